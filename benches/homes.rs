@@ -1,0 +1,5 @@
+//! Benchmarks: homes.
+
+fn main() {
+    divan::main();
+}

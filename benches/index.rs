@@ -1,0 +1,5 @@
+//! Benchmarks: index.
+
+fn main() {
+    divan::main();
+}

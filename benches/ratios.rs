@@ -1,0 +1,5 @@
+//! Benchmarks: ratios.
+
+fn main() {
+    divan::main();
+}

@@ -1,0 +1,5 @@
+//! Benchmarks: registry.
+
+fn main() {
+    divan::main();
+}

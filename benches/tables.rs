@@ -1,0 +1,5 @@
+//! Benchmarks: tables.
+
+fn main() {
+    divan::main();
+}

@@ -1,0 +1,5 @@
+//! Benchmarks: van.
+
+fn main() {
+    divan::main();
+}

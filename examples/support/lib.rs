@@ -1,0 +1,4 @@
+//! What the example programs share.
+
+#[cfg(doctest)]
+mod manual;

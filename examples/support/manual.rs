@@ -1,0 +1,10 @@
+//! Compiles and runs every Rust snippet in the manual.
+
+macro_rules! pages {
+    ($($name:ident),*) => {$(
+        #[doc = include_str!(concat!("../../docs/", stringify!($name), ".md"))]
+        mod $name {}
+    )*};
+}
+
+pages!(apiserver, clients, explain, gateway, homes, index, mounts, registry, tables, testing, vans);

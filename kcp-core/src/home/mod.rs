@@ -1,0 +1,3 @@
+//! Where each user's home workspace is.
+
+pub(crate) mod hashed;

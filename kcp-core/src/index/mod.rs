@@ -1,0 +1,1 @@
+//! A concurrent [`Lookup`](crate::resolve::Lookup), fed by watch events.

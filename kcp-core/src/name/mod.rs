@@ -1,0 +1,42 @@
+//! Workspace paths and logical cluster names.
+
+mod cluster;
+mod error;
+mod path;
+mod requested;
+
+pub use cluster::ClusterName;
+pub use error::NameError;
+pub use path::WorkspacePath;
+pub use requested::RequestedCluster;
+
+use error::Fault;
+
+const MAX_SEGMENT: usize = 63;
+
+/// Checks that `text` is an RFC 1123 label: 1 to 63 of `a-z`, `0-9` and `-`, with no `-` at either
+/// end. Path segments and namespaces are such labels.
+pub fn check_dns_label(text: &str) -> Result<(), NameError> {
+    check_segment(text).map_err(|fault| NameError::new("name", text, fault))
+}
+
+#[inline]
+fn is_label_byte(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')
+}
+
+#[inline]
+fn check_segment(segment: &str) -> Result<(), Fault> {
+    let bytes = segment.as_bytes();
+    if bytes.len() > MAX_SEGMENT {
+        return Err(Fault::SegmentTooLong(bytes.len()));
+    }
+    if let Some(at) = bytes.iter().position(|&byte| !is_label_byte(byte)) {
+        return Err(Fault::Character(segment[at..].chars().next().unwrap_or_default()));
+    }
+    match bytes {
+        [] => Err(Fault::Empty),
+        [b'-', ..] | [.., b'-'] => Err(Fault::Dash),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,214 @@
+use std::fmt;
+
+use http::{Method, Uri};
+
+use super::layout::{Layout, PathVerb};
+use super::query::{ListQuery, Selectors};
+use super::{RequestError, Verb, escape};
+use crate::{Identity, IdentityError};
+
+/// The verb and the object of a request, derived exactly as kube-apiserver derives them.
+///
+/// Like kube-apiserver, this decodes `%2F` before it splits the path and cleans nothing. A router
+/// may read such a path differently, so refuse it first, as `kcp-handlers` does. Take any
+/// `/clusters/<path>` prefix off first, too.
+///
+/// ```
+/// use kcp_core::{RequestInfo, Verb};
+///
+/// let info = RequestInfo::parse(&http::Method::PUT, "/apis/apps/v1/namespaces/shop/deployments/web/scale")?;
+/// assert_eq!(info.verb(), &Verb::Update);
+/// assert_eq!((info.api_group(), info.resource()), ("apps", "deployments"));
+/// assert_eq!((info.namespace(), info.name(), info.subresource()), (Some("shop"), Some("web"), Some("scale")));
+/// # Ok::<(), kcp_core::RequestError>(())
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct RequestInfo {
+    verb: Verb,
+    path: String,
+    layout: Layout,
+    selectors: Option<Box<Selectors>>,
+}
+
+impl RequestInfo {
+    /// Reads a request's method and URI.
+    #[inline]
+    pub fn new(method: &Method, uri: &Uri) -> Result<Self, RequestError> {
+        Self::from_parts(method, uri.path(), uri.query())
+    }
+
+    /// Reads a method and the text of a path, with its query if it has one.
+    pub fn parse(method: &Method, path_and_query: &str) -> Result<Self, RequestError> {
+        match path_and_query.split_once('?') {
+            Some((path, query)) => Self::from_parts(method, path, Some(query)),
+            None => Self::from_parts(method, path_and_query, None),
+        }
+    }
+
+    #[inline]
+    fn from_parts(
+        method: &Method,
+        raw_path: &str,
+        query: Option<&str>,
+    ) -> Result<Self, RequestError> {
+        let invalid = |fault| RequestError::new(raw_path, fault);
+        let path = escape::decode_path(raw_path).map_err(invalid)?;
+        let layout = Layout::of(&path).map_err(invalid)?;
+        let mut verb = verb_of(method, &layout);
+        let mut selectors = None;
+        if let (true, Verb::List | Verb::DeleteCollection, Some(query)) =
+            (layout.is_resource, &verb, query)
+        {
+            let query = ListQuery::parse(query);
+            let reads = verb == Verb::List;
+            if reads && query.is_watch() {
+                verb = Verb::Watch;
+            }
+            selectors = query.into_selectors(reads);
+        }
+        Ok(Self { verb, path, layout, selectors })
+    }
+
+    /// Whether the path names a resource, unlike `/version` or discovery.
+    #[inline]
+    pub fn is_resource_request(&self) -> bool {
+        self.layout.is_resource
+    }
+
+    /// What the request does.
+    #[inline]
+    pub fn verb(&self) -> &Verb {
+        &self.verb
+    }
+
+    /// The whole path, percent-decoded.
+    #[inline]
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The API group; empty for the core group and for non-resource requests.
+    #[inline]
+    pub fn api_group(&self) -> &str {
+        self.layout.group.of(&self.path)
+    }
+
+    /// The API version; empty for non-resource requests.
+    #[inline]
+    pub fn api_version(&self) -> &str {
+        self.layout.version.of(&self.path)
+    }
+
+    /// The namespace. A request for a Namespace object has that object's name here too.
+    #[inline]
+    pub fn namespace(&self) -> Option<&str> {
+        non_empty(self.layout.namespace.of(&self.path))
+    }
+
+    /// The resource, such as `pods`; empty for non-resource requests.
+    #[inline]
+    pub fn resource(&self) -> &str {
+        self.layout.resource.of(&self.path)
+    }
+
+    /// The subresource, such as `status`.
+    #[inline]
+    pub fn subresource(&self) -> Option<&str> {
+        non_empty(self.layout.subresource.of(&self.path))
+    }
+
+    /// The object's name: from the path or, on a list or watch, from a `metadata.name` selector.
+    #[inline]
+    pub fn name(&self) -> Option<&str> {
+        non_empty(self.layout.name.of(&self.path))
+            .or_else(|| self.selectors.as_ref()?.name.as_deref())
+    }
+
+    /// The segments from the resource on: its name, its subresource and whatever follows.
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        let rest = self.path.trim_end_matches('/').get(self.layout.resource.start as usize..);
+        rest.filter(|_| self.layout.is_resource).into_iter().flat_map(|rest| rest.split('/'))
+    }
+
+    /// The label selector of a request on a collection, as sent. It may not parse.
+    pub fn label_selector(&self) -> Option<&str> {
+        non_empty(&self.selectors.as_ref()?.labels)
+    }
+
+    /// The field selector of a request on a collection, as sent. It may not parse.
+    pub fn field_selector(&self) -> Option<&str> {
+        non_empty(&self.selectors.as_ref()?.fields)
+    }
+
+    /// Where the resource is among the pieces of `path().split('/')`, for rewriting a URI.
+    pub fn resource_position(&self) -> Option<usize> {
+        let before = self.path.as_bytes().get(..self.layout.resource.start as usize)?;
+        self.layout.is_resource.then(|| before.iter().filter(|&&byte| byte == b'/').count())
+    }
+
+    /// Takes the identity off a `resource:identity`, and out of [`path`](Self::path).
+    ///
+    /// It is an error, and nothing changes, if the path would then name another resource, as
+    /// `namespaces:abc/shop/pods` would.
+    pub fn take_identity(&mut self) -> Result<Option<Identity>, IdentityError> {
+        let (resource, Some(identity)) = Identity::split(self.resource())? else {
+            return Ok(None);
+        };
+        let span = self.layout.resource;
+        let cut = span.start as usize + resource.len();
+        self.path.replace_range(cut..span.end as usize, "");
+        match Layout::of(&self.path) {
+            Ok(layout) if layout.resource.start == span.start => {
+                self.layout = layout;
+                Ok(Some(identity))
+            }
+            _ => {
+                self.path.insert_str(cut, &format!(":{identity}"));
+                Err(IdentityError::in_resource(
+                    self.resource(),
+                    "without its identity the path means something else",
+                ))
+            }
+        }
+    }
+}
+
+#[inline]
+fn verb_of(method: &Method, layout: &Layout) -> Verb {
+    if !layout.is_resource {
+        return match *method {
+            Method::GET => Verb::Get,
+            _ => method.as_str().to_ascii_lowercase().as_str().into(),
+        };
+    }
+    let collection = layout.name.is_empty();
+    match (layout.verb, method) {
+        (Some(PathVerb::Watch), _) => Verb::Watch,
+        (Some(PathVerb::Proxy), _) => Verb::Proxy,
+        (None, &Method::GET | &Method::HEAD) if collection => Verb::List,
+        (None, &Method::GET | &Method::HEAD) => Verb::Get,
+        (None, &Method::POST) => Verb::Create,
+        (None, &Method::PUT) => Verb::Update,
+        (None, &Method::PATCH) => Verb::Patch,
+        (None, &Method::DELETE) if collection => Verb::DeleteCollection,
+        (None, &Method::DELETE) => Verb::Delete,
+        (None, _) => "".into(),
+    }
+}
+
+#[inline]
+fn non_empty(text: &str) -> Option<&str> {
+    (!text.is_empty()).then_some(text)
+}
+
+impl fmt::Debug for RequestInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RequestInfo")
+            .field("verb", &self.verb)
+            .field("path", &self.path)
+            .field("resource", &self.resource())
+            .field("namespace", &self.namespace())
+            .field("name", &self.name())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use super::{TargetUrl, WorkspaceEntry};
+use crate::{ClusterName, WorkspacePath};
+
+/// Where a logical cluster is served.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Placement {
+    /// By this server.
+    Local,
+    /// By the shard with this base URL.
+    Shard(TargetUrl),
+}
+
+/// The workspace tree, as resolution reads it. Every answer must come from memory, without blocking.
+pub trait Lookup: Send + Sync {
+    /// Where the cluster is served, if it exists.
+    fn cluster(&self, name: &ClusterName) -> Option<Placement>;
+
+    /// The Workspace called `name` in the cluster `parent`, if there is one.
+    fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry>;
+
+    /// Whether the tree has been read in full. Until then every request is asked to retry, because a
+    /// missing workspace may only not have arrived.
+    fn is_synced(&self) -> bool {
+        true
+    }
+
+    /// Whether a whole path is a cluster's name, as in kcp up to v0.10. If so, paths are not walked:
+    /// [`cluster`](Self::cluster) is asked once, and there are no mounts.
+    fn path_is_name(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! forward_lookup {
+    ($pointer:ty) => {
+        impl<L: Lookup + ?Sized> Lookup for $pointer {
+            #[inline]
+            fn cluster(&self, name: &ClusterName) -> Option<Placement> {
+                L::cluster(self, name)
+            }
+
+            #[inline]
+            fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
+                L::workspace(self, parent, name)
+            }
+
+            #[inline]
+            fn is_synced(&self) -> bool {
+                L::is_synced(self)
+            }
+
+            #[inline]
+            fn path_is_name(&self) -> bool {
+                L::path_is_name(self)
+            }
+        }
+    };
+}
+forward_lookup!(&L);
+forward_lookup!(Arc<L>);
+
+/// The lookup of a host with no index: every valid [`WorkspacePath`] is a cluster that is served here.
+///
+/// Nothing checks that a workspace exists, so the authorizer alone decides which paths may hold data.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PathIsName;
+
+impl Lookup for PathIsName {
+    fn cluster(&self, _: &ClusterName) -> Option<Placement> {
+        Some(Placement::Local)
+    }
+
+    fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
+        let path = WorkspacePath::from(parent.clone()).join(name).ok()?;
+        Some(WorkspaceEntry::ready(ClusterName::path_is_name(path)))
+    }
+
+    fn path_is_name(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,193 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
+
+use super::SelectorError;
+use super::lexer::{Lexer, Token};
+use crate::Quoted;
+
+/// A label selector, such as `tier in (web,api),!canary`. The default matches all.
+///
+/// ```
+/// use std::collections::BTreeMap;
+///
+/// let selector: kcp_core::LabelSelector = "tier in (web,api),!canary".parse()?;
+/// assert!(selector.matches(&BTreeMap::from([("tier".into(), "web".into())])));
+/// # Ok::<(), kcp_core::SelectorError>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LabelSelector(Vec<(String, Test)>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Test {
+    Exists,
+    Absent,
+    In(BTreeSet<String>),
+    NotIn(BTreeSet<String>),
+    Above(i64),
+    Below(i64),
+}
+
+impl LabelSelector {
+    /// Whether an object with these labels matches.
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.matches_with(|key| labels.get(key).map(String::as_str))
+    }
+
+    /// Whether the labels that `get` gives match, for objects that keep them in another form.
+    pub fn matches_with<'a>(&self, get: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.0.iter().all(|(key, test)| {
+            let value = get(key);
+            let number = || value.and_then(|value| value.parse::<i64>().ok());
+            match test {
+                Test::Exists => value.is_some(),
+                Test::Absent => value.is_none(),
+                Test::In(values) => value.is_some_and(|value| values.contains(value)),
+                Test::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+                Test::Above(bound) => number().is_some_and(|number| number > *bound),
+                Test::Below(bound) => number().is_some_and(|number| number < *bound),
+            }
+        })
+    }
+}
+
+impl FromStr for LabelSelector {
+    type Err = SelectorError;
+
+    fn from_str(text: &str) -> Result<Self, SelectorError> {
+        requirements(Lexer(text))
+            .map(Self)
+            .map_err(|fault| SelectorError::new("label", text, &fault))
+    }
+}
+
+fn requirements(mut lexer: Lexer<'_>) -> Result<Vec<(String, Test)>, String> {
+    let mut all = Vec::new();
+    if lexer.peek() == Token::End {
+        return Ok(all);
+    }
+    loop {
+        all.push(requirement(&mut lexer)?);
+        match lexer.next() {
+            Token::End => return Ok(all),
+            Token::Symbol(",") => {}
+            other => return Err(expected("',' or the end", other)),
+        }
+    }
+}
+
+fn requirement(lexer: &mut Lexer<'_>) -> Result<(String, Test), String> {
+    let first = lexer.next();
+    if first == Token::Symbol("!") {
+        return Ok((key(lexer.next())?, Test::Absent));
+    }
+    let key = key(first)?;
+    if matches!(lexer.peek(), Token::End | Token::Symbol(",")) {
+        return Ok((key, Test::Exists));
+    }
+    let test = match lexer.next() {
+        Token::Word("in") => Test::In(values(lexer)?),
+        Token::Word("notin") => Test::NotIn(values(lexer)?),
+        Token::Symbol("=" | "==") => Test::In([value(lexer)?].into()),
+        Token::Symbol("!=") => Test::NotIn([value(lexer)?].into()),
+        Token::Symbol(">") => Test::Above(number(lexer)?),
+        Token::Symbol("<") => Test::Below(number(lexer)?),
+        other => return Err(expected("'=', '==', '!=', 'in', 'notin', '>' or '<'", other)),
+    };
+    Ok((key, test))
+}
+
+fn key(token: Token<'_>) -> Result<String, String> {
+    let Token::Word(key) = token else {
+        return Err(expected("a label key", token));
+    };
+    let valid = match key.split_once('/') {
+        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_name(name),
+        None => is_label_name(key),
+    };
+    if !valid {
+        return Err(format!(
+            "the key {} is not an optional DNS name and '/', then {NAME_RULE}",
+            Quoted(key)
+        ));
+    }
+    Ok(key.to_owned())
+}
+
+/// A value may be left out, and is then empty.
+fn value(lexer: &mut Lexer<'_>) -> Result<String, String> {
+    let Token::Word(value) = lexer.peek() else {
+        return Ok(String::new());
+    };
+    lexer.next();
+    if !is_label_name(value) {
+        return Err(format!("the value {} is not {NAME_RULE}", Quoted(value)));
+    }
+    Ok(value.to_owned())
+}
+
+fn number(lexer: &mut Lexer<'_>) -> Result<i64, String> {
+    let value = value(lexer)?;
+    value.parse().map_err(|_| format!("'>' and '<' need an integer, not {}", Quoted(&value)))
+}
+
+fn values(lexer: &mut Lexer<'_>) -> Result<BTreeSet<String>, String> {
+    let open = lexer.next();
+    if open != Token::Symbol("(") {
+        return Err(expected("'('", open));
+    }
+    let mut values = BTreeSet::new();
+    loop {
+        values.insert(value(lexer)?);
+        match lexer.next() {
+            Token::Symbol(")") => return Ok(values),
+            Token::Symbol(",") => {}
+            other => return Err(expected("',' or ')'", other)),
+        }
+    }
+}
+
+fn expected(what: &str, found: Token<'_>) -> String {
+    format!("expected {what}, found {found}")
+}
+
+const NAME_RULE: &str =
+    "up to 63 letters, digits, '-', '_' and '.' that start and end with a letter or digit";
+
+fn is_label_name(name: &str) -> bool {
+    name.len() <= 63 && is_word(name, |c| c.is_ascii_alphanumeric(), "-_.")
+}
+
+fn is_dns_subdomain(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    name.len() <= 253 && name.split('.').all(|part| is_word(part, is_plain, "-"))
+}
+
+fn is_word(word: &str, is_plain: fn(char) -> bool, inner: &str) -> bool {
+    word.starts_with(is_plain)
+        && word.ends_with(is_plain)
+        && word.chars().all(|c| is_plain(c) || inner.contains(c))
+}
+
+impl fmt::Display for LabelSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list =
+            |values: &BTreeSet<String>| Vec::from_iter(values.iter().map(String::as_str)).join(",");
+        for (index, (key, test)) in self.0.iter().enumerate() {
+            f.write_str(if index == 0 { "" } else { "," })?;
+            match test {
+                Test::Exists => write!(f, "{key}"),
+                Test::Absent => write!(f, "!{key}"),
+                Test::In(values) if values.len() == 1 => write!(f, "{key}={}", list(values)),
+                Test::NotIn(values) if values.len() == 1 => write!(f, "{key}!={}", list(values)),
+                Test::In(values) => write!(f, "{key} in ({})", list(values)),
+                Test::NotIn(values) => write!(f, "{key} notin ({})", list(values)),
+                Test::Above(bound) => write!(f, "{key}>{bound}"),
+                Test::Below(bound) => write!(f, "{key}<{bound}"),
+            }?;
+        }
+        Ok(())
+    }
+}

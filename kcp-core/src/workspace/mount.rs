@@ -1,0 +1,125 @@
+use serde::{Deserialize, Serialize};
+
+use crate::text::open_enum;
+use crate::wire::{UnknownFields, empty_as_none, null_as_default};
+
+/// A Workspace's `spec.mount`. The target is in `spec.URL`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Mount {
+    /// The object, in the Workspace's parent, whose status gives the target.
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub reference: Option<MountRef>,
+    /// How the target is reached; see [`kind`](Self::kind).
+    #[serde(
+        rename = "type",
+        deserialize_with = "empty_as_none",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub type_: Option<MountType>,
+    /// If present, only these resources are proxied, and the workspace's own cluster serves the rest.
+    /// An empty list picks nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Vec<PickedResource>>,
+    /// All other fields.
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
+}
+
+impl Mount {
+    /// A mount of the given type.
+    pub fn new(type_: MountType) -> Self {
+        Self { type_: Some(type_), ..Self::default() }
+    }
+
+    /// The type, which is `Proxy` unless stated.
+    pub fn kind(&self) -> MountType {
+        self.type_.clone().unwrap_or(MountType::Proxy)
+    }
+}
+
+open_enum! {
+    /// How a [`Mount`]'s target is reached.
+    MountType {
+        /// The server forwards the request.
+        Proxy = "Proxy",
+        /// A soft link to another workspace, unseen by the client.
+        LogicalCluster = "LogicalCluster",
+        /// The client is sent to the target.
+        Redirect = "Redirect",
+    }
+}
+
+/// Names the object behind a [`Mount`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct MountRef {
+    /// The object's `apiVersion`.
+    #[serde(deserialize_with = "null_as_default")]
+    pub api_version: String,
+    /// Its kind.
+    #[serde(deserialize_with = "null_as_default")]
+    pub kind: String,
+    /// Its name.
+    #[serde(deserialize_with = "null_as_default")]
+    pub name: String,
+    /// Its namespace, if the kind is namespaced.
+    #[serde(deserialize_with = "empty_as_none", skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// All other fields.
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
+}
+
+impl MountRef {
+    /// Names an object.
+    pub fn new(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            name: name.into(),
+            namespace: namespace.map(Into::into),
+            unknown: UnknownFields::new(),
+        }
+    }
+}
+
+/// A resource that a [`Mount`] takes from its target, subresources included.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PickedResource {
+    /// The API group; empty for the core group.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub group: String,
+    /// One version; with none, all of them.
+    #[serde(default, deserialize_with = "empty_as_none", skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The resource, such as `deployments`.
+    pub resource: String,
+    /// All other fields.
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
+}
+
+impl PickedResource {
+    /// Picks every version of a resource.
+    pub fn new(group: impl Into<String>, resource: impl Into<String>) -> Self {
+        Self {
+            group: group.into(),
+            version: None,
+            resource: resource.into(),
+            unknown: UnknownFields::new(),
+        }
+    }
+
+    /// Whether this picks the given resource.
+    pub fn matches(&self, group: &str, version: &str, resource: &str) -> bool {
+        self.resource == resource && self.is_in(group, version)
+    }
+
+    pub(crate) fn is_in(&self, group: &str, version: &str) -> bool {
+        self.group == group && self.version.as_deref().is_none_or(|own| own == version)
+    }
+}

@@ -1,0 +1,106 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Mount, TenancyApi};
+use crate::text::open_enum;
+use crate::wire::{UnknownFields, empty_as_none, is_default, null_as_default};
+use crate::{ClusterName, Condition, ObjectMeta};
+
+/// A named child of a logical cluster, which leads to another cluster or to a mount.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Workspace {
+    /// `tenancy.kcp.io/v1alpha1` by default.
+    pub api_version: String,
+    /// `Workspace`.
+    pub kind: String,
+    /// The name is the last segment of the workspace's path.
+    #[serde(deserialize_with = "null_as_default")]
+    pub metadata: ObjectMeta,
+    /// Where it leads.
+    #[serde(deserialize_with = "null_as_default")]
+    pub spec: WorkspaceSpec,
+    /// Whether it can be entered. It belongs to the server.
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    pub status: WorkspaceStatus,
+    /// All other fields.
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
+}
+
+/// The `spec` of a [`Workspace`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct WorkspaceSpec {
+    /// The workspace's own logical cluster. It belongs to the server, which must overwrite whatever
+    /// a client sends.
+    #[serde(deserialize_with = "empty_as_none", skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterName>,
+    /// For a mount, its target. Otherwise the address at which clients reach the workspace.
+    #[serde(
+        rename = "URL",
+        deserialize_with = "empty_as_none",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub url: Option<String>,
+    /// The certificates that a mount's target is verified with: PEM, in base 64. kcp has no such field.
+    #[serde(deserialize_with = "empty_as_none", skip_serializing_if = "Option::is_none")]
+    pub ca_bundle: Option<String>,
+    /// Makes the workspace a mount.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mount: Option<Mount>,
+    /// All other fields, such as `type`.
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
+}
+
+/// The `status` of a [`Workspace`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct WorkspaceStatus {
+    /// How far it has come.
+    #[serde(deserialize_with = "empty_as_none", skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// Why.
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// All other fields.
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
+}
+
+open_enum! {
+    /// How far a [`Workspace`] has come. Only `Scheduling` and `Unavailable` stop a request.
+    Phase {
+        /// It has no cluster yet, and is answered for like an unknown one.
+        Scheduling = "Scheduling",
+        /// Its cluster exists, and is being filled.
+        Initializing = "Initializing",
+        /// It is in use.
+        Ready = "Ready",
+        /// It was ready, and a condition now fails.
+        Unavailable = "Unavailable",
+    }
+}
+
+impl Workspace {
+    /// A Workspace with only a name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { metadata: ObjectMeta::named(name), ..Self::default() }
+    }
+}
+
+impl Default for Workspace {
+    fn default() -> Self {
+        Self {
+            api_version: TenancyApi::default().api_version(),
+            kind: "Workspace".into(),
+            metadata: ObjectMeta::default(),
+            spec: WorkspaceSpec::default(),
+            status: WorkspaceStatus::default(),
+            unknown: UnknownFields::new(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Layers for clients of a kcp-style server.

@@ -1,0 +1,1 @@
+//! Home workspaces, created on first use.

@@ -1,0 +1,1 @@
+//! Checks an assembled stack against named laws.

@@ -1,0 +1,1 @@
+//! A namespaced, multi-tenant registry of Kubernetes clusters, with no runtime.
