@@ -1,4 +1,12 @@
 //! What the example programs share.
 
+pub mod manifest;
+pub mod serve;
+pub mod targets;
+pub mod testing;
+pub mod tls;
+pub mod transport;
+pub mod watch;
+
 #[cfg(doctest)]
 mod manual;

@@ -1,0 +1,3 @@
+//! A multi-tenant API server with an in-memory store.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Answers "where does this go, and why?" with no server.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! A stateless front proxy.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Makes an axum router multi-tenant.
+
+fn main() {}

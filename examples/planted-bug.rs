@@ -1,0 +1,3 @@
+//! From a planted bug to its shrunken report.
+
+fn main() {}

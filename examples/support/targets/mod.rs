@@ -1,0 +1,1 @@
+//! Which mount targets a program may dial.

@@ -1,0 +1,1 @@
+//! Certificates and kubeconfigs for the example servers.

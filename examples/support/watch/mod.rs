@@ -1,0 +1,1 @@
+//! Watches any kind through kube-rs.

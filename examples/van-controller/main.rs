@@ -1,0 +1,3 @@
+//! Keeps the VAN of each Skupper endpoint up to date.
+
+fn main() {}

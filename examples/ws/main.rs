@@ -1,0 +1,3 @@
+//! Moves a kubeconfig between workspaces.
+
+fn main() {}
