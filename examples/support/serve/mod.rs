@@ -1,1 +1,0 @@
-//! Serves a tower service over TLS.

@@ -1,1 +1,0 @@
-//! Certificates and kubeconfigs for the example servers.
