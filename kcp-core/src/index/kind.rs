@@ -1,0 +1,57 @@
+use crate::workspace::{LogicalCluster, Shard, Workspace};
+
+/// A kind that the index holds: [`Shard`], [`LogicalCluster`] or [`Workspace`], or a reference to one.
+pub trait Indexed: Sealed {}
+
+impl<T: Sealed> Indexed for T {}
+
+// These three are `pub` only so that `Indexed` may name them; their module is private.
+pub trait Sealed {
+    const KIND: Kind;
+
+    fn object(&self) -> Object<'_>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Shard,
+    LogicalCluster,
+    Workspace,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Object<'a> {
+    Shard(&'a Shard),
+    LogicalCluster(&'a LogicalCluster),
+    Workspace(&'a Workspace),
+}
+
+impl Kind {
+    /// The union of every [`bit`](Self::bit).
+    pub(super) const ALL: u8 = 0b111;
+
+    pub(super) fn bit(self) -> u8 {
+        1 << self as u8
+    }
+}
+
+macro_rules! indexed {
+    ($($kind:ident),*) => {$(
+        impl Sealed for $kind {
+            const KIND: Kind = Kind::$kind;
+
+            fn object(&self) -> Object<'_> {
+                Object::$kind(self)
+            }
+        }
+    )*};
+}
+indexed!(Shard, LogicalCluster, Workspace);
+
+impl<T: Sealed> Sealed for &T {
+    const KIND: Kind = T::KIND;
+
+    fn object(&self) -> Object<'_> {
+        T::object(self)
+    }
+}

@@ -1,0 +1,125 @@
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::{fmt, sync::Arc};
+
+use smol_str::SmolStr;
+
+use super::kind::{Indexed, Kind, Object};
+use super::reader::{Child, Index, Shared};
+use super::table::TableWriter;
+use crate::resolve::{TargetUrl, WorkspaceEntry};
+use crate::{ClusterName, WatchEvent};
+
+/// The name of the one LogicalCluster that counts in each cluster.
+const SINGLETON: &str = "cluster";
+
+/// Feeds an [`Index`]. Put it behind a mutex if several watches feed it; readers never take that lock.
+///
+/// The index is synced once each of the three kinds has finished a relist or has been
+/// [marked](Self::mark_synced), and then stays so. Until then every request is asked to retry.
+pub struct IndexWriter {
+    index: Index,
+    shards: TableWriter<SmolStr, TargetUrl>,
+    clusters: TableWriter<ClusterName, Option<SmolStr>>,
+    workspaces: TableWriter<(ClusterName, SmolStr), WorkspaceEntry>,
+}
+
+impl IndexWriter {
+    /// An empty index that is not synced.
+    pub fn new() -> Self {
+        let (shards, clusters, workspaces) =
+            (TableWriter::new(), TableWriter::new(), TableWriter::new());
+        let index = Index(Arc::new(Shared {
+            shards: shards.reader(),
+            clusters: clusters.reader(),
+            workspaces: workspaces.reader(),
+            synced: AtomicU8::new(0),
+        }));
+        Self { index, shards, clusters, workspaces }
+    }
+
+    /// A reader, which sees each event by the time that [`apply`](Self::apply) returns.
+    pub fn reader(&self) -> Index {
+        self.index.clone()
+    }
+
+    /// Takes one event. A relist removes nothing until it is done.
+    ///
+    /// Only Shards in `root` count, and only LogicalClusters that are named `cluster`. A cluster whose
+    /// shard is unknown or has a malformed URL is not found. Namespaces are not read.
+    pub fn apply<T: Indexed>(&mut self, event: WatchEvent<T>) {
+        match event {
+            WatchEvent::Apply(cluster, object) | WatchEvent::RelistApply(cluster, object) => {
+                self.insert(cluster, object.object());
+            }
+            WatchEvent::Delete(cluster, object) => self.remove(&cluster, object.object()),
+            WatchEvent::RelistStart => match T::KIND {
+                Kind::Shard => self.shards.start_relist(),
+                Kind::LogicalCluster => self.clusters.start_relist(),
+                Kind::Workspace => self.workspaces.start_relist(),
+            },
+            WatchEvent::RelistDone => {
+                match T::KIND {
+                    Kind::Shard => self.shards.finish_relist(),
+                    Kind::LogicalCluster => self.clusters.finish_relist(),
+                    Kind::Workspace => self.workspaces.finish_relist(),
+                }
+                self.mark_synced::<T>();
+            }
+        }
+    }
+
+    /// Says that no relist of one kind is to be waited for: the host does not watch that kind, or has
+    /// applied all of it.
+    pub fn mark_synced<T: Indexed>(&mut self) {
+        self.index.0.synced.fetch_or(T::KIND.bit(), Ordering::Release);
+    }
+
+    /// Says so of all three kinds, for a host that feeds the index from its own store.
+    pub fn mark_all_synced(&mut self) {
+        self.index.0.synced.store(Kind::ALL, Ordering::Release);
+    }
+
+    fn insert(&mut self, cluster: ClusterName, object: Object<'_>) {
+        match object {
+            Object::Shard(shard) if cluster == "root" => match shard.spec.base_url.parse() {
+                Ok(url) => self.shards.insert(shard.metadata.name.as_str().into(), url),
+                Err(_) => self.remove(&cluster, object),
+            },
+            Object::LogicalCluster(object) if object.metadata.name == SINGLETON => {
+                self.clusters.insert(cluster, object.shard().map(Into::into));
+            }
+            Object::Workspace(workspace) => {
+                let name = workspace.metadata.name.as_str().into();
+                self.workspaces.insert((cluster, name), workspace.into());
+            }
+            Object::Shard(_) | Object::LogicalCluster(_) => {}
+        }
+    }
+
+    fn remove(&mut self, cluster: &ClusterName, object: Object<'_>) {
+        match object {
+            Object::Shard(shard) if cluster == "root" => {
+                self.shards.remove(shard.metadata.name.as_str());
+            }
+            Object::LogicalCluster(object) if object.metadata.name == SINGLETON => {
+                self.clusters.remove(cluster);
+            }
+            Object::Workspace(workspace) => {
+                self.workspaces.remove(&Child(cluster, &workspace.metadata.name));
+            }
+            Object::Shard(_) | Object::LogicalCluster(_) => {}
+        }
+    }
+}
+
+impl Default for IndexWriter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for IndexWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("IndexWriter").field(&self.index).finish()
+    }
+}
