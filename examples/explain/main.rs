@@ -1,3 +1,54 @@
 //! Answers "where does this go, and why?" with no server.
 
-fn main() {}
+mod clusters;
+mod home;
+mod path;
+mod table;
+mod van;
+
+use std::process::ExitCode;
+
+use kcp_examples::terminal;
+
+/// Answers "where does this go, and why?" with no server.
+#[derive(clap::Parser)]
+#[command(name = "explain")]
+struct Cli {
+    /// How to print the answer
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// Aligned columns, and the steps that led to the answer
+    Text,
+    /// One JSON value
+    Json,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Take a workspace path apart
+    Path(path::Args),
+    /// Find a user's home workspace
+    Home(home::Args),
+    /// Show objects of one kind as kubectl's table
+    Table(table::Args),
+    /// Choose the site or VAN of each Skupper endpoint
+    Van(van::Args),
+    /// List the clusters in a registry
+    Clusters(clusters::Args),
+}
+
+fn main() -> ExitCode {
+    terminal::main(|Cli { output, command }| match command {
+        Command::Path(args) => path::run(args, output),
+        Command::Home(args) => home::run(args, output),
+        Command::Table(args) => table::run(args, output),
+        Command::Van(args) => van::run(args, output),
+        Command::Clusters(args) => clusters::run(args, output),
+    })
+}

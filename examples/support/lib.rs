@@ -3,6 +3,7 @@
 pub mod manifest;
 pub mod serve;
 pub mod targets;
+pub mod terminal;
 pub mod testing;
 pub mod tls;
 pub mod transport;

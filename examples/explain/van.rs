@@ -1,0 +1,10 @@
+//! `explain van`: the site or VAN of each Skupper endpoint.
+
+use crate::Format;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _format: Format) -> anyhow::Result<()> {
+    anyhow::bail!("this command is not written yet")
+}
