@@ -1,6 +1,6 @@
 //! From text to the JSON value of each document.
 
-use std::fmt;
+use std::{fmt, panic, thread};
 
 use kcp_core::Quoted;
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -13,7 +13,19 @@ use super::MAX_DEPTH;
 const ALIAS_EVENTS: usize = 250_000;
 const ALIAS_BYTES: usize = 16 << 20;
 
+/// Unoptimized, the YAML parser needs more for `MAX_DEPTH` levels than a thread usually has.
+const STACK_BYTES: usize = 32 << 20;
+
 pub(super) fn parse(text: &str) -> Result<Vec<Value>, String> {
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(STACK_BYTES);
+        let parser = parser.spawn_scoped(scope, || json_or_yaml(text));
+        let parser = parser.map_err(|error| format!("cannot start the parser: {error}"))?;
+        parser.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    })
+}
+
+fn json_or_yaml(text: &str) -> Result<Vec<Value>, String> {
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml(text);
     }

@@ -1,0 +1,3 @@
+//! Holds many watches open through `gateway` while its backends fail.
+
+fn main() {}
