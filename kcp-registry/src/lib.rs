@@ -1,1 +1,29 @@
-//! A namespaced, multi-tenant registry of Kubernetes clusters, with no runtime.
+#![doc = include_str!("../README.md")]
+
+pub mod manifests;
+pub mod profile;
+#[cfg(feature = "proptest")]
+pub mod testing;
+
+mod access;
+mod admission;
+mod catalog;
+mod cluster;
+mod endpoint;
+mod global;
+mod mount;
+mod replication;
+mod status;
+mod syntax;
+mod validate;
+mod view;
+
+pub use access::GlobalReaders;
+pub use admission::{AdmissionError, MountAdmission};
+pub use catalog::Catalog;
+pub use cluster::{ApiEndpoints, AuthInfo, Cluster, ClusterSpec, ObjectReference, ServerEndpoint};
+pub use global::GlobalNamespace;
+pub use replication::{ReplicationError, ReplicationPolicy};
+pub use status::ClusterStatus;
+pub use validate::ValidationError;
+pub use view::View;

@@ -1,0 +1,171 @@
+//! What a kube-apiserver needs to serve the registry: the CRD, the global Namespace, and the rule of
+//! [`GlobalReaders`](crate::GlobalReaders) as RBAC.
+//!
+//! ```
+//! use kcp_registry::{GlobalNamespace, manifests};
+//!
+//! // `kubectl apply -f -` reads this.
+//! let items = manifests::all(&GlobalNamespace::default());
+//! println!("{:#}", serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));
+//! assert_eq!(items[0]["metadata"]["name"], "clusters.clusterregistry.k8s.io");
+//! ```
+
+use kcp_core::auth::User;
+use serde_json::{Value, json};
+
+use crate::access::READ_VERBS;
+use crate::status::HEARTBEAT;
+use crate::{Cluster, GlobalNamespace, ReplicationPolicy};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const ROLE: &str = "cluster-registry-reader";
+
+/// All four manifests, in an order in which they can be applied.
+pub fn all(global: &GlobalNamespace) -> Vec<Value> {
+    vec![crd(), namespace(global), role(global), role_binding(global)]
+}
+
+/// The CustomResourceDefinition of [`Cluster`]. It keeps unknown fields, and has a `status` subresource.
+pub fn crd() -> Value {
+    let first_endpoint = ".spec.kubernetesApiEndpoints.serverEndpoints[0]";
+    let column = |name, type_, path: &str| json!({"name": name, "type": type_, "jsonPath": path});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": format!("{}.{}", Cluster::RESOURCE, Cluster::GROUP),
+            // A server refuses a CRD in a k8s.io group without this.
+            "annotations": {"api-approved.kubernetes.io": "unapproved, the API is archived"},
+        },
+        "spec": {
+            "group": Cluster::GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": Cluster::KIND,
+                "listKind": "ClusterList",
+                "plural": Cluster::RESOURCE,
+                "singular": "cluster",
+            },
+            "versions": [{
+                "name": Cluster::VERSION,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": [
+                    column("CIDR", "string", &format!("{first_endpoint}.clientCIDR")),
+                    column("Server", "string", &format!("{first_endpoint}.serverAddress")),
+                    column("OK", "string", r#".status.conditions[?(@.type=="OK")].status"#),
+                    column("Age", "date", ".metadata.creationTimestamp"),
+                ],
+                "schema": {"openAPIV3Schema": object(
+                    "The record of one Kubernetes cluster.",
+                    json!({
+                        "apiVersion": {"type": "string"},
+                        "kind": {"type": "string"},
+                        "metadata": {"type": "object"},
+                        "spec": spec_schema(),
+                        "status": status_schema(),
+                    }),
+                )},
+            }],
+        },
+    })
+}
+
+/// The global Namespace, marked as a system namespace for replicators that know only the annotation.
+pub fn namespace(global: &GlobalNamespace) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Namespace",
+        "metadata": {
+            "name": global.as_str(),
+            "annotations": {ReplicationPolicy::IS_SYSTEM_ANNOTATION: "true"},
+        },
+    })
+}
+
+/// The Role that may get, list and watch the Clusters of the global namespace.
+pub fn role(global: &GlobalNamespace) -> Value {
+    json!({
+        "apiVersion": format!("{RBAC}/v1"),
+        "kind": "Role",
+        "metadata": {"name": ROLE, "namespace": global.as_str()},
+        "rules": [{"apiGroups": [Cluster::GROUP], "resources": [Cluster::RESOURCE], "verbs": READ_VERBS}],
+    })
+}
+
+/// The RoleBinding that gives [`role`] to `system:authenticated`.
+pub fn role_binding(global: &GlobalNamespace) -> Value {
+    json!({
+        "apiVersion": format!("{RBAC}/v1"),
+        "kind": "RoleBinding",
+        "metadata": {"name": ROLE, "namespace": global.as_str()},
+        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": ROLE},
+        "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": User::AUTHENTICATED}],
+    })
+}
+
+fn spec_schema() -> Value {
+    let endpoint = json!({
+        "clientCIDR": text("A CIDR or one address. Empty, or a bare 0.0.0.0, means every client."),
+        "serverAddress": text("A host or an IP address, either with a port, or a URL."),
+    });
+    let endpoints = json!({
+        "serverEndpoints": array(object("The address that one range of clients should use.", endpoint)),
+        "caBundle": formatted("byte", "The PEM certificates that the server is verified with."),
+    });
+    let reference = json!({
+        "kind": text("The object's kind."),
+        "namespace": text("The object's namespace."),
+        "name": text("The object's name."),
+    });
+    let auth = json!({
+        "user": object("The object that tells people how.", reference.clone()),
+        "controller": object("The object that tells controllers how.", reference),
+    });
+    let spec = json!({
+        "kubernetesApiEndpoints": object("The addresses of the API server.", endpoints),
+        "authInfo": object("Where to learn how to authenticate. It holds no secret itself.", auth),
+    });
+    object("How to reach the cluster.", spec)
+}
+
+/// Whatever this admits must also deserialize, or one record could stop everyone's watch.
+fn status_schema() -> Value {
+    let fields = json!({
+        "type": text("What the condition is about. OK says that the cluster is reachable and usable."),
+        "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
+        "reason": text("Why, in one CamelCase word."),
+        "message": text("Why, for people."),
+        HEARTBEAT: formatted("date-time", "When the condition was last reported."),
+        "lastTransitionTime": formatted("date-time", "When its status last changed."),
+        "observedGeneration": {"type": "integer", "format": "int64"},
+    });
+    let mut condition = object("What a controller has reported.", fields);
+    condition["required"] = json!(["type", "status"]);
+    let mut conditions = array(condition);
+    conditions["x-kubernetes-list-type"] = json!("map");
+    conditions["x-kubernetes-list-map-keys"] = json!(["type"]);
+    object("What a controller last saw of the cluster.", json!({"conditions": conditions}))
+}
+
+fn object(description: &str, properties: Value) -> Value {
+    json!({
+        "type": "object",
+        "description": description,
+        "properties": properties,
+        "x-kubernetes-preserve-unknown-fields": true,
+    })
+}
+
+fn array(items: Value) -> Value {
+    json!({"type": "array", "items": items})
+}
+
+fn text(description: &str) -> Value {
+    json!({"type": "string", "description": description})
+}
+
+fn formatted(format: &str, description: &str) -> Value {
+    json!({"type": "string", "format": format, "description": description})
+}
