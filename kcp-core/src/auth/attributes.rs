@@ -97,6 +97,16 @@ impl<'a> Attributes<'a> {
         }
     }
 
+    /// Whether the user has an [origin](User::origin) and would act outside it. A mount counts as
+    /// part of the cluster that holds its Workspace.
+    pub fn is_foreign(&self) -> bool {
+        self.user.origin().is_some_and(|origin| match self.scope {
+            Scope::Cluster(cluster) => cluster != origin,
+            Scope::Mount(mount) => mount.parent() != origin,
+            Scope::Wildcard => true,
+        })
+    }
+
     /// What the request does.
     pub fn verb(&self) -> &'a Verb {
         self.verb

@@ -1,0 +1,201 @@
+use std::fmt;
+
+use http::uri::PathAndQuery;
+use http::{Extensions, HeaderValue, Uri};
+use kcp_core::auth::User;
+use kcp_core::resolve::{Resolution, ResolvedCluster, Route};
+use kcp_core::{Accept, Identity, RequestInfo, RequestedCluster};
+
+use crate::{AuditAnnotations, Refusal};
+
+/// All that the layers have learnt about a request: their one request extension.
+///
+/// A value is `None` until its layer has run. In axum, extract `Extension<RequestContext>`.
+#[derive(Clone)]
+pub struct RequestContext {
+    pub(crate) user_agent: Option<HeaderValue>,
+    pub(crate) accept: Option<HeaderValue>,
+    /// Set by the first layer that rewrites the URI.
+    pub(crate) original_uri: Option<Uri>,
+    pub(crate) scope: Option<ClusterScope>,
+    pub(crate) audit: Option<AuditAnnotations>,
+    pub(crate) request_info: Option<RequestInfo>,
+    /// With the path and query as they were before it was split off.
+    pub(crate) identity: Option<(Identity, PathAndQuery)>,
+    pub(crate) user: Option<User>,
+    pub(crate) resolution: Option<Box<Resolution>>,
+    pub(crate) clearance: Option<Clearance>,
+    /// For the resolution's picked discovery; `None` if the caller may not see it.
+    pub(crate) discovery_clearance: Option<Clearance>,
+}
+
+/// What [`ClusterScopeLayer`](crate::ClusterScopeLayer) found.
+#[derive(Clone, Debug)]
+pub(crate) enum ClusterScope {
+    /// In the path, the header or a service account's token.
+    Named(RequestedCluster),
+    Default(RequestedCluster),
+    Missing,
+}
+
+/// How a request passed authorization.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Clearance {
+    Allowed,
+    /// The backend decides, so it must be told who is calling.
+    Delegated,
+}
+
+impl RequestContext {
+    /// The context among a request's extensions.
+    #[inline]
+    pub fn of(extensions: &Extensions) -> Option<&Self> {
+        extensions.get()
+    }
+
+    /// The logical cluster to serve the request in. Key your storage with this and nothing else.
+    ///
+    /// It is `None` for the wildcard, and for a request that is not served here.
+    #[inline]
+    pub fn cluster(&self) -> Option<&ResolvedCluster> {
+        match self.resolution()?.route() {
+            Route::Serve(cluster) => Some(cluster),
+            _ => None,
+        }
+    }
+
+    /// Whether the request is for all logical clusters at once.
+    #[inline]
+    pub fn is_wildcard(&self) -> bool {
+        matches!(self.requested_cluster(), Some(RequestedCluster::Wildcard))
+    }
+
+    /// The path that the client named, or the default. It may lead nowhere: it is for messages.
+    #[inline]
+    pub fn requested_cluster(&self) -> Option<&RequestedCluster> {
+        match self.scope.as_ref()? {
+            ClusterScope::Named(cluster) | ClusterScope::Default(cluster) => Some(cluster),
+            ClusterScope::Missing => None,
+        }
+    }
+
+    /// The verb and the object: the very ones that were authorized.
+    #[inline]
+    pub fn request_info(&self) -> Option<&RequestInfo> {
+        self.request_info.as_ref()
+    }
+
+    /// The export identity that was split off the resource.
+    #[inline]
+    pub fn identity(&self) -> Option<&Identity> {
+        self.identity.as_ref().map(|(identity, _)| identity)
+    }
+
+    /// The authenticated caller.
+    #[inline]
+    pub fn user(&self) -> Option<&User> {
+        self.user.as_ref()
+    }
+
+    /// Where the request goes.
+    #[inline]
+    pub fn resolution(&self) -> Option<&Resolution> {
+        self.resolution.as_deref()
+    }
+
+    /// The URI as the client sent it.
+    pub fn original_uri(&self) -> Option<&Uri> {
+        self.original_uri.as_ref()
+    }
+
+    /// The `User-Agent` header, if it is UTF-8.
+    pub fn user_agent(&self) -> Option<&str> {
+        str::from_utf8(self.user_agent.as_ref()?.as_bytes()).ok()
+    }
+
+    /// The `Accept` header, if it is UTF-8.
+    pub fn accept(&self) -> Option<Accept<'_>> {
+        str::from_utf8(self.accept.as_ref()?.as_bytes()).ok().map(Accept::new)
+    }
+
+    /// Whether the `Accept` header asks for partial metadata.
+    pub fn asks_for_partial_metadata(&self) -> bool {
+        self.accept().is_some_and(|accept| accept.asks_for_partial_metadata())
+    }
+
+    /// The request's audit annotations.
+    pub fn audit(&self) -> Option<&AuditAnnotations> {
+        self.audit.as_ref()
+    }
+
+    /// The context, which the first layer creates.
+    #[inline]
+    pub(crate) fn entry(extensions: &mut Extensions) -> &mut Self {
+        extensions.get_or_insert_with(|| Self {
+            user_agent: None,
+            accept: None,
+            original_uri: None,
+            scope: None,
+            audit: None,
+            request_info: None,
+            identity: None,
+            user: None,
+            resolution: None,
+            clearance: None,
+            discovery_clearance: None,
+        })
+    }
+
+    /// The `need_` methods give what the layer called `by` cannot do without, or its 500.
+    #[inline]
+    pub(crate) fn need_scope(&self, by: &str) -> Result<&ClusterScope, Refusal> {
+        self.scope.as_ref().ok_or_else(|| Refusal::misordered("ClusterScopeLayer", by))
+    }
+
+    #[inline]
+    pub(crate) fn need_request_info(&self, by: &str) -> Result<&RequestInfo, Refusal> {
+        self.request_info().ok_or_else(|| Refusal::misordered("RequestInfoLayer", by))
+    }
+
+    #[inline]
+    pub(crate) fn need_user(&self, by: &str) -> Result<&User, Refusal> {
+        self.user().ok_or_else(|| Refusal::misordered("AuthenticationLayer", by))
+    }
+
+    #[inline]
+    pub(crate) fn need_resolution(&self, by: &str) -> Result<&Resolution, Refusal> {
+        self.resolution().ok_or_else(|| Refusal::misordered("ResolveLayer", by))
+    }
+
+    #[inline]
+    pub(crate) fn need_clearance(&self, by: &str) -> Result<Clearance, Refusal> {
+        self.clearance.ok_or_else(|| Refusal::misordered("AuthorizationLayer", by))
+    }
+
+    /// What follows `/clusters/<path>` for a backend or a redirect: with its identity, if it had one.
+    pub(crate) fn rest(&self, uri: &Uri) -> PathAndQuery {
+        let rest = self.identity.as_ref().map(|(_, unsplit)| unsplit).or(uri.path_and_query());
+        rest.cloned().unwrap_or(PathAndQuery::from_static("/"))
+    }
+
+    /// Adds an audit annotation, if anything collects them.
+    #[inline]
+    pub(crate) fn annotate(&self, key: &'static str, value: impl Into<crate::audit::Value>) {
+        if let Some(audit) = &self.audit {
+            audit.add_value(key.into(), value.into());
+        }
+    }
+}
+
+/// Leaves out the URIs, whose queries may hold secrets.
+impl fmt::Debug for RequestContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RequestContext")
+            .field("requested_cluster", &self.requested_cluster())
+            .field("request_info", &self.request_info)
+            .field("identity", &self.identity())
+            .field("user", &self.user)
+            .field("route", &self.resolution().map(Resolution::route))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,45 @@
+use http::request::Parts;
+
+use crate::filter::filter_layer;
+use crate::{Filter, Refusal, RequestContext};
+
+/// Notes the requested workspace in the [audit annotations](crate::AuditAnnotations).
+#[derive(Clone, Debug)]
+pub struct ClusterAnnotationLayer {
+    key: &'static str,
+}
+
+impl ClusterAnnotationLayer {
+    /// Annotates under `tenancy.kcp.io/workspace`.
+    pub fn new() -> Self {
+        Self { key: "tenancy.kcp.io/workspace" }
+    }
+
+    /// Uses another key, such as the older `tenancy.kcp.dev/workspace`.
+    #[must_use]
+    pub fn key(self, key: &'static str) -> Self {
+        Self { key }
+    }
+}
+
+impl Default for ClusterAnnotationLayer {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Filter for ClusterAnnotationLayer {
+    #[inline]
+    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
+        const NAME: &str = "ClusterAnnotationLayer";
+        let context = RequestContext::entry(&mut request.extensions);
+        context.need_scope(NAME)?;
+        context.audit().ok_or_else(|| Refusal::misordered("AuditLayer", NAME))?;
+        if let Some(cluster) = context.requested_cluster() {
+            context.annotate(self.key, cluster);
+        }
+        Ok(())
+    }
+}
+
+filter_layer!(ClusterAnnotationLayer);

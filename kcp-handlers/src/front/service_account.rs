@@ -1,0 +1,90 @@
+use std::borrow::Cow;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use http::{HeaderName, request::Parts};
+use kcp_core::WorkspacePath;
+use serde::Deserialize;
+
+use super::CLUSTER_HEADER;
+use crate::filter::filter_layer;
+use crate::{Filter, Refusal, RequestContext, bearer_token, uri};
+
+static SHARDED_HEADER: HeaderName = HeaderName::from_static("x-kubernetes-sharded-request");
+
+/// Puts `/clusters/<name>` before the path of an in-cluster client, which knows of no prefix.
+///
+/// The name comes from the bearer token's claim `kubernetes.io.clusterName` or
+/// `kubernetes.io/serviceaccount/clusterName`. The token is **not verified**: this is a routing hint,
+/// and gives the caller nothing that typing the prefix would not.
+///
+/// A request is left alone if it names a cluster, is under `/services/` or has an
+/// `X-Kubernetes-Sharded-Request` header, or if the claim is not a valid workspace path.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ServiceAccountLayer;
+
+impl ServiceAccountLayer {
+    /// The longest token that is read, in bytes. A longer one passes unread.
+    pub const MAX_TOKEN_LEN: usize = 16 * 1024;
+
+    /// The layer.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+impl Filter for ServiceAccountLayer {
+    #[inline]
+    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
+        let Parts { uri, headers, extensions, .. } = request;
+        let context = RequestContext::entry(extensions);
+        if context.scope.is_some() {
+            return Err(Refusal::misordered("ServiceAccountLayer", "ClusterScopeLayer"));
+        }
+        let sent = uri::path_and_query(uri);
+        let is_routed = sent.starts_with("/clusters/")
+            || sent.starts_with("/services/")
+            || !sent.starts_with('/')
+            || headers.get_all(&CLUSTER_HEADER).iter().any(|value| !value.is_empty())
+            || headers.contains_key(&SHARDED_HEADER);
+        if is_routed {
+            return Ok(());
+        }
+        if let Some(cluster) = bearer_token(headers).and_then(claimed_cluster) {
+            let prefixed = uri::parse(["/clusters/", cluster.as_str(), sent].concat())?;
+            context.original_uri.get_or_insert(uri::replace(uri, prefixed)?);
+        }
+        Ok(())
+    }
+}
+
+filter_layer!(ServiceAccountLayer);
+
+#[derive(Deserialize)]
+struct Claims<'a> {
+    #[serde(rename = "kubernetes.io", borrow)]
+    bound: Option<BoundClaims<'a>>,
+    #[serde(rename = "kubernetes.io/serviceaccount/clusterName", borrow, default)]
+    legacy: Cow<'a, str>,
+}
+
+#[derive(Deserialize)]
+struct BoundClaims<'a> {
+    #[serde(rename = "clusterName", borrow, default)]
+    cluster: Cow<'a, str>,
+}
+
+fn claimed_cluster(token: &str) -> Option<WorkspacePath> {
+    if token.len() > ServiceAccountLayer::MAX_TOKEN_LEN {
+        return None;
+    }
+    let mut pieces = token.split('.');
+    let (Some(_), Some(payload), Some(_), None) =
+        (pieces.next(), pieces.next(), pieces.next(), pieces.next())
+    else {
+        return None;
+    };
+    let payload = URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).ok()?;
+    let Claims { bound, legacy } = serde_json::from_slice(&payload).ok()?;
+    bound.map(|bound| bound.cluster).filter(|name| !name.is_empty()).unwrap_or(legacy).parse().ok()
+}

@@ -1,0 +1,61 @@
+//! `/readyz`, `/livez` and `/healthz`.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Response, StatusCode, header::CONTENT_TYPE};
+
+use super::StopSignal;
+
+/// How far the server has come, shared by `run` and the layer.
+#[derive(Debug)]
+pub(super) struct Health {
+    pending_hooks: Mutex<BTreeSet<String>>,
+    /// Shutdown has begun.
+    pub(super) stopping: StopSignal,
+    /// The pre-shutdown hooks are done.
+    pub(super) draining: StopSignal,
+}
+
+impl Health {
+    pub(super) fn new() -> Self {
+        Self {
+            pending_hooks: Mutex::default(),
+            stopping: StopSignal::new(),
+            draining: StopSignal::new(),
+        }
+    }
+
+    pub(super) fn pending_hooks(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.pending_hooks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The report, in kube-apiserver's form, if the request is a probe.
+    pub(super) fn probe(&self, method: &Method, path: &str) -> Option<Response<Bytes>> {
+        let check = path
+            .strip_prefix('/')
+            .filter(|check| matches!(*check, "readyz" | "livez" | "healthz"))?;
+        if !matches!(*method, Method::GET | Method::HEAD) {
+            return None;
+        }
+        let mut failures: String = self
+            .pending_hooks()
+            .iter()
+            .map(|hook| format!("[-]poststarthook/{hook} failed: not finished\n"))
+            .collect();
+        // A server that is draining is alive: a restart would cut its requests short.
+        if check == "readyz" && self.stopping.is_stopped() {
+            failures.push_str("[-]shutdown failed: the server is shutting down\n");
+        }
+        let mut response = Response::new(Bytes::from_static(b"ok"));
+        if !failures.is_empty() {
+            *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
+            *response.body_mut() = format!("{failures}{check} check failed\n").into();
+        }
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+        Some(response)
+    }
+}

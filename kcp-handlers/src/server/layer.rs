@@ -1,0 +1,107 @@
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body::Body;
+use kcp_core::BoxError;
+use pin_project_lite::pin_project;
+use tower::{Layer, Service};
+
+use super::StopSignal;
+use super::drain::{UntilDrain, is_endless};
+use super::health::Health;
+use crate::ResponseBody;
+use crate::filter::Answer;
+
+/// Answers `/readyz`, `/livez` and `/healthz` for a [`Server`](super::Server), and ends open watches
+/// when it drains. Put it outermost: probes carry no credentials.
+///
+/// All three give 503, naming the hooks, until every post-start hook has finished. Only `/readyz`
+/// fails again at shutdown.
+#[derive(Clone, Debug)]
+pub struct ServerLayer(pub(super) Arc<Health>);
+
+impl<S> Layer<S> for ServerLayer {
+    type Service = ServerService<S>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        ServerService { health: Arc::clone(&self.0), inner }
+    }
+}
+
+/// The service of a [`ServerLayer`].
+#[derive(Clone, Debug)]
+pub struct ServerService<S> {
+    health: Arc<Health>,
+    inner: S,
+}
+
+impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for ServerService<S>
+where
+    S: Service<Request<ReqBody>, Response = Response<ResBody>>,
+    ResBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<ResponseBody<ResBody>>;
+    type Error = S::Error;
+    type Future = ServerFuture<S::Future>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
+        let state = match self.health.probe(request.method(), request.uri().path()) {
+            Some(report) => State::Probed { answer: report.into() },
+            None => State::Served {
+                drain: is_endless(request.method(), request.uri())
+                    .then(|| self.health.draining.clone()),
+                future: self.inner.call(request),
+            },
+        };
+        ServerFuture { state }
+    }
+}
+
+pin_project! {
+    /// The response future of a [`ServerService`].
+    #[derive(Debug)]
+    pub struct ServerFuture<F> {
+        #[pin]
+        state: State<F>,
+    }
+}
+
+pin_project! {
+    #[project = StateProjection]
+    #[derive(Debug)]
+    enum State<F> {
+        Probed { answer: Answer },
+        Served { #[pin] future: F, drain: Option<StopSignal> },
+    }
+}
+
+impl<F, B, E> Future for ServerFuture<F>
+where
+    F: Future<Output = Result<Response<B>, E>>,
+    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Output = Result<Response<ResponseBody<B>>, E>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Poll::Ready(Ok(match self.project().state.project() {
+            StateProjection::Probed { answer } => answer.take(),
+            StateProjection::Served { future, drain } => {
+                let response = ready!(future.poll(cx))?;
+                // A refusal of a watch has an end of its own, and must arrive whole.
+                match drain.take().filter(|_| response.status().is_success()) {
+                    Some(signal) => {
+                        response.map(|body| ResponseBody::stream(UntilDrain { body, signal }))
+                    }
+                    None => response.map(ResponseBody::inner),
+                }
+            }
+        }))
+    }
+}
