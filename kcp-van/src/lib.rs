@@ -1,1 +1,29 @@
-//! Selects the virtual application network (VAN) of each Skupper endpoint, with no runtime.
+#![doc = include_str!("../README.md")]
+
+#[cfg(feature = "schemars")]
+pub mod crd;
+#[cfg(feature = "proptest")]
+pub mod testing;
+
+mod address;
+mod kind;
+mod object;
+mod select;
+mod state;
+mod status;
+
+pub use address::{Address, AddressError, VanAddress, VanName};
+pub use kind::{Kind, ResourceKey};
+pub use object::{
+    Endpoint, EndpointSpec, MultiTenantSite, MultiTenantSiteSpec, NetworkAttach, NetworkAttachSpec,
+    Object, Resource, RoutingKeys, Site, SiteRef, SiteSpec, SpecError, Van, VanSpec,
+};
+pub use select::{
+    Attachment, Binding, Join, Outcome, Reason, SelectError, Selection, Step, Target, Topology,
+};
+pub use state::{Change, VanState};
+pub use status::{Report, SkupperStatus, StatusType};
+
+/// The name of the VAN object and of the NetworkAttach that apply when none is named, and the
+/// namespace of an object that gives none.
+const DEFAULT: &str = "default";

@@ -1,0 +1,181 @@
+use std::{fmt, time::SystemTime};
+
+use kcp_core::wire::{UnknownFields, null_as_default};
+use kcp_core::{ClusterName, ObjectMeta, Quoted};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error, ser::SerializeMap};
+use serde_json::Value;
+
+use super::field::{Field, SpecError};
+use super::spec::Spec;
+use crate::{Kind, Report, ResourceKey, SkupperStatus};
+
+/// A Skupper object whose spec reads as `S`.
+///
+/// Only a wrong `apiVersion`, `kind` or `metadata` fails to deserialize. A mistake in the spec is
+/// kept for [`spec`](Self::spec) to report, so that one tenant's object cannot fail a whole list or
+/// watch. All beside the metadata is written back exactly as it came.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Resource<S> {
+    pub(super) document: Document,
+    spec: Result<S, SpecError>,
+}
+
+impl<S> Resource<S> {
+    /// The kind.
+    pub fn kind(&self) -> Kind {
+        self.document.kind
+    }
+
+    /// The metadata.
+    pub fn metadata(&self) -> &ObjectMeta {
+        &self.document.metadata
+    }
+
+    /// The metadata, to change.
+    pub fn metadata_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.document.metadata
+    }
+
+    /// Its key in `cluster`. Its annotations are not read.
+    pub fn key(&self, cluster: &ClusterName) -> ResourceKey {
+        self.document.key(cluster)
+    }
+
+    /// What selection reads of the spec, or the first mistake there.
+    pub fn spec(&self) -> Result<&S, &SpecError> {
+        self.spec.as_ref()
+    }
+
+    /// Any field of the spec as it came, such as `host` or `port`.
+    pub fn spec_field(&self, name: &str) -> Option<&Value> {
+        self.document.fields.get("spec")?.get(name)
+    }
+
+    /// The status, if there is one in Skupper's form.
+    pub fn status(&self) -> Option<SkupperStatus> {
+        SkupperStatus::deserialize(self.document.fields.get("status")?).ok()
+    }
+
+    /// Sets `status`, `message` and the `Configured` condition, and says whether that changed
+    /// anything. Write the object's status to the server only if it did.
+    ///
+    /// Other fields and conditions stay as they are. The transition time becomes `now` only if the
+    /// condition turns from true to false or back.
+    pub fn set_configured(&mut self, report: &Report, now: SystemTime) -> bool {
+        let status = self.document.fields.entry("status").or_insert(Value::Null);
+        report.write(status, self.document.metadata.generation, now)
+    }
+}
+
+impl<S: Spec> Resource<S> {
+    /// Sets any field of the spec, such as `host` or `port`.
+    #[must_use]
+    pub fn with_spec_field(mut self, name: &str, value: impl Into<Value>) -> Self {
+        let mut spec = match self.document.fields.remove("spec") {
+            Some(Value::Object(spec)) => spec,
+            _ => UnknownFields::new(),
+        };
+        spec.insert(name.to_owned(), value.into());
+        Self::from_parts(self.document.kind, self.document.metadata, self.document.fields, spec)
+    }
+
+    pub(crate) fn with_spec(kind: Kind, metadata: ObjectMeta, spec: impl Into<Value>) -> Self {
+        Self::from_parts(kind, metadata, UnknownFields::new(), spec)
+    }
+
+    fn from_parts(
+        kind: Kind,
+        metadata: ObjectMeta,
+        mut fields: UnknownFields,
+        spec: impl Into<Value>,
+    ) -> Self {
+        fields.insert("spec".to_owned(), spec.into());
+        Self::read(Document { kind, metadata, fields })
+    }
+
+    pub(super) fn read(document: Document) -> Self {
+        Self { spec: S::read(document.kind, &Field::spec(&document.fields)), document }
+    }
+}
+
+impl<S> fmt::Debug for Resource<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.document.fmt(f)
+    }
+}
+
+impl<S> Serialize for Resource<S> {
+    fn serialize<T: Serializer>(&self, serializer: T) -> Result<T::Ok, T::Error> {
+        self.document.serialize(serializer)
+    }
+}
+
+impl<'de, S: Spec> Deserialize<'de> for Resource<S> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let document = Document::deserialize(deserializer)?;
+        if !S::is_of(document.kind) {
+            let kind = document.kind;
+            return Err(D::Error::custom(format_args!("kind {kind} is not {}", S::WHAT)));
+        }
+        Ok(Self::read(document))
+    }
+}
+
+/// An object of a known kind, with its spec and status unread.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Document {
+    pub kind: Kind,
+    pub metadata: ObjectMeta,
+    fields: UnknownFields,
+}
+
+impl Document {
+    pub fn key(&self, cluster: &ClusterName) -> ResourceKey {
+        let ObjectMeta { namespace, name, .. } = &self.metadata;
+        ResourceKey::new(self.kind, cluster.clone(), namespace.as_deref(), name)
+    }
+}
+
+/// One line of JSON, so that a failed property test prints a case that can be pasted into a file.
+impl fmt::Debug for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl Serialize for Document {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("apiVersion", Kind::API_VERSION)?;
+        map.serialize_entry("kind", self.kind.as_str())?;
+        map.serialize_entry("metadata", &self.metadata)?;
+        self.fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        map.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase", expecting = "a Skupper object")]
+        struct Wire {
+            api_version: String,
+            kind: String,
+            #[serde(default, deserialize_with = "null_as_default")]
+            metadata: ObjectMeta,
+            #[serde(flatten)]
+            fields: UnknownFields,
+        }
+
+        let Wire { api_version, kind, metadata, fields } = Wire::deserialize(deserializer)?;
+        match Kind::find(&api_version, &kind) {
+            Some(kind) => Ok(Self { kind, metadata, fields }),
+            None => Err(D::Error::custom(format_args!(
+                "kind {} of {} is not one that VAN selection reads from {}",
+                Quoted(&kind),
+                Quoted(&api_version),
+                Kind::API_VERSION
+            ))),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The algorithm.
+
+use std::sync::Arc;
+
+use kcp_core::{ClusterName, ObjectKey};
+use smol_str::SmolStr;
+
+use super::error::{Fault, Origin};
+use super::sites::Sites;
+use super::step::{Finding, Found, Step};
+use super::topology::Namespace;
+use super::{Attachment, Question, SelectError, Target, Topology};
+use crate::{DEFAULT, EndpointSpec, VanSpec};
+
+/// What a [policy](Topology::with_policy) is asked: may this namespace join this VAN?
+#[derive(Clone, Copy, Debug)]
+pub struct Join<'a> {
+    namespace: &'a Namespace,
+    attachment: &'a Attachment,
+}
+
+impl<'a> Join<'a> {
+    /// The endpoint's logical cluster.
+    pub fn cluster(&self) -> &'a ClusterName {
+        &self.namespace.cluster
+    }
+
+    /// The endpoint's namespace.
+    pub fn namespace(&self) -> &'a str {
+        &self.namespace.name
+    }
+
+    /// The VAN and its network.
+    pub fn attachment(&self) -> &'a Attachment {
+        self.attachment
+    }
+}
+
+/// All of an endpoint that its target depends on. Endpoints with the same wish share a target.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Wish {
+    namespace: Namespace,
+    van: Option<VanSpec>,
+}
+
+impl Wish {
+    pub fn new(cluster: &ClusterName, namespace: Option<&str>, spec: &EndpointSpec) -> Self {
+        Self { namespace: Namespace::new(cluster, namespace), van: spec.van.clone() }
+    }
+
+    /// What was asked of the topology in a step of deciding this wish.
+    pub fn question(&self, step: &Step) -> Option<Question> {
+        let key = |namespace, name| ObjectKey::new(self.namespace.cluster.clone(), namespace, name);
+        match &step.0 {
+            Finding::Malformed | Finding::Asked(_) | Finding::Policy(_) => None,
+            Finding::Site(_) => Some(Question::Site(self.namespace.clone())),
+            Finding::VanObject(_) => Some(Question::Van(self.namespace.clone())),
+            Finding::Attach { name, .. } => Some(Question::Attach(key(None, name))),
+            Finding::MultiTenantSite(site, _) => {
+                Some(Question::MultiTenantSite(key(Some(site.namespace()), site.name())))
+            }
+        }
+    }
+}
+
+impl Topology {
+    /// Every look at the topology leaves a step, found or not: the incremental state learns from
+    /// the steps what a result depends on.
+    pub(crate) fn decide(
+        &self,
+        wish: &Wish,
+        steps: &mut Vec<Step>,
+    ) -> Result<Arc<Target>, SelectError> {
+        Ok(Arc::new(self.target(wish, &mut |finding| steps.push(Step(finding)))?))
+    }
+
+    fn target(&self, wish: &Wish, note: &mut impl FnMut(Finding)) -> Result<Target, Fault> {
+        let Wish { namespace, van } = wish;
+        note(Finding::Asked(van.as_ref().map(|van| van.name().clone())));
+        if let Some(van) = van {
+            return self.join(namespace, van, Origin::Endpoint, note);
+        }
+
+        let site = self.sites.get(namespace).and_then(Sites::winner);
+        note(Finding::Site(site.clone()));
+        if let Some((name, _)) = site {
+            return Ok(Target::Site(name.into()));
+        }
+
+        let van = self.vans.get(namespace);
+        note(Finding::VanObject(Found::of(van, |van| van.name().clone())));
+        match van {
+            Some(Ok(van)) => self.join(namespace, van, Origin::VanObject, note),
+            Some(Err(error)) => Err(Fault::VanObject(error.clone())),
+            None => Err(Fault::NoVan { namespace: namespace.name.clone() }),
+        }
+    }
+
+    fn join(
+        &self,
+        namespace: &Namespace,
+        van: &VanSpec,
+        origin: Origin,
+        note: &mut impl FnMut(Finding),
+    ) -> Result<Target, Fault> {
+        let cluster = &namespace.cluster;
+        let defaulted = van.network_attach().is_none();
+        let name = SmolStr::from(van.network_attach().unwrap_or(DEFAULT));
+
+        let attach = self.attaches.get(&ObjectKey::new(cluster.clone(), None, &name));
+        let found = Found::of(attach, |attach| attach.site_ref().clone());
+        note(Finding::Attach { name: name.clone(), defaulted, found });
+        let site = match attach {
+            Some(Ok(attach)) => attach.site_ref().clone(),
+            Some(Err(error)) => return Err(Fault::Attach(name, error.clone())),
+            None if defaulted => return Err(Fault::NoDefaultAttach(origin)),
+            None => return Err(Fault::NoNamedAttach(name, origin)),
+        };
+
+        let key = ObjectKey::new(cluster.clone(), Some(site.namespace()), site.name());
+        let exists = self.multi_tenant_sites.contains(&key);
+        note(Finding::MultiTenantSite(site.clone(), exists));
+        if !exists {
+            return Err(Fault::NoSite(name, site));
+        }
+
+        let attachment = Attachment { van: van.name().clone(), network_attach: name, site };
+        if let Some(allows) = &self.policy {
+            let allowed = allows(&Join { namespace, attachment: &attachment });
+            note(Finding::Policy(allowed));
+            if !allowed {
+                return Err(Fault::Denied {
+                    namespace: namespace.name.clone(),
+                    van: attachment.van,
+                });
+            }
+        }
+        Ok(Target::Van(attachment))
+    }
+}
