@@ -10,7 +10,8 @@ use crate::filter::Answer;
 use crate::{Refusal, RequestContext};
 
 /// Says who is calling. `None` and an error both give 401; to let callers with no credentials in,
-/// return [`User::anonymous`].
+/// return [`User::anonymous`]. An error that is a [`Refusal`] is sent as it is, so that an identity
+/// provider's outage can be a 503.
 ///
 /// Any `Fn(&Parts) -> Option<User>` is one. Errors are logged, so keep tokens out of them.
 pub trait Authenticator: Send + Sync {
@@ -86,10 +87,14 @@ impl<A: Authenticator + 'static> Check for AuthenticationLayer<A> {
 }
 
 fn admit(request: &mut Parts, answer: Result<Option<User>, BoxError>) -> Result<(), Refusal> {
-    let user = answer.unwrap_or_else(|error| {
-        tracing::warn!(%error, "authentication failed");
-        None
-    });
+    let user = match answer.map_err(|error| error.downcast::<Refusal>()) {
+        Ok(user) => user,
+        Err(Ok(refusal)) => return Err(*refusal),
+        Err(Err(error)) => {
+            tracing::warn!(%error, "authentication failed");
+            None
+        }
+    };
     // A backend that is told an empty name would take the request for the proxy's own.
     let user = user.filter(|user| !user.name().is_empty());
     let mut user = user.ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "Unauthorized"))?;
