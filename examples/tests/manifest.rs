@@ -69,12 +69,9 @@ fn every_encoding_and_line_ending_reads_alike() {
 
 #[test]
 fn scalars_mean_what_they_mean_to_kubectl() {
-    let text = format!("{YAML}x: [0644, yes, Off, 12e45678, 2024-01-02, 0.0.0.0, '1', ~]\n80: p");
+    let text = format!("{YAML}x: [0644, yes, Off, 2024-01-02, 0.0.0.0, '1', ~]\n80: p");
     let object = &values(text)[0];
-    assert_eq!(
-        object["x"],
-        json!([420, true, false, "12e45678", "2024-01-02", "0.0.0.0", "1", null])
-    );
+    assert_eq!(object["x"], json!([420, true, false, "2024-01-02", "0.0.0.0", "1", null]));
     assert_eq!(object["80"], "p");
 }
 
@@ -97,7 +94,8 @@ fn a_broken_file_is_refused_with_its_cause() {
         (format!("{YAML}{YAML}").as_bytes(), "duplicate"),
         (br#"{"kind": "A", "kind": "B"}"#, r#"duplicate key "kind" at line 1"#),
         (br#"{"kind": "A", "#, "neither JSON (EOF"),
-        (b"kind: A\n\tb: c", "line 2"),
+        (b"kind: A\n\tb: c", "found a tab"),
+        (b"kind: A\nhash: 12e45678", "line 2: this reads as a number"),
         (b"kind: A\nb: *c", "line 2"),
         (b"kind: A\nb: caf\xe9", "line 2 is not UTF-8"),
         (b"kind: A\n\0---\nkind: B", "line 2 holds a zero byte"),

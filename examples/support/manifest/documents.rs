@@ -5,7 +5,7 @@ use std::{fmt, panic, thread};
 use kcp_core::Quoted;
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use serde_saphyr::{NonFiniteFloatPolicy, UserMessageFormatter, budget::BudgetBreach};
+use serde_saphyr::{UserMessageFormatter, budget::BudgetBreach};
 
 use super::MAX_DEPTH;
 
@@ -77,8 +77,6 @@ fn yaml(text: &str) -> Result<Vec<Value>, String> {
         emit_comments: false,
         // kubectl reads YAML 1.1, where `defaultMode: 0644` is octal.
         legacy_octal_numbers: true,
-        // A hash such as 12e45678 is no number to kubectl either.
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         // The lines around a fault may be a Secret's.
         with_snippet: false,
     };
@@ -97,6 +95,9 @@ fn describe(error: serde_saphyr::Error) -> String {
         }
         (Some(_), _) | (_, serde_saphyr::Error::AliasReplayLimitExceeded { .. }) => {
             format!("{line}YAML aliases expand beyond the limit for a file of this size")
+        }
+        (_, serde_saphyr::Error::NonFiniteFloat { .. }) => {
+            format!("{line}this reads as a number that JSON cannot hold; put it in quotes")
         }
         _ => message,
     }
