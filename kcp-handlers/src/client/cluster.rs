@@ -1,0 +1,85 @@
+use std::task::{Context, Poll};
+
+use http::Request;
+use kcp_core::{BoxError, RequestedCluster};
+use tower::{Layer, Service};
+
+use super::url::{SplitPath, with_path};
+use super::{ClientError, ResponseFuture};
+
+/// A request extension that sends this one request to another cluster than its client's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InCluster(RequestedCluster);
+
+impl InCluster {
+    /// A workspace path, or the wildcard.
+    pub fn new(cluster: impl Into<RequestedCluster>) -> Self {
+        Self(cluster.into())
+    }
+}
+
+/// Puts `/clusters/<path>` in each request's URI, in place of the one that it may have.
+///
+/// It cannot replace a prefix that is added further in: see
+/// [`split_server_url`](super::split_server_url).
+#[derive(Clone, Debug)]
+pub struct TargetClusterLayer {
+    cluster: Option<RequestedCluster>,
+}
+
+impl TargetClusterLayer {
+    /// Sends requests to `cluster`, except those with an [`InCluster`].
+    pub fn new(cluster: impl Into<RequestedCluster>) -> Self {
+        Self { cluster: Some(cluster.into()) }
+    }
+
+    /// Changes only the requests with an [`InCluster`].
+    pub fn per_request() -> Self {
+        Self { cluster: None }
+    }
+
+    fn rewrite<B>(&self, mut request: Request<B>) -> Result<Request<B>, ClientError> {
+        let own = request.extensions().get::<InCluster>().map(|own| &own.0);
+        if let Some(cluster) = own.or(self.cluster.as_ref()) {
+            let SplitPath { base, rest, .. } = SplitPath::of(request.uri().path());
+            if !rest.is_empty() && !rest.starts_with('/') {
+                return Err(ClientError::new("a request for a cluster needs a path"));
+            }
+            let path = [base, "/clusters/", cluster.as_str(), rest].concat();
+            *request.uri_mut() = with_path(request.uri(), path)?;
+        }
+        Ok(request)
+    }
+}
+
+impl<S> Layer<S> for TargetClusterLayer {
+    type Service = TargetCluster<S>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        TargetCluster { inner, layer: self.clone() }
+    }
+}
+
+/// The service of [`TargetClusterLayer`].
+#[derive(Clone, Debug)]
+pub struct TargetCluster<S> {
+    inner: S,
+    layer: TargetClusterLayer,
+}
+
+impl<S, B> Service<Request<B>> for TargetCluster<S>
+where
+    S: Service<Request<B>, Error: Into<BoxError>>,
+{
+    type Response = S::Response;
+    type Error = BoxError;
+    type Future = ResponseFuture<S::Future>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.inner.poll_ready(cx).map_err(Into::into)
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        ResponseFuture::new(self.layer.rewrite(request).map(|request| self.inner.call(request)))
+    }
+}
