@@ -1,3 +1,127 @@
-//! A multi-tenant API server with an in-memory store.
+//! A multi-tenant API server made of this project's layers, for unmodified kubectl.
+//!
+//! [`run`] puts the layers together. All else here is the host's part: its users ([`access`]), its
+//! service ([`api`]) and its [`store`], which is in memory and **not durable**.
 
-fn main() {}
+mod access;
+mod api;
+mod draft;
+mod errors;
+mod kinds;
+mod load;
+mod schema;
+mod store;
+
+use std::io::Write;
+use std::{convert::Infallible, net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+use axum::body::Body;
+use clap::Parser;
+use http::{Request, request::Parts};
+use kcp_core::resolve::Resolver;
+use kcp_core::{ClusterName, WorkspacePath};
+use kcp_examples::{manifest, serve::Listener, tls::Authority};
+use kcp_handlers::{StackLayer, server::Server};
+use kcp_registry::GlobalNamespace;
+use tower::ServiceBuilder;
+
+use crate::access::Users;
+use crate::api::Api;
+use crate::draft::Draft;
+use crate::store::{Mode, Store};
+
+/// A multi-tenant Kubernetes-style API server. It keeps everything in memory, and loses it at exit.
+#[derive(Parser)]
+#[command(name = "apiserver")]
+struct Flags {
+    /// The address to serve on; port 0 picks a free port
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:6443")]
+    listen: SocketAddr,
+
+    /// The folder to write ca.crt and kubeconfig to
+    #[arg(long, default_value = ".kcp")]
+    dir: PathBuf,
+
+    /// Objects to start with: a file, a folder, or - for standard input; may repeat
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// How many changes of each kind a watch can catch up on
+    #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u32).range(1..))]
+    watch_history: u32,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    match run(Flags::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(flags: Flags) -> Result<()> {
+    let objects = manifest::read(&flags.files)?;
+    let authority = Authority::generate()?;
+    let listener = Listener::bind(flags.listen, &authority).await?;
+    let url = listener.url();
+
+    let store = Store::new(url.clone(), flags.watch_history as usize)?;
+    let global = kcp_registry::manifests::namespace(&GlobalNamespace::default());
+    let global = Draft::new(&kinds::NAMESPACE, None, global)?;
+    store.write().create(&ClusterName::root(), global, Mode::Trusted)?;
+    load::load(&mut store.write(), objects)?;
+
+    let users = Arc::new(Users::generate()?);
+    let access = access::authorizer(store.clone());
+    let api = Api { store: store.clone(), users: Arc::clone(&users), access: access.clone() };
+    let stack = StackLayer::new(
+        {
+            let users = Arc::clone(&users);
+            move |request: &Parts| users.authenticate(request)
+        },
+        Resolver::new(store.read().index()),
+        access,
+    )
+    .default_cluster(WorkspacePath::root());
+    let service = ServiceBuilder::new()
+        .map_request(|request: Request<_>| request.map(Body::new))
+        .layer(stack)
+        .service_fn(move |request| {
+            let api = api.clone();
+            async move { Ok::<_, Infallible>(api.serve(request).await) }
+        });
+
+    // Last, so that a start that fails leaves the files of a server that runs.
+    let kubeconfig = std::path::absolute(flags.dir.join("kubeconfig"))?;
+    authority.write_certificate(&flags.dir.join("ca.crt"))?;
+    authority.write_kubeconfig(&kubeconfig, &format!("{url}/clusters/root"), &users.tokens())?;
+
+    let mut server = Server::new();
+    server.add_post_start_hook("greet", move |(), _| async move {
+        // Nobody may be reading, as under `| head -1`, and that is no reason to stop.
+        let _ = std::io::stdout().write_all(greeting(&url, &kubeconfig).as_bytes());
+        Ok(())
+    })?;
+    listener.run(server, service).await
+}
+
+fn greeting(url: &str, kubeconfig: &std::path::Path) -> String {
+    let kubeconfig = kubeconfig.display().to_string().replace('\'', r"'\''");
+    format!(
+        r#"ready: {url}
+
+Everything is kept in memory, and lost at exit. In another terminal, try:
+
+  export KUBECONFIG='{kubeconfig}'
+  echo '{{"apiVersion":"tenancy.kcp.io/v1alpha1","kind":"Workspace","metadata":{{"name":"team"}}}}' | kubectl apply -f -
+  kubectl --server {url}/clusters/root:team create configmap hello --from-literal=to=team
+  kubectl --server '{url}/clusters/*' get configmaps --all-namespaces
+  kubectl --context alice get workspace '~'
+"#
+    )
+}

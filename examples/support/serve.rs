@@ -15,20 +15,23 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fmt, pin::Pin, pin::pin, time::Duration};
+use std::{convert::Infallible, fmt, pin::Pin, pin::pin, time::Duration};
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{Request, Response};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use kcp_core::BoxError;
+use kcp_handlers::server::Server;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
-use tower::{Service, ServiceExt};
+use tower::{Layer, Service, ServiceExt};
 
 use crate::tls::Authority;
 
@@ -80,6 +83,19 @@ impl Listener {
     /// `https://HOST:PORT`.
     pub fn url(&self) -> String {
         format!("https://{}", self.address)
+    }
+
+    /// Serves under `server`, with its hooks and health endpoints, until SIGINT or SIGTERM.
+    pub async fn run<S, B>(self, server: Server, service: S) -> Result<()>
+    where
+        S: Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
+        S::Future: Send,
+        S::Error: Into<BoxError>,
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let service = server.layer().layer(service);
+        let serve = |stop| self.serve(service, stop).map(Ok::<(), Infallible>);
+        Ok(server.run((), serve, shutdown_signal()?).await?)
     }
 
     /// Serves until `stop`, then closes the port and lets open requests finish. Dropping the future
