@@ -1,0 +1,155 @@
+//! One user's dealings with their own home. No state is kept between requests: each step is taken
+//! because the store shows it missing, so any request repairs what an earlier one left.
+
+use std::borrow::Cow;
+
+use http::StatusCode;
+use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
+use kcp_core::workspace::{TenancyApi, Workspace};
+use kcp_core::{BoxError, ClusterName, Status, Verb, WorkspacePath};
+
+use super::layer::{NAME, Settings, may_have_home};
+use super::store::Progress;
+use super::{Grant, HomeStore, NewWorkspace, StoredWorkspace, tilde};
+use crate::access::forbidden;
+use crate::{Refusal, RequestContext};
+
+pub(super) struct Visit<'a, T, Z> {
+    pub(super) store: &'a T,
+    pub(super) authorizer: &'a Z,
+    pub(super) settings: &'a Settings,
+    pub(super) context: &'a RequestContext,
+    pub(super) user: &'a User,
+}
+
+impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
+    /// The Workspace that `~` stands for. Nothing is written.
+    pub(super) async fn describe(&self) -> Result<Workspace, Refusal> {
+        if !may_have_home(self.user) {
+            return Err(self.forbid("anonymous users and users with an origin have no home"));
+        }
+        let root = ClusterName::root();
+        let info = self.context.need_request_info(NAME)?;
+        let question = Attributes::for_request(self.user, Scope::Cluster(&root), info);
+        self.ask(&question).await.map_err(|reason| self.forbid(reason))?;
+        // This follows from the caller's name alone, so it gives nothing away.
+        let home = (self.settings.scheme.home_of(self.user.name()))
+            .map_err(|error| Refusal::new(StatusCode::FORBIDDEN, error.to_string()))?;
+        let stored = self.own(&home).await?;
+        self.context.annotate("authorization.k8s.io/decision", "allow");
+        Ok(tilde::workspace(self.settings, &home, self.user.name(), stored))
+    }
+
+    /// Succeeds if the request may go on to resolution.
+    pub(super) async fn enter(&self, home: &WorkspacePath) -> Result<(), Refusal> {
+        let stored = self.own(home).await?;
+        if stored.as_ref().is_some_and(StoredWorkspace::is_complete) {
+            return Ok(());
+        }
+        if let Err(reason) = self.may_create().await {
+            return match stored {
+                // Someone else made it for them, and the authorizer will say what they may do there.
+                Some(stored) => self.need_ready(Some(stored), home),
+                None => Err(self.forbid(format!("the home may not be created: {reason}"))),
+            };
+        }
+        let stored = match stored {
+            Some(stored) => Some(stored),
+            None => self.create(home).await?,
+        };
+        self.need_ready(stored, home)?;
+        let grant = Grant::new(home, self.user.name(), self.settings.api);
+        self.store.grant(&grant).await.map_err(store_failed)?;
+        match self.own(home).await? {
+            Some(stored) if stored.is_complete() => Ok(()),
+            _ => Err(self.retry(home)),
+        }
+    }
+
+    async fn create(&self, home: &WorkspacePath) -> Result<Option<StoredWorkspace>, Refusal> {
+        let Settings { scheme, api, .. } = self.settings;
+        for bucket in scheme.buckets_above(home) {
+            let mut stored = self.get(&bucket).await?;
+            if stored.is_none() {
+                let new = NewWorkspace::new(&bucket, None, *api);
+                self.store.create(&new).await.map_err(store_failed)?;
+                stored = self.get(&bucket).await?;
+            }
+            self.need_ready(stored, home)?;
+        }
+        let new = NewWorkspace::new(home, Some(self.user.name()), *api);
+        self.store.create(&new).await.map_err(store_failed)?;
+        // Two names can share a path, and the other may have come first.
+        self.own(home).await
+    }
+
+    async fn get(&self, path: &WorkspacePath) -> Result<Option<StoredWorkspace>, Refusal> {
+        self.store.get(path).await.map_err(store_failed)
+    }
+
+    /// The home, unless it is missing. It is refused if it is not the caller's.
+    async fn own(&self, home: &WorkspacePath) -> Result<Option<StoredWorkspace>, Refusal> {
+        match self.get(home).await? {
+            Some(stored) if !stored.is_owned_by(self.user.name()) => {
+                Err(self.forbid("the workspace at the caller's home is not theirs"))
+            }
+            stored => Ok(stored),
+        }
+    }
+
+    /// `stored` is `home` or a bucket above it. A cache may not show it yet, though it was created.
+    fn need_ready(
+        &self,
+        stored: Option<StoredWorkspace>,
+        home: &WorkspacePath,
+    ) -> Result<(), Refusal> {
+        match stored.map(|stored| stored.progress) {
+            Some(Progress::Ready) => Ok(()),
+            Some(Progress::Pending) | None => Err(self.retry(home)),
+            Some(Progress::Unschedulable(reason)) => Err(Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("the home workspace \"{home}\" cannot be scheduled: {reason}"),
+            )),
+        }
+    }
+
+    async fn may_create(&self) -> Result<(), Cow<'static, str>> {
+        let (root, group) = (ClusterName::root(), self.settings.api.group());
+        let scope = Scope::Cluster(&root);
+        let question =
+            Attributes::new(self.user, scope, &Verb::Create, group, TenancyApi::RESOURCE);
+        self.ask(&question.with_name(tilde::NAME)).await
+    }
+
+    /// The error is the reason, for the audit annotations. There is no backend to delegate to.
+    async fn ask(&self, question: &Attributes<'_>) -> Result<(), Cow<'static, str>> {
+        match self.authorizer.authorize(question).await {
+            Ok(Decision::Allow) => Ok(()),
+            Ok(Decision::Deny(reason)) => Err(reason),
+            Ok(_) => Err("no rule allows it".into()),
+            Err(error) => {
+                tracing::warn!(%error, "authorization failed");
+                Err(format!("the authorizer failed: {error}").into())
+            }
+        }
+    }
+
+    fn forbid(&self, reason: impl Into<Cow<'static, str>>) -> Refusal {
+        forbidden(self.context, reason)
+    }
+
+    fn retry(&self, home: &WorkspacePath) -> Refusal {
+        let message = format!("the home workspace \"{home}\" is being created");
+        Status::failure(StatusCode::TOO_MANY_REQUESTS, message)
+            .with_retry_after(self.settings.retry_after)
+            .into()
+    }
+}
+
+fn store_failed(error: BoxError) -> Refusal {
+    tracing::error!(%error, "the home store failed");
+    Refusal::new(
+        StatusCode::INTERNAL_SERVER_ERROR,
+        "the store of home workspaces failed; the server's log has the cause",
+    )
+}
