@@ -1,0 +1,142 @@
+use std::{fmt, str::FromStr, sync::Arc};
+
+use bytes::Bytes;
+use http::HeaderValue;
+
+/// What one target is told about callers, and which of the host's secrets it gets.
+///
+/// Give it to [`ProxyLayer::bind`](super::ProxyLayer::bind). A target with no binding gets
+/// [`remote_headers`](Self::remote_headers) and no secret.
+///
+/// A mount's own `spec.caBundle` never verifies a target that gets a secret, be it the host's or
+/// the caller's: whoever chooses the authority chooses who may answer.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub(super) disclosure: Disclosure,
+    pub(super) certificate: Option<ClientCertificate>,
+    pub(super) ca_bundle: Option<Bytes>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Disclosure {
+    RemoteHeaders,
+    CallersToken,
+    /// With no token, the client certificate is the host's credential.
+    Impersonation(Option<BearerToken>),
+    Nothing,
+}
+
+pub(super) static UNBOUND: Binding = Binding::new(Disclosure::RemoteHeaders);
+
+impl Binding {
+    const fn new(disclosure: Disclosure) -> Self {
+        Self { disclosure, certificate: None, ca_bundle: None }
+    }
+
+    /// Names the caller in `X-Remote-*`. A kube-apiserver believes these headers only from a client
+    /// with a front-proxy [certificate](Self::with_client_certificate).
+    pub fn remote_headers() -> Self {
+        Self::new(Disclosure::RemoteHeaders)
+    }
+
+    /// Passes the caller's own token. The target can then act as the caller wherever that token works.
+    pub fn pass_token() -> Self {
+        Self::new(Disclosure::CallersToken)
+    }
+
+    /// Sends the host's `token`, and names the caller in `Impersonate-*`.
+    pub fn impersonate(token: BearerToken) -> Self {
+        Self::new(Disclosure::Impersonation(Some(token)))
+    }
+
+    /// Presents the host's `certificate`, and names the caller in `Impersonate-*`.
+    pub fn impersonate_with_certificate(certificate: ClientCertificate) -> Self {
+        Self::new(Disclosure::Impersonation(None)).with_client_certificate(certificate)
+    }
+
+    /// Says nothing about the caller, so the host's authorizer must decide every request itself.
+    pub fn no_identity() -> Self {
+        Self::new(Disclosure::Nothing)
+    }
+
+    /// Has the transport present `certificate` to the target.
+    #[must_use]
+    pub fn with_client_certificate(self, certificate: ClientCertificate) -> Self {
+        Self { certificate: Some(certificate), ..self }
+    }
+
+    /// Has the transport verify the target with these PEM certificates, and with no others.
+    #[must_use]
+    pub fn with_ca_bundle(self, pem: impl Into<Bytes>) -> Self {
+        Self { ca_bundle: Some(pem.into()), ..self }
+    }
+
+    pub(super) fn sends_secret(&self) -> bool {
+        self.certificate.is_some()
+            || matches!(self.disclosure, Disclosure::CallersToken | Disclosure::Impersonation(_))
+    }
+}
+
+/// A token of the host's. It never shows in `Debug` or in an error.
+#[derive(Clone)]
+pub struct BearerToken(pub(super) HeaderValue);
+
+/// Text that cannot be a bearer token.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a bearer token is one word of visible ASCII characters")]
+#[non_exhaustive]
+pub struct BearerTokenError;
+
+impl FromStr for BearerToken {
+    type Err = BearerTokenError;
+
+    fn from_str(token: &str) -> Result<Self, BearerTokenError> {
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(BearerTokenError);
+        }
+        let mut value =
+            HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| BearerTokenError)?;
+        value.set_sensitive(true);
+        Ok(Self(value))
+    }
+}
+
+impl fmt::Debug for BearerToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BearerToken").finish_non_exhaustive()
+    }
+}
+
+/// A TLS client certificate and its key, which only the transport reads. A clone never allocates,
+/// and `Debug` shows neither.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ClientCertificate(Arc<Pem>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Pem {
+    chain: Vec<u8>,
+    key: Vec<u8>,
+}
+
+impl ClientCertificate {
+    /// A certificate chain, leaf first, and the leaf's private key.
+    pub fn from_pem(chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
+        Self(Arc::new(Pem { chain: chain.into(), key: key.into() }))
+    }
+
+    /// The certificate chain.
+    pub fn chain_pem(&self) -> &[u8] {
+        &self.0.chain
+    }
+
+    /// The private key.
+    pub fn key_pem(&self) -> &[u8] {
+        &self.0.key
+    }
+}
+
+impl fmt::Debug for ClientCertificate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientCertificate").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! Reads discovery documents, within a limit.
+
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use bytes::Bytes;
+use http::header::ACCEPT;
+use http::uri::PathAndQuery;
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use http_body::Body;
+use http_body_util::BodyExt;
+use kcp_core::resolve::Forward;
+use kcp_core::{BoxError, Quoted};
+use serde::de::DeserializeOwned;
+use tower::Service;
+
+use super::picks::Source;
+use crate::proxy::exchange::{Exchange, causes};
+use crate::proxy::{RequestBody, Target};
+
+/// The most bytes of discovery that are read from either source for one merged answer.
+pub const MAX_DISCOVERY_BYTES: usize = 8 * 1024 * 1024;
+
+/// How much of the limit one source has used, over all of its documents.
+pub(super) struct Budget(AtomicUsize);
+
+impl Budget {
+    pub(super) fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    pub(super) async fn read<D: DeserializeOwned>(
+        &self,
+        body: impl Body<Data = Bytes, Error: Into<BoxError>>,
+    ) -> Result<D, String> {
+        let too_large = || format!("it is larger than {} MiB", MAX_DISCOVERY_BYTES >> 20);
+        if body.size_hint().lower() > MAX_DISCOVERY_BYTES as u64 {
+            return Err(too_large());
+        }
+        let mut body = std::pin::pin!(body.map_err(|error| describe(error.into())));
+        let mut json = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let data = frame?.into_data().unwrap_or_default();
+            let used = self.0.fetch_add(data.len(), Ordering::Relaxed);
+            if used.saturating_add(data.len()) > MAX_DISCOVERY_BYTES {
+                return Err(too_large());
+            }
+            json.extend_from_slice(&data);
+        }
+        serde_json::from_slice(&json)
+            .map_err(|error| format!("it is malformed: {}", Quoted(&error.to_string())))
+    }
+}
+
+fn describe(error: BoxError) -> String {
+    format!("it did not arrive: {}", Quoted(&causes(&*error)))
+}
+
+/// Asks a target on the caller's behalf.
+pub(super) struct Fetcher<'a, T, ReqBody> {
+    /// Locked only to be cloned: a transport need not be `Sync`.
+    transport: Mutex<T>,
+    forward: &'a Forward,
+    target: Target,
+    headers: HeaderMap,
+    budget: Budget,
+    body: PhantomData<fn(ReqBody)>,
+}
+
+impl<'a, T, ReqBody> Fetcher<'a, T, ReqBody> {
+    pub(super) fn new(
+        transport: T,
+        forward: &'a Forward,
+        target: Target,
+        headers: HeaderMap,
+    ) -> Self {
+        let (transport, budget) = (Mutex::new(transport), Budget::new());
+        Self { transport, forward, target, headers, budget, body: PhantomData }
+    }
+}
+
+impl<T, ReqBody, BackendBody> Source for Fetcher<'_, T, ReqBody>
+where
+    T: Service<Request<RequestBody<ReqBody>>, Response = Response<BackendBody>> + Clone + Send,
+    T::Future: Send,
+    T::Error: Into<BoxError>,
+    ReqBody: Send,
+    BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send,
+{
+    async fn get<D: DeserializeOwned>(
+        &self,
+        path: String,
+        accept: &'static str,
+    ) -> Result<Option<D>, String> {
+        let failed = |fault| format!("the target's {path}: {fault}");
+        let rest = PathAndQuery::try_from(path.as_str()).ok();
+        let uri = rest.and_then(|rest| self.forward.uri(&rest).ok());
+        let mut request = Request::new(RequestBody::new(None));
+        *request.uri_mut() = uri.ok_or_else(|| failed("its URI is too long".to_owned()))?;
+        *request.headers_mut() = self.headers.clone();
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(accept));
+        request.extensions_mut().insert(self.target.clone());
+
+        let transport = self.transport.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let response = Exchange::new(transport, request).await.map_err(describe).map_err(failed)?;
+        match response.status() {
+            StatusCode::OK => {
+                self.budget.read(response.into_body()).await.map(Some).map_err(failed)
+            }
+            StatusCode::NOT_FOUND => Ok(None),
+            status => Err(failed(format!("it gave {status}"))),
+        }
+    }
+}

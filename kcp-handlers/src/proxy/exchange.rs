@@ -1,0 +1,118 @@
+//! One call to the transport, and what becomes of the backend's answer.
+
+use std::error::Error;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use http::header::LOCATION;
+use http::{Response, StatusCode, Version};
+use kcp_core::resolve::Forward;
+use kcp_core::{BoxError, Quoted, RequestedCluster};
+use pin_project_lite::pin_project;
+use tower::Service;
+
+use super::headers::{self, Upgrade};
+use super::location;
+use crate::Refusal;
+
+pin_project! {
+    /// Waits until the transport is ready, and calls it once.
+    pub(super) struct Exchange<T, R>
+    where
+        T: Service<R>,
+    {
+        transport: T,
+        request: Option<R>,
+        #[pin]
+        called: Option<T::Future>,
+    }
+}
+
+impl<T: Service<R>, R> Exchange<T, R> {
+    pub(super) fn new(transport: T, request: R) -> Self {
+        Self { transport, request: Some(request), called: None }
+    }
+}
+
+impl<T: Service<R, Error: Into<BoxError>>, R> Future for Exchange<T, R> {
+    type Output = Result<T::Response, BoxError>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        if this.request.is_some() {
+            ready!(this.transport.poll_ready(cx)).map_err(Into::into)?;
+            this.called.set(this.request.take().map(|request| this.transport.call(request)));
+        }
+        this.called.as_pin_mut().map_or(Poll::Pending, |called| called.poll(cx).map_err(Into::into))
+    }
+}
+
+/// What must be remembered of a request to judge its answer.
+#[derive(Debug)]
+pub(super) struct Relay {
+    pub(super) cluster: RequestedCluster,
+    pub(super) is_read: bool,
+    pub(super) upgrade: Option<Upgrade>,
+}
+
+impl Relay {
+    /// The backend's answer as the caller may have it.
+    pub(super) fn pass<B>(
+        &self,
+        answer: Result<Response<B>, BoxError>,
+        forward: &Forward,
+    ) -> Result<Response<B>, Refusal> {
+        let mut response = answer.map_err(|error| {
+            let cause = causes(&*error);
+            tracing::warn!(url = %forward.target(), cause, "a backend did not answer");
+            // Whoever may get a mount knows its target. Where a shard is, only the host knows.
+            match forward.mount() {
+                Some(_) => {
+                    self.bad_gateway(forward, &format!("did not answer: {}", Quoted(&cause)))
+                }
+                None => self.bad_gateway(forward, "did not answer"),
+            }
+        })?;
+        let (status, headers) = (response.status(), response.headers_mut());
+        let agreed = status.is_informational().then(|| Upgrade::of(headers));
+        headers::clean_response(headers);
+        if let Some(agreed) = agreed {
+            let agreed = agreed.filter(|_| status == StatusCode::SWITCHING_PROTOCOLS);
+            let agreed =
+                agreed.filter(|&agreed| self.upgrade == Some(agreed)).ok_or_else(|| {
+                    self.bad_gateway(forward, "switched to a protocol that was not asked for")
+                })?;
+            agreed.write(headers);
+        }
+        if forward.mount().is_some()
+            && let Some(location) = headers.remove(LOCATION)
+        {
+            // A client that follows a redirected write either drops it, or repeats it elsewhere.
+            let may_follow = self.is_read || !status.is_redirection();
+            match location::through_mount(&location, forward, &self.cluster) {
+                Some(location) if may_follow => drop(headers.insert(LOCATION, location)),
+                _ if status.is_redirection() => {
+                    let fault = "redirected a write, or to a place outside the mount";
+                    return Err(self.bad_gateway(forward, fault));
+                }
+                _ => {}
+            }
+        }
+        *response.version_mut() = Version::default();
+        Ok(response)
+    }
+
+    /// Never 504, which kube-rs retries even for a write that may have been made.
+    #[cold]
+    fn bad_gateway(&self, forward: &Forward, fault: &str) -> Refusal {
+        let backend = if forward.mount().is_some() { "target" } else { "shard" };
+        let message = format!("the {backend} of workspace \"{}\" {fault}", self.cluster);
+        Refusal::new(StatusCode::BAD_GATEWAY, message)
+    }
+}
+
+/// An error with its sources, since hyper's own message is only `client error (Connect)`.
+pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source()).take(8);
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,204 @@
+use std::task::{Context, Poll, ready};
+use std::{collections::BTreeMap, fmt, pin::Pin, sync::Arc};
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use http_body::Body;
+use kcp_core::BoxError;
+use kcp_core::resolve::{Forward, Route, TargetUrl};
+use pin_project_lite::pin_project;
+use tower::{Layer, Service};
+
+use super::binding::UNBOUND;
+use super::discovery::Merger;
+use super::exchange::{Exchange, Relay};
+use super::{Binding, RequestBody, outbound};
+use crate::filter::Answer;
+use crate::{DispatchFuture, DispatchService, RequestContext, ResponseBody};
+
+/// The last stage of a server with shards or proxied mounts. It forwards what is routed to them,
+/// merges discovery for cherry-picked resources, and treats all else as
+/// [`DispatchLayer`](crate::DispatchLayer) does.
+///
+/// The transport is a tower service that takes a request with an absolute URI, a [`RequestBody`]
+/// and a [`Target`](super::Target) extension. It keeps the caller's other extensions, so it can
+/// splice an upgrade. Its error gives a 502, and dropping the response cancels its call.
+///
+/// The service is ready when the inner one is. Each forwarded request waits for a clone of the
+/// transport, so a busy backend holds up nothing that is served here.
+#[derive(Clone)]
+pub struct ProxyLayer<T> {
+    transport: T,
+    bindings: Arc<BTreeMap<String, Binding>>,
+}
+
+impl<T> ProxyLayer<T> {
+    /// A proxy that tells every backend who is calling in `X-Remote-*`, and sends no secret.
+    pub fn new(transport: T) -> Self {
+        Self { transport, bindings: Arc::default() }
+    }
+
+    /// Sets what is sent to the shard or the mounts whose URL is exactly `url`, in place of any
+    /// earlier binding. Another path or port on the same host does not get it.
+    ///
+    /// Any tenant can mount `url`, if the [policy](kcp_core::resolve::TargetPolicy) allows its host.
+    #[must_use]
+    pub fn bind(mut self, url: TargetUrl, binding: Binding) -> Self {
+        Arc::make_mut(&mut self.bindings).insert(url.to_string(), binding);
+        self
+    }
+
+    fn binding(&self, forward: &Forward) -> &Binding {
+        self.bindings.get(forward.target().as_str()).unwrap_or(&UNBOUND)
+    }
+}
+
+impl<S, T: Clone> Layer<S> for ProxyLayer<T> {
+    type Service = ProxyService<S, T>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        ProxyService { dispatch: DispatchService(inner), proxy: self.clone() }
+    }
+}
+
+/// Leaves out the transport, which may hold keys.
+impl<T> fmt::Debug for ProxyLayer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProxyLayer").field("bindings", &self.bindings).finish_non_exhaustive()
+    }
+}
+
+/// The service of a [`ProxyLayer`].
+#[derive(Clone, Debug)]
+pub struct ProxyService<S, T> {
+    dispatch: DispatchService<S>,
+    proxy: ProxyLayer<T>,
+}
+
+impl<S, T, ReqBody, ResBody, BackendBody> Service<Request<ReqBody>> for ProxyService<S, T>
+where
+    S: Service<Request<ReqBody>, Response = Response<ResBody>>,
+    S::Future: Send + 'static,
+    S::Error: Send + 'static,
+    T: Service<Request<RequestBody<ReqBody>>, Response = Response<BackendBody>>,
+    T: Clone + Send + 'static,
+    T::Future: Send,
+    T::Error: Into<BoxError>,
+    ReqBody: Send + 'static,
+    ResBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<ResponseBody<ResBody>>;
+    type Error = S::Error;
+    type Future = ProxyFuture<S::Future, T, ReqBody, ResBody, S::Error>;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.dispatch.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
+        let (mut parts, body) = request.into_parts();
+        let context = RequestContext::of(&parts.extensions);
+        let resolution = context.and_then(RequestContext::resolution);
+        let forward = resolution.and_then(|resolution| match resolution.route() {
+            Route::Proxy(forward) => Some(forward.clone()),
+            _ => None,
+        });
+        let merger = resolution.and_then(|resolution| resolution.picked_discovery()).cloned();
+        let merger = merger.and_then(|picked| {
+            let binding = self.proxy.binding(picked.forward());
+            Merger::new(&mut parts, picked, binding)
+        });
+
+        let mut route = None;
+        let state = match forward {
+            None => State::Local { future: self.dispatch.call(Request::from_parts(parts, body)) },
+            Some(forward) => {
+                let prepared =
+                    outbound::prepare(&mut parts, &forward, self.proxy.binding(&forward));
+                route = Some(forward);
+                match prepared {
+                    Ok(relay) => {
+                        let request = Request::from_parts(parts, RequestBody::new(Some(body)));
+                        let exchange = Exchange::new(self.proxy.transport.clone(), request);
+                        State::Forwarded { exchange, relay }
+                    }
+                    Err(refusal) => State::Refused { answer: refusal.into() },
+                }
+            }
+        };
+        let own = ProxyFuture { state, forward: route };
+        let Some(merger) = merger else {
+            return own;
+        };
+        let future = Box::pin(merger.merge(own, self.proxy.transport.clone()));
+        ProxyFuture { state: State::Merged { future }, forward: None }
+    }
+}
+
+pin_project! {
+    /// The response future of a [`ProxyService`].
+    pub struct ProxyFuture<F, T, ReqBody, ResBody, E>
+    where
+        T: Service<Request<RequestBody<ReqBody>>>,
+    {
+        #[pin]
+        state: State<F, T, ReqBody, ResBody, E>,
+        forward: Option<Forward>,
+    }
+}
+
+pin_project! {
+    #[project = StateProjection]
+    enum State<F, T, ReqBody, ResBody, E>
+    where
+        T: Service<Request<RequestBody<ReqBody>>>,
+    {
+        Local { #[pin] future: DispatchFuture<F> },
+        Forwarded { #[pin] exchange: Exchange<T, Request<RequestBody<ReqBody>>>, relay: Relay },
+        Refused { answer: Answer },
+        Merged { future: BoxFuture<'static, Result<Response<ResponseBody<ResBody>>, E>> },
+    }
+}
+
+impl<F, T, ReqBody, ResBody, E, BackendBody> Future for ProxyFuture<F, T, ReqBody, ResBody, E>
+where
+    F: Future<Output = Result<Response<ResBody>, E>>,
+    T: Service<Request<RequestBody<ReqBody>>, Response = Response<BackendBody>>,
+    T::Error: Into<BoxError>,
+    BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Output = Result<Response<ResponseBody<ResBody>>, E>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let mut response = match (this.state.project(), &*this.forward) {
+            (StateProjection::Local { future }, _) => return future.poll(cx),
+            (StateProjection::Merged { future }, _) => return future.as_mut().poll(cx),
+            (StateProjection::Refused { answer }, _) => answer.take(),
+            (StateProjection::Forwarded { exchange, relay }, Some(forward)) => {
+                match relay.pass(ready!(exchange.poll(cx)), forward) {
+                    Ok(response) => response.map(ResponseBody::stream),
+                    Err(refusal) => refusal.into_response(),
+                }
+            }
+            // It has been polled to its end already.
+            (StateProjection::Forwarded { .. }, None) => return Poll::Pending,
+        };
+        if let Some(forward) = this.forward.take() {
+            response.extensions_mut().insert(Route::Proxy(forward));
+        }
+        Poll::Ready(Ok(response))
+    }
+}
+
+impl<F, T, ReqBody, ResBody, E> fmt::Debug for ProxyFuture<F, T, ReqBody, ResBody, E>
+where
+    T: Service<Request<RequestBody<ReqBody>>>,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProxyFuture").field("forward", &self.forward).finish_non_exhaustive()
+    }
+}

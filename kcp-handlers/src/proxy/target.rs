@@ -1,0 +1,76 @@
+use bytes::Bytes;
+use kcp_core::resolve::{Forward, TargetUrl};
+use kcp_core::{RequestInfo, Verb};
+
+use super::{Binding, ClientCertificate};
+
+/// How to reach a backend: an extension of every request that the proxy hands its transport.
+///
+/// The request's URI is absolute and its headers are final. The transport must verify TLS, must not
+/// share a connection between requests whose [`ca_bundle`](Self::ca_bundle) or
+/// [`client_certificate`](Self::client_certificate) differ, and must not follow redirects or send a
+/// request twice.
+#[derive(Clone, Debug)]
+pub struct Target {
+    url: TargetUrl,
+    ca_bundle: Option<Bytes>,
+    certificate: Option<ClientCertificate>,
+    patience: Patience,
+}
+
+/// How long a transport should wait for a backend that says nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Patience {
+    /// A few seconds. The caller is waiting for an answer that can do without this one, as a
+    /// discovery document can do without picked resources.
+    Brief,
+    /// As long as an ordinary request may take.
+    Normal,
+    /// As long as the caller stays: a watch, a log, an upgrade or the like.
+    Unlimited,
+}
+
+impl Patience {
+    pub(super) fn of(request: &RequestInfo) -> Self {
+        let streams = matches!(request.verb(), Verb::Watch | Verb::Proxy)
+            || matches!(
+                request.subresource(),
+                Some("attach" | "exec" | "log" | "portforward" | "proxy")
+            );
+        if streams { Self::Unlimited } else { Self::Normal }
+    }
+}
+
+impl Target {
+    pub(super) fn new(forward: &Forward, binding: &Binding, patience: Patience) -> Self {
+        let tenants = forward.ca_bundle().filter(|_| !binding.sends_secret());
+        Self {
+            url: forward.target().clone(),
+            ca_bundle: binding.ca_bundle.as_ref().or(tenants).cloned(),
+            certificate: binding.certificate.clone(),
+            patience,
+        }
+    }
+
+    /// The shard's base URL or the mount's `spec.URL`.
+    pub fn url(&self) -> &TargetUrl {
+        &self.url
+    }
+
+    /// The PEM certificates to verify the backend with, in place of the transport's own. A tenant
+    /// may have written them.
+    pub fn ca_bundle(&self) -> Option<&Bytes> {
+        self.ca_bundle.as_ref()
+    }
+
+    /// The certificate that the host bound to this URL.
+    pub fn client_certificate(&self) -> Option<&ClientCertificate> {
+        self.certificate.as_ref()
+    }
+
+    /// How long to wait for the backend.
+    pub fn patience(&self) -> Patience {
+        self.patience
+    }
+}
