@@ -1,0 +1,176 @@
+//! Bodies, watches, upgrades, and backends that stall or die.
+
+use std::{sync::Arc, sync::atomic::Ordering::SeqCst, time::Duration};
+
+use axum::body::Body;
+use futures_util::stream;
+use http::Request;
+use http_body_util::BodyExt;
+use kcp_core::BoxError;
+use kcp_examples::testing::{DEADLINE, eventually_async};
+use kcp_examples::transport::{Builder, Transport};
+use kcp_examples::{serve::Listener, tls::Authority};
+use kcp_handlers::proxy::ProxyLayer;
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tower::ServiceExt;
+
+use crate::backend::Backend;
+use crate::front::{Service, fails, front, get, mount, send};
+
+const SHORT: Duration = Duration::from_millis(50);
+
+async fn start(transport: Builder) -> (Backend, Service) {
+    let backend = Backend::start().await;
+    let mut picking = mount(&backend.url, None);
+    picking["cluster"] = json!("own");
+    picking["mount"] = json!({"resources": [{"group": "apps", "resource": "deployments"}]});
+    let transport = transport.with_ca_bundle(backend.ca_pem.clone()).build().unwrap();
+    let front = front(ProxyLayer::new(transport), &[mount(&backend.url, None), picking]);
+    (backend, front)
+}
+
+async fn next_frame(body: &mut Body) -> Result<bytes::Bytes, axum::Error> {
+    Ok(timeout(DEADLINE, body.frame()).await.unwrap().unwrap()?.into_data().unwrap())
+}
+
+#[tokio::test]
+async fn a_body_of_unknown_length_streams_both_ways() {
+    let (_backend, front) = start(Transport::builder()).await;
+    let (sender, receiver) = tokio::sync::mpsc::unbounded_channel::<&str>();
+    let upload = stream::unfold(receiver, async |mut receiver| {
+        Some((Ok::<_, BoxError>(receiver.recv().await?), receiver))
+    });
+    let mut echo = send(&front, "POST 0/echo", Body::from_stream(upload)).await.into_body();
+    for word in ["one", "two"] {
+        sender.send(word).unwrap();
+        assert_eq!(next_frame(&mut echo).await.unwrap(), word);
+    }
+}
+
+#[tokio::test]
+async fn a_silent_backend_times_out_but_a_silent_watch_does_not() {
+    let (backend, front) = start(Transport::builder().with_response_timeout(SHORT)).await;
+    let outlast_the_timeout = async || fails(&front, "0/silent", "timed out after 50ms").await;
+    let (watch, ()) =
+        tokio::join!(send(&front, "GET 0/api/v1/pods?watch=1", Body::empty()), async {
+            outlast_the_timeout().await;
+            outlast_the_timeout().await;
+            backend.seen.steps.add_permits(1);
+        });
+    assert_eq!(watch.status(), 200);
+    let mut watch = watch.into_body();
+    let (event, ()) = tokio::join!(next_frame(&mut watch), async {
+        outlast_the_timeout().await;
+        outlast_the_timeout().await;
+        backend.seen.steps.add_permits(1);
+    });
+    assert_eq!(event.unwrap(), "event\n");
+}
+
+#[tokio::test]
+async fn a_body_that_stalls_ends_in_an_error() {
+    let (_backend, front) = start(Transport::builder().with_response_timeout(SHORT * 4)).await;
+    let response = eventually_async("headers within the timeout", async || {
+        Some(send(&front, "GET 0/stall", Body::empty()).await).filter(|sent| sent.status() == 200)
+    });
+    let body = timeout(DEADLINE, response.await.collect()).await.unwrap();
+    assert!(body.unwrap_err().to_string().contains("timed out"));
+}
+
+#[tokio::test]
+async fn a_target_that_stalls_does_not_hold_up_discovery() {
+    let transport = Transport::builder().with_response_timeout(Duration::MAX);
+    let (_backend, front) = start(transport.with_brief_timeout(SHORT)).await;
+    let response = send(&front, "GET 1/apis", Body::empty()).await;
+    assert_eq!(response.status(), 200);
+    assert!(response.headers()["warning"].to_str().unwrap().contains("timed out after 50ms"));
+}
+
+#[tokio::test]
+async fn a_closed_port_and_a_stalled_handshake_give_502_even_to_a_watch() {
+    let mute = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    // Bound but not listening, so that nothing else can take the port.
+    let closed = TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    for (address, limit, cause) in [
+        (mute.local_addr(), SHORT, "waiting for a connection"),
+        (closed.local_addr(), DEADLINE, "refused"),
+    ] {
+        let transport = Transport::builder().with_connect_timeout(limit).build().unwrap();
+        let url = format!("https://{}", address.unwrap());
+        let front = front(ProxyLayer::new(transport), &[mount(&url, None)]);
+        fails(&front, "0/api/v1/pods?watch=1", cause).await;
+    }
+}
+
+#[tokio::test]
+async fn a_write_whose_connection_dies_is_not_sent_again() {
+    let (backend, front) = start(Transport::builder()).await;
+    assert_eq!(get(&front, "0/version").await.0, 200);
+    assert_eq!(send(&front, "POST 0/crash", "{}".into()).await.status(), 502);
+    assert_eq!(backend.requests(), 2);
+}
+
+#[tokio::test]
+async fn a_caller_that_hangs_up_closes_the_backends_connection() {
+    let (backend, front) = start(Transport::builder().with_response_timeout(Duration::MAX)).await;
+    let closed = async |count| {
+        let done = async || (backend.seen.closed.load(SeqCst) == count).then_some(());
+        eventually_async("the connection to close", done).await;
+    };
+    tokio::select! {
+        _ = get(&front, "0/silent") => panic!("the backend never answers"),
+        () = eventually_async("the request", async || (backend.requests() == 1).then_some(())) => {}
+    }
+    closed(1).await;
+
+    backend.seen.steps.add_permits(1);
+    drop(send(&front, "GET 0/api/v1/pods?watch=1", Body::empty()).await);
+    closed(2).await;
+}
+
+#[tokio::test]
+async fn websocket_and_spdy_upgrades_pass_until_the_caller_leaves() {
+    for (method, protocol) in [("GET", "websocket"), ("POST", "SPDY/3.1")] {
+        let (backend, front) = start(Transport::builder()).await;
+        let authority = Authority::generate().unwrap();
+        let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), &authority).await.unwrap();
+        let tcp = TcpStream::connect(listener.address()).await.unwrap();
+        let front = front.map_request(|request: Request<_>| request.map(Body::new));
+        tokio::spawn(listener.serve(front, std::future::pending()));
+
+        let tls = TlsConnector::from(Arc::new(authority.client_config().unwrap()));
+        let mut caller =
+            BufReader::new(tls.connect("localhost".try_into().unwrap(), tcp).await.unwrap());
+        let request = format!(
+            "{method} /clusters/root:0/api/v1/namespaces/n/pods/p/exec HTTP/1.1\r\nHost: front\r\n\
+             Connection: Upgrade\r\nUpgrade: {protocol}\r\n\
+             X-Stream-Protocol-Version: v4\r\nX-Stream-Protocol-Version: v3\r\n\r\n"
+        );
+        let talk = async {
+            caller.write_all(request.as_bytes()).await.unwrap();
+            let mut head = String::new();
+            while caller.read_line(&mut head).await.unwrap() > 2 {}
+            assert!(head.starts_with("HTTP/1.1 101"), "{head}");
+            assert!(head.contains(&format!("upgrade: {protocol}\r\n")), "{head}");
+            for message in [*b"\x00\xffhi", *b"\r\n\r\n"] {
+                caller.write_all(&message).await.unwrap();
+                assert_eq!(caller.read_u32().await.unwrap().to_be_bytes(), message);
+            }
+        };
+        timeout(DEADLINE, talk).await.unwrap();
+
+        let seen = backend.seen.requests.lock().unwrap().remove(0);
+        assert_eq!(seen.headers["x-remote-user"], "alice");
+        assert_eq!(seen.headers.get_all("x-stream-protocol-version").iter().count(), 2);
+        drop(caller);
+        eventually_async("the backend to see the end", async || {
+            backend.seen.steps.is_closed().then_some(())
+        })
+        .await;
+    }
+}
