@@ -3,7 +3,10 @@
 mod clusters;
 mod home;
 mod path;
+mod request;
+mod route;
 mod table;
+mod tree;
 mod van;
 
 use std::process::ExitCode;
@@ -33,6 +36,10 @@ enum Format {
 enum Command {
     /// Take a workspace path apart
     Path(path::Args),
+    /// Read a request as the front and guard stages do
+    Request(request::Args),
+    /// Decide where a request goes
+    Route(route::Args),
     /// Find a user's home workspace
     Home(home::Args),
     /// Show objects of one kind as kubectl's table
@@ -46,6 +53,8 @@ enum Command {
 fn main() -> ExitCode {
     terminal::main(|Cli { output, command }| match command {
         Command::Path(args) => path::run(args, output),
+        Command::Request(args) => request::run(args, output),
+        Command::Route(args) => route::run(args, output),
         Command::Home(args) => home::run(args, output),
         Command::Table(args) => table::run(args, output),
         Command::Van(args) => van::run(args, output),

@@ -14,6 +14,7 @@ use std::{
 };
 
 use serde::Serialize;
+use serde_json::Value;
 
 /// A longer cell does not widen its column, or one such cell would pad every row.
 const MAX_COLUMN_WIDTH: usize = 256;
@@ -85,6 +86,19 @@ where
     R: IntoIterator<Item: AsRef<str>>,
 {
     print(&aligned(rows))
+}
+
+/// Prints names beside their values, and a list one item a line. What is empty is left out.
+pub fn print_fields<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> io::Result<()> {
+    let mut rows = Vec::new();
+    for (mut name, value) in fields {
+        let items = if let Value::Array(items) = value { items } else { vec![value] };
+        for item in items.into_iter().filter(|item| !item.is_null() && item != "") {
+            let text = item.as_str().map_or_else(|| item.to_string(), str::to_owned);
+            rows.push([std::mem::take(&mut name).to_owned(), text]);
+        }
+    }
+    print_rows(rows)
 }
 
 /// Prints one indented JSON value.
