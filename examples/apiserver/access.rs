@@ -4,7 +4,7 @@ use http::request::Parts;
 use kcp_core::auth::{Attributes, Authorizer, Decision, Or, Scope, User};
 use kcp_core::{BoxError, ClusterName, Verb};
 use kcp_examples::tls::random_token;
-use kcp_handlers::bearer_token;
+use kcp_handlers::{Authenticator, bearer_token};
 use kcp_registry::GlobalReaders;
 use subtle::ConstantTimeEq;
 
@@ -34,9 +34,15 @@ impl Users {
         let found = self.0.iter().find(|(_, own)| own.as_bytes().ct_eq(token.as_bytes()).into());
         found.map(|(user, _)| user)
     }
+}
 
-    pub fn authenticate(&self, request: &Parts) -> Option<User> {
-        self.find(bearer_token(&request.headers)?).cloned()
+impl Authenticator for Users {
+    async fn authenticate(&self, request: &Parts) -> Result<Option<User>, BoxError> {
+        self.authenticate_now(request).unwrap_or(Ok(None))
+    }
+
+    fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
+        Some(Ok(bearer_token(&request.headers).and_then(|token| self.find(token)).cloned()))
     }
 }
 
@@ -75,7 +81,13 @@ impl Rules {
                     && matches!(request.verb(), Verb::Get | Verb::Create);
                 discovers || goes_home
             }
-            Scope::Cluster(cluster) => self.owns(request.user(), cluster),
+            Scope::Cluster(cluster) => {
+                // An owner may look at the Workspace of their home, in a bucket that is not theirs.
+                let name =
+                    request.name().filter(|_| is(&WORKSPACE) && *request.verb() == Verb::Get);
+                let child = name.and_then(|name| self.0.read().child(cluster, name));
+                [cluster].into_iter().chain(&child).any(|it| self.owns(request.user(), it))
+            }
             Scope::Mount(mount) => self.owns(request.user(), mount.parent()),
             _ => false,
         }

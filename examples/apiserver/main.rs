@@ -18,18 +18,17 @@ use std::{convert::Infallible, net::SocketAddr, path::PathBuf, process::ExitCode
 use anyhow::Result;
 use axum::body::Body;
 use clap::Parser;
-use http::{Request, request::Parts};
-use kcp_core::resolve::Resolver;
-use kcp_core::{ClusterName, WorkspacePath};
+use http::Request;
+use kcp_core::WorkspacePath;
+use kcp_core::home::{HomeFormat, HomeScheme};
+use kcp_core::resolve::{Resolver, TargetUrl};
 use kcp_examples::{manifest, serve::Listener, tls::Authority};
-use kcp_handlers::{StackLayer, server::Server};
-use kcp_registry::GlobalNamespace;
+use kcp_handlers::{StackLayer, home::HomeLayer, server::Server};
 use tower::ServiceBuilder;
 
 use crate::access::Users;
 use crate::api::Api;
-use crate::draft::Draft;
-use crate::store::{Mode, Store};
+use crate::store::Store;
 
 /// A multi-tenant Kubernetes-style API server. It keeps everything in memory, and loses it at exit.
 #[derive(Parser)]
@@ -46,6 +45,14 @@ struct Flags {
     /// Objects to start with: a file, a folder, or - for standard input; may repeat
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
+
+    /// Where users' homes are: base32, buckets or hashed
+    #[arg(long, value_name = "SCHEME", default_value = "base32")]
+    home_scheme: HomeFormat,
+
+    /// Where others reach this server, for Workspaces' URLs and the certificate [default: https://ADDR]
+    #[arg(long, value_name = "URL")]
+    external_url: Option<TargetUrl>,
 
     /// How many changes of each kind a watch can catch up on
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u32).range(1..))]
@@ -67,27 +74,22 @@ async fn main() -> ExitCode {
 async fn run(flags: Flags) -> Result<()> {
     let objects = manifest::read(&flags.files)?;
     let authority = Authority::generate()?;
-    let listener = Listener::bind(flags.listen, &authority).await?;
+    let external_host = flags.external_url.as_ref().map(|url| url.host().trim_matches(['[', ']']));
+    let listener = Listener::bind_for(flags.listen, &authority, external_host.as_slice()).await?;
     let url = listener.url();
+    let external_url = flags.external_url.map_or_else(|| url.parse(), Ok)?;
 
-    let store = Store::new(url.clone(), flags.watch_history as usize)?;
-    let global = kcp_registry::manifests::namespace(&GlobalNamespace::default());
-    let global = Draft::new(&kinds::NAMESPACE, None, global)?;
-    store.write().create(&ClusterName::root(), global, Mode::Trusted)?;
+    let store = Store::new(external_url.clone(), flags.watch_history as usize)?;
     load::load(&mut store.write(), objects)?;
-
     let users = Arc::new(Users::generate()?);
     let access = access::authorizer(store.clone());
     let api = Api { store: store.clone(), users: Arc::clone(&users), access: access.clone() };
-    let stack = StackLayer::new(
-        {
-            let users = Arc::clone(&users);
-            move |request: &Parts| users.authenticate(request)
-        },
-        Resolver::new(store.read().index()),
-        access,
-    )
-    .default_cluster(WorkspacePath::root());
+
+    let resolver = Resolver::new(store.read().index());
+    let homes = HomeLayer::new(store, access.clone(), external_url);
+    let stack = StackLayer::new(Arc::clone(&users), resolver, access)
+        .default_cluster(WorkspacePath::root())
+        .homes(homes.scheme(HomeScheme::new(flags.home_scheme)));
     let service = ServiceBuilder::new()
         .map_request(|request: Request<_>| request.map(Body::new))
         .layer(stack)

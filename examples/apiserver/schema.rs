@@ -21,7 +21,8 @@ impl Faults {
 
     pub fn add(&mut self, field: impl ToString, fault: impl ToString) {
         if self.0.len() < Self::MAX {
-            self.0.push((field.to_string(), fault.to_string()));
+            let cut = |text: String| text.chars().take(1024).collect();
+            self.0.push((cut(field.to_string()), cut(fault.to_string())));
         }
     }
 }

@@ -53,11 +53,19 @@ impl Listener {
     /// Binds `address`, with a certificate from `authority` for it and for loopback. Port 0 picks a
     /// free port.
     pub async fn bind(address: SocketAddr, authority: &Authority) -> Result<Self> {
+        Self::bind_for(address, authority, &[]).await
+    }
+
+    /// The same, with a certificate that is also good for `hosts`.
+    pub async fn bind_for(
+        address: SocketAddr,
+        authority: &Authority,
+        hosts: &[&str],
+    ) -> Result<Self> {
         let own = reachable(address).ip().to_string();
-        let mut hosts = vec!["localhost", "127.0.0.1", "::1"];
-        if !hosts.contains(&own.as_str()) {
-            hosts.push(&own);
-        }
+        let mut hosts = [hosts, &[&own, "localhost", "127.0.0.1", "::1"]].concat();
+        hosts.sort_unstable();
+        hosts.dedup();
         Self::bind_with(address, authority.server_config(&hosts)?).await
     }
 

@@ -23,6 +23,8 @@ pub fn serve(method: &Method, path: &str) -> Result<Response<Body>> {
             "compiler": "rustc",
             "platform": format!("{}/{}", std::env::consts::OS, std::env::consts::ARCH),
         })),
+        // kubectl puts the workspace before these, so the server's own probes never see them.
+        ["healthz" | "livez" | "readyz"] => return Ok(reply(StatusCode::OK, "text/plain", "ok")),
         // The least with which `kubectl apply` works. It then leaves validation to the server.
         ["openapi", "v2"] => return Ok(reply(StatusCode::OK, "application/octet-stream", "")),
         ["api"] => Some(json!({

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kcp_core::Quoted;
+use kcp_examples::manifest;
 use serde_json::Value;
 
 use super::protobuf;
@@ -120,10 +121,10 @@ impl Payload {
     }
 
     pub fn yaml(&self) -> Result<Value> {
-        self.json().or_else(|_| {
-            serde_saphyr::from_slice(&self.bytes)
-                .map_err(|error| bad_request(format_args!("the body is not YAML: {error}")))
-        })
+        let objects = manifest::parse("the body", &self.bytes).map_err(bad_request)?;
+        let [object] =
+            objects.try_into().map_err(|_| bad_request("the body must be one object"))?;
+        Ok(object.into_value())
     }
 
     pub fn unsupported(&self, supported: &str) -> Box<kcp_core::Status> {

@@ -1,7 +1,7 @@
 //! Strategic merge, the patch of a second `kubectl apply`: a merge patch in which some lists are
 //! merged item by item, and fields that start with `$` give directions.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use kcp_core::Quoted;
 use serde_json::{Map, Value};
@@ -84,7 +84,7 @@ fn merge_field(target: &mut Value, patch: &Value, own_name: &str) -> Result<()> 
         {
             let key = Key::of(own_name, name).unwrap_or(Key::Itself);
             let places = places(listed, key);
-            let place = |item: &Value| places.get(&key.read(item)?).copied();
+            let place = |item: &Value| places.get(&key.read(item)?)?.front().copied();
             match verb {
                 "$deleteFromPrimitiveList" => items.retain(|item| place(item).is_none()),
                 "$setElementOrder" => {
@@ -110,15 +110,15 @@ fn merge_list(list: Value, changes: &[Value], name: &str, key: Key) -> Result<Va
         Value::Array(items) if !changes.iter().any(replaces) => items,
         _ => Vec::new(),
     };
-    // Two new items may share a key, as a port does that is both TCP and UDP. Both are added.
-    let places = places(&items, key);
+    // Items may share a key, as a port does that is both TCP and UDP. They are paired off in order.
+    let mut places = places(&items, key);
     for change in changes.iter().filter(|change| !replaces(change)) {
         let Some(id) = key.read(change) else {
             return Err(bad_request(format_args!(
                 "an item of {name} lacks the key it is merged by"
             )));
         };
-        match places.get(&id).and_then(|&place| items.get_mut(place)) {
+        match places.get_mut(&id).and_then(|places| items.get_mut(places.pop_front()?)) {
             Some(item) => merge_field(item, change, name)?,
             None => {
                 let mut item = Value::Null;
@@ -131,8 +131,13 @@ fn merge_list(list: Value, changes: &[Value], name: &str, key: Key) -> Result<Va
     Ok(items.into())
 }
 
-/// Where each key first comes.
-fn places(items: &[Value], key: Key) -> HashMap<String, usize> {
-    let keyed = items.iter().enumerate().rev();
-    keyed.filter_map(|(place, item)| Some((key.read(item)?, place))).collect()
+/// Where each key comes.
+fn places(items: &[Value], key: Key) -> HashMap<String, VecDeque<usize>> {
+    let mut places = HashMap::<_, VecDeque<_>>::new();
+    for (place, item) in items.iter().enumerate() {
+        if let Some(id) = key.read(item) {
+            places.entry(id).or_default().push_back(place);
+        }
+    }
+    places
 }

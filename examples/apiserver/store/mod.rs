@@ -5,6 +5,7 @@
 //! mount's status, a deleted subtree) are done before its client is answered.
 
 mod exports;
+mod homes;
 mod mounts;
 mod watch;
 mod workspaces;
@@ -15,23 +16,28 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use bytes::Bytes;
 use kcp_core::index::{Index, IndexWriter};
+use kcp_core::resolve::TargetUrl;
 use kcp_core::{ClusterName, FieldSelector, Identity, LabelSelector, ObjectKey, WorkspacePath};
+use kcp_registry::GlobalNamespace;
 use serde_json::Value;
 
 pub use self::watch::Start;
 pub use self::workspaces::Tenant;
 pub use self::write::{Mode, Part};
+use crate::draft::Draft;
 use crate::errors::{self, Result};
-use crate::kinds::{API_BINDING, Kind, WORKSPACE};
+use crate::kinds::{API_BINDING, Kind, NAMESPACE, WORKSPACE};
 
 /// A handle to the one store.
 #[derive(Clone)]
 pub struct Store(Arc<RwLock<State>>);
 
 impl Store {
-    /// A store with only `root`. `url` is the server's, and `history` is how many changes of each
+    /// A store with only `root`, which has the registry's global namespace.
+    ///
+    /// `url` is the server's, and `history` is how many changes of each
     /// kind a watch can catch up on.
-    pub fn new(url: String, history: usize) -> Result<Self> {
+    pub fn new(url: TargetUrl, history: usize) -> Result<Self> {
         let mut state = State {
             url,
             history,
@@ -43,6 +49,8 @@ impl Store {
         };
         let root = Tenant { path: WorkspacePath::root(), owner: None };
         state.add_cluster(&ClusterName::root(), root)?;
+        let global = kcp_registry::manifests::namespace(&GlobalNamespace::default());
+        state.create(&ClusterName::root(), Draft::new(&NAMESPACE, None, global)?, Mode::Trusted)?;
         state.index.mark_all_synced();
         Ok(Self(Arc::new(RwLock::new(state))))
     }
@@ -57,7 +65,7 @@ impl Store {
 }
 
 pub struct State {
-    url: String,
+    url: TargetUrl,
     history: usize,
     /// Counts every change to every object. A `resourceVersion` is one of its values.
     revision: u64,

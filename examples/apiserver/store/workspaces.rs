@@ -25,6 +25,11 @@ impl State {
         self.tenants.get(cluster)
     }
 
+    /// The own cluster of the Workspace `name` in `parent`. A link has none.
+    pub fn child(&self, parent: &ClusterName, name: &str) -> Option<ClusterName> {
+        cluster_of(self.find(&WORKSPACE, &ObjectKey::new(parent.clone(), None, name))?)
+    }
+
     /// The cluster of this store that a path leads to.
     pub fn locate(&self, path: &WorkspacePath) -> Option<ClusterName> {
         let request = RequestInfo::parse(&Method::GET, "/").ok()?;
@@ -119,7 +124,6 @@ impl State {
     ///
     /// Only the stored `spec.cluster` is followed, which is the server's. A link's target is not.
     pub(super) fn remove_subtree(&mut self, workspace: &Object) {
-        let cluster_of = |object: &Object| text(&object.value["spec"]["cluster"]).parse().ok();
         let mut pending: Vec<ClusterName> = cluster_of(workspace).into_iter().collect();
         while let Some(cluster) = pending.pop() {
             pending.extend(self.within(&WORKSPACE, &cluster, None).filter_map(|o| cluster_of(o)));
@@ -128,6 +132,11 @@ impl State {
             self.clear(&cluster, None);
         }
     }
+}
+
+/// A stored Workspace's own cluster.
+pub(super) fn cluster_of(workspace: &Object) -> Option<ClusterName> {
+    text(&workspace.value["spec"]["cluster"]).parse().ok()
 }
 
 pub(super) fn read_workspace(object: &Object) -> Option<Workspace> {
