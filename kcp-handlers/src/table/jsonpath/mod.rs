@@ -1,0 +1,200 @@
+//! Kubernetes' dialect of JSONPath, which allows `.my-key` and `.a\.b/c` where RFC 9535 does not.
+//!
+//! Filters do not nest, and `..` keeps its own stack, so no input makes anything here recurse deeply.
+
+mod parse;
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+use smallvec::{SmallVec, smallvec};
+
+pub(super) struct JsonPath(Vec<Step>);
+
+enum Step {
+    /// `.name`
+    Key(String),
+    /// `.*`
+    Children,
+    /// `..`: the value and everything below it that has children.
+    Descend,
+    /// `[2]` or `[-1]`
+    Index(i64),
+    /// `[1:5:2]` or `[*]`
+    Slice { start: Option<i64>, end: Option<i64>, stride: usize },
+    /// `[0,2]` or `['a','b']`
+    Union(Vec<JsonPath>),
+    /// `[?(@.a)]` or `[?(@.a==1)]`
+    Filter(Operand, Option<(Comparison, Operand)>),
+}
+
+enum Operand {
+    Path(JsonPath),
+    Literal(Value),
+}
+
+#[derive(Clone, Copy)]
+enum Comparison {
+    Equal,
+    NotEqual,
+    Order(fn(Ordering) -> bool),
+}
+
+/// How many more values may be visited. Unions and `..` multiply the work, step after step.
+pub(super) struct Budget(usize);
+
+impl Budget {
+    pub(super) fn new(steps: usize) -> Self {
+        Self(steps)
+    }
+
+    fn spend(&mut self, steps: usize) -> Option<()> {
+        let left = self.0.checked_sub(steps);
+        self.0 = left.unwrap_or(0);
+        left.map(drop)
+    }
+}
+
+type Found<'a> = SmallVec<[&'a Value; 4]>;
+
+impl JsonPath {
+    /// The first match. As in Kubernetes there is none if any part of the search goes wrong, such
+    /// as an index out of range or a comparison of two types.
+    pub(super) fn first<'a>(&self, root: &'a Value, budget: &mut Budget) -> Option<&'a Value> {
+        self.find(smallvec![root], budget)?.first().copied()
+    }
+
+    fn find<'a>(&self, mut found: Found<'a>, budget: &mut Budget) -> Option<Found<'a>> {
+        for step in &self.0 {
+            // A step that finds nothing still takes time.
+            budget.spend(found.len().max(1))?;
+            let mut next = Found::new();
+            step.apply(&found, &mut next, budget)?;
+            found = next;
+        }
+        Some(found)
+    }
+}
+
+impl Step {
+    fn apply<'a>(&self, from: &[&'a Value], to: &mut Found<'a>, budget: &mut Budget) -> Option<()> {
+        let mut keep = |value, budget: &mut Budget| budget.spend(1).map(|()| to.push(value));
+        let mut values = from.iter().copied();
+        match self {
+            Self::Key(key) => {
+                values.filter_map(|value| value.get(key)).try_for_each(|v| keep(v, budget))
+            }
+            Self::Children => values.flat_map(children).try_for_each(|child| keep(child, budget)),
+            Self::Descend => {
+                let mut pending: Vec<_> = values.rev().collect();
+                while let Some(value) = pending.pop() {
+                    let before = pending.len();
+                    for child in children(value).rev() {
+                        budget.spend(1)?;
+                        pending.push(child);
+                    }
+                    if pending.len() > before {
+                        keep(value, budget)?;
+                    }
+                }
+                Some(())
+            }
+            Self::Index(index) => values.filter(|value| !value.is_null()).try_for_each(|value| {
+                let items = value.as_array()?;
+                keep(items.get(position(*index, items)?)?, budget)
+            }),
+            Self::Slice { start, end, stride } => {
+                for value in values.filter(|value| !value.is_null()) {
+                    let items = value.as_array()?;
+                    let start = start.map_or(Some(0), |start| position(start, items))?;
+                    let end = end.map_or(Some(items.len()), |end| position(end, items))?;
+                    // Kubernetes looks no further than the first array that gives nothing.
+                    if start == end {
+                        break;
+                    }
+                    items
+                        .get(start..end)?
+                        .iter()
+                        .step_by(*stride)
+                        .try_for_each(|v| keep(v, budget))?;
+                }
+                Some(())
+            }
+            Self::Union(paths) => paths.iter().try_for_each(|path| {
+                path.find(from.into(), budget)?.into_iter().try_for_each(|v| keep(v, budget))
+            }),
+            Self::Filter(left, test) => values.try_for_each(|value| {
+                for item in value.as_array()? {
+                    budget.spend(1)?;
+                    if passes(item, left, test.as_ref(), budget)? {
+                        keep(item, budget)?;
+                    }
+                }
+                Some(())
+            }),
+        }
+    }
+}
+
+fn children(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    value.as_array().into_iter().flatten().chain(fields)
+}
+
+/// A negative index counts from the end.
+fn position(index: i64, items: &[Value]) -> Option<usize> {
+    let distance = usize::try_from(index.unsigned_abs()).ok()?;
+    if index < 0 { items.len().checked_sub(distance) } else { Some(distance) }
+}
+
+fn passes(
+    item: &Value,
+    left: &Operand,
+    test: Option<&(Comparison, Operand)>,
+    budget: &mut Budget,
+) -> Option<bool> {
+    let left = left.find(item, budget)?;
+    let Some((comparison, right)) = test.filter(|_| !left.is_empty()) else {
+        return Some(!left.is_empty());
+    };
+    match (left.as_slice(), right.find(item, budget)?.as_slice()) {
+        ([_], []) => Some(false),
+        ([left], [right]) => comparison.holds(left, right, budget),
+        _ => None,
+    }
+}
+
+impl Operand {
+    fn find<'a>(&'a self, item: &'a Value, budget: &mut Budget) -> Option<Found<'a>> {
+        match self {
+            Self::Path(path) => path.find(smallvec![item], budget),
+            Self::Literal(value) => Some(smallvec![value]),
+        }
+    }
+}
+
+impl Comparison {
+    fn holds(self, left: &Value, right: &Value, budget: &mut Budget) -> Option<bool> {
+        let ordering = match (left, right) {
+            (Value::String(left), Value::String(right)) => {
+                budget.spend(left.len().min(right.len()) / 256)?;
+                left.cmp(right)
+            }
+            (Value::Number(left), Value::Number(right)) => match (left.as_i64(), right.as_i64()) {
+                (Some(left), Some(right)) => left.cmp(&right),
+                (None, None) => left.as_f64()?.partial_cmp(&right.as_f64()?)?,
+                // Go does not compare an integer with a fraction.
+                _ => return None,
+            },
+            (Value::Bool(left), Value::Bool(right)) if !matches!(self, Self::Order(_)) => {
+                left.cmp(right)
+            }
+            _ => return None,
+        };
+        Some(match self {
+            Self::Equal => ordering.is_eq(),
+            Self::NotEqual => ordering.is_ne(),
+            Self::Order(holds) => holds(ordering),
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! From one object to one row, and from rows to a table.
+
+use std::{borrow::Cow, cmp::Ordering, fmt, sync::Arc, time::SystemTime};
+
+use kcp_core::ObjectMeta;
+use serde_json::Value;
+
+use super::field::Field;
+use super::source::Source;
+use super::{Column, IncludeObject, Row, Table, TableError, TableOptions};
+
+/// Makes the row of one object. Closures implement it.
+///
+/// The object may be anything that a tenant wrote, and an item of a list may lack `kind` and
+/// `apiVersion`. Indexing a [`Value`] is safe: whatever is missing reads as null.
+pub trait TableConverter: Send + Sync + 'static {
+    /// The cells for `object`, with ages counted up to `now`.
+    fn row(&self, object: &Value, now: SystemTime) -> Row;
+}
+
+impl<F: Fn(&Value, SystemTime) -> Row + Send + Sync + 'static> TableConverter for F {
+    fn row(&self, object: &Value, now: SystemTime) -> Row {
+        self(object, now)
+    }
+}
+
+/// One kind's columns, and the converter that fills them. It is cheap to clone.
+///
+/// The default is Kubernetes' table for a kind without columns: `Name` and `Created At`.
+#[derive(Clone)]
+pub struct Printer {
+    columns: Arc<[Column]>,
+    converter: Arc<dyn TableConverter>,
+    order: Option<RowOrder>,
+}
+
+/// Compares two rows by their cells.
+pub(super) type RowOrder = fn(&[Value], &[Value]) -> Ordering;
+
+impl Printer {
+    /// A row with too few cells is filled with nulls, and one with too many is cut.
+    pub fn new(columns: impl IntoIterator<Item = Column>, converter: impl TableConverter) -> Self {
+        Self { columns: columns.into_iter().collect(), converter: Arc::new(converter), order: None }
+    }
+
+    pub(super) fn with_order(self, order: Option<RowOrder>) -> Self {
+        Self { order, ..self }
+    }
+
+    /// The columns.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The table of an object or a list, whatever its kind.
+    ///
+    /// # Errors
+    /// If `source` is not a JSON object, or is a list of several kinds.
+    pub fn convert(
+        &self,
+        source: &Value,
+        options: impl Into<TableOptions>,
+    ) -> Result<Table, TableError> {
+        self.table(Source::of(source)?, &options.into())
+    }
+
+    pub(super) fn table(
+        &self,
+        source: Source<'_>,
+        options: &TableOptions,
+    ) -> Result<Table, TableError> {
+        let Source { kind, metadata, objects } = source;
+        let mut rows = Vec::with_capacity(objects.size_hint().0);
+        for object in objects {
+            let object = object?;
+            kind.check(&object)?;
+            let mut row = self.converter.row(&object, options.now);
+            row.cells.resize(self.columns.len(), Value::Null);
+            if options.cluster_column {
+                let cluster = Field(&object).annotation(ObjectMeta::CLUSTER_ANNOTATION);
+                row.cells.insert(0, cluster.text_or("<unknown>").into());
+            }
+            row.object = match options.include {
+                IncludeObject::None => None,
+                IncludeObject::Metadata => Some(options.version.partial(metadata_of(object))),
+                IncludeObject::Object => Some(kind.stamp(object.into_owned())),
+            };
+            rows.push(row);
+        }
+        if let Some(order) = self.order {
+            let own = usize::from(options.cluster_column);
+            rows.sort_by(|a, b| order(&a.cells[own..], &b.cells[own..]));
+        }
+        let cluster = options.cluster_column.then(|| {
+            Column::new("Cluster", "string").with_description("The logical cluster that holds it.")
+        });
+        Ok(Table {
+            kind: "Table".into(),
+            api_version: options.version.api_version().into(),
+            metadata,
+            column_definitions: cluster.into_iter().chain(self.columns.iter().cloned()).collect(),
+            rows,
+        })
+    }
+}
+
+pub(super) fn metadata_of(object: Cow<'_, Value>) -> Value {
+    match object {
+        Cow::Borrowed(object) => object["metadata"].clone(),
+        Cow::Owned(mut object) => object.get_mut("metadata").map(Value::take).unwrap_or_default(),
+    }
+}
+
+impl Default for Printer {
+    fn default() -> Self {
+        let created = Column::new("Created At", "date").with_description("When it was created.");
+        Self::new([Column::object_name(), created], |object: &Value, _| {
+            let metadata = Field(object).key("metadata");
+            let created = metadata.key("creationTimestamp").time().map(kcp_core::Time::from);
+            let created = created.map_or_else(|| "<unknown>".into(), |time| time.to_string());
+            Row::new([metadata.str("name"), &created])
+        })
+    }
+}
+
+impl fmt::Debug for Printer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.columns.iter().map(|column| &column.name).collect();
+        f.debug_struct("Printer").field("columns", &names).finish_non_exhaustive()
+    }
+}
