@@ -1,6 +1,6 @@
 use std::{collections::HashSet, time::SystemTime};
 
-use kcp_core::Condition;
+use kcp_core::{Condition, ConditionStatus};
 
 use super::loss::Losses;
 use crate::status::heartbeat;
@@ -61,13 +61,15 @@ fn rename<'a>(
     to: &'a str,
     losses: &mut Losses,
 ) -> Vec<(String, &'a Condition, Condition)> {
-    // The source's own verdict on health wins over a stray condition that already has the new name.
-    let has_verdict = Condition::find(all, from).is_some();
+    // The source's own verdict on health, a failing one first, wins over all that would share its type.
+    let verdicts = all.iter().enumerate().filter(|(_, source)| source.type_ == from);
+    let verdict = verdicts.min_by_key(|(_, source)| source.status != ConditionStatus::False);
     let mut seen = HashSet::new();
     let copies = all.iter().enumerate().filter_map(|(index, source)| {
         let field = format!("status.conditions[{index}]");
         let type_ = if source.type_ == from { to } else { &source.type_ };
-        if (has_verdict && source.type_ == to) || !seen.insert(type_) {
+        let outranked = type_ == to && verdict.is_some_and(|(verdict, _)| verdict != index);
+        if outranked || !seen.insert(type_) {
             losses.add(field, "another condition takes its type");
             return None;
         }

@@ -111,6 +111,8 @@ pub struct Connection {
 }
 
 impl ClusterProfile {
+    /// The API group.
+    pub const GROUP: &str = "multicluster.x-k8s.io";
     /// The group and the version.
     pub const API_VERSION: &str = "multicluster.x-k8s.io/v1alpha1";
     /// The kind.
