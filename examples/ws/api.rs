@@ -110,7 +110,10 @@ fn successful(response: Response<Bytes>) -> anyhow::Result<Response<Bytes>> {
         let message = status.map(|status| status.message).filter(|message| !message.is_empty());
         message.unwrap_or_else(|| "the server refused".to_owned())
     };
-    ensure!(response.status().is_success(), Refused { code: response.status(), message: message() });
+    ensure!(
+        response.status().is_success(),
+        Refused { code: response.status(), message: message() }
+    );
     Ok(response)
 }
 

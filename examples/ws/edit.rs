@@ -52,7 +52,8 @@ fn in_text(text: &str, cluster: &str, url: &str) -> anyhow::Result<String> {
     let (document, entry, server) = (documents.into_iter().enumerate())
         .find_map(|(document, Document { clusters })| {
             let mut entries = clusters?.into_iter().enumerate();
-            let (entry, named) = entries.find(|(_, named)| named.name.as_deref() == Some(cluster))?;
+            let (entry, named) =
+                entries.find(|(_, named)| named.name.as_deref() == Some(cluster))?;
             Some((document, entry, named.cluster?.server?))
         })
         .with_context(|| format!("it has no server for cluster {shown}"))?;
@@ -85,5 +86,6 @@ fn edits(text: &str, server: &Spanned<String>, url: &str) -> Option<Vec<(Range<u
 fn parse<T: serde::de::DeserializeOwned>(text: &str) -> anyhow::Result<Vec<T>> {
     // The lines around a fault may hold a token.
     let options = serde_saphyr::options! { with_snippet: false, emit_comments: false };
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow::anyhow!("{error}"))
+    serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| anyhow::anyhow!("{error}"))
 }

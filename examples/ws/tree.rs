@@ -30,12 +30,17 @@ pub async fn run(api: &Api, server: &TargetUrl) -> anyhow::Result<()> {
 
     let mut visited = HashSet::new();
     while let Some(Row { workspace, parent, indent, is_last }) = pending.pop() {
-        let (branch, stem) = if is_last { ("└── ", "    ") } else { ("├── ", "│   ") };
+        let (branch, stem) =
+            if is_last { ("└── ", "    ") } else { ("├── ", "│   ") };
         let name = &workspace.metadata.name;
         let phase = workspace.status.phase.as_ref().filter(|phase| **phase != Phase::Ready);
         let mut notes: Vec<_> = mount(&workspace).into_iter().collect();
         notes.extend(phase.map(Phase::to_string));
-        if workspace.spec.cluster.clone().is_some_and(|own| notes.is_empty() && !visited.insert(own))
+        if workspace
+            .spec
+            .cluster
+            .clone()
+            .is_some_and(|own| notes.is_empty() && !visited.insert(own))
         {
             notes.push("shown above".to_owned());
         }
@@ -47,10 +52,13 @@ pub async fn run(api: &Api, server: &TargetUrl) -> anyhow::Result<()> {
             };
             match below.await {
                 Ok(rows) => pending.extend(rows),
-                Err(error) => notes.push(format!("not listed: {}", error.downcast::<Refused>()?.code)),
+                Err(error) => {
+                    notes.push(format!("not listed: {}", error.downcast::<Refused>()?.code))
+                }
             }
         }
-        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
+        let notes =
+            if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
         let line = format!("{indent}{branch}{name}{notes}");
         terminal::print(&format!("{}\n", terminal::safe(&line)))?;
     }
