@@ -1,3 +1,142 @@
-//! Holds many watches open through `gateway` while its backends fail.
+//! Holds watches open through the `gateway` program while workspaces churn and backends die or stall.
+//!
+//! It fails if a request reaches the wrong tenant, or if the gateway's memory and descriptors do not
+//! return to their level. All of it runs on loopback. It reads `/proc`, so it needs Linux.
 
-fn main() {}
+mod clients;
+mod server;
+mod shard;
+mod usage;
+mod world;
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Parser, value_parser};
+use kcp_examples::terminal::{self, print};
+use kcp_examples::testing::{DEADLINE, Process};
+use kcp_examples::tls::Authority;
+use rustls::ClientConfig;
+
+use usage::Usage;
+use world::World;
+
+/// Soaks the gateway on loopback, and stops by itself
+#[derive(Parser)]
+struct Args {
+    /// Watches to hold open
+    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u16).range(1..=10_000))]
+    watches: u16,
+
+    /// Times to open them, break things and hang up. The first half sets the level of memory
+    #[arg(long, default_value_t = 8, value_parser = value_parser!(u16).range(2..))]
+    rounds: u16,
+
+    /// How long things break in each round
+    #[arg(long, default_value_t = 8)]
+    seconds: u16,
+
+    /// The gateway program. Without this, cargo builds it
+    #[arg(long, value_name = "FILE")]
+    gateway: Option<PathBuf>,
+
+    /// Point one tenant's mounts at another's backends, to see the soak fail
+    #[arg(long)]
+    misroute: bool,
+}
+
+fn main() -> ExitCode {
+    terminal::main(|args: Args| {
+        usage::ensure_descriptors(3 * usize::from(args.watches) + 256)?;
+        let program = args.gateway.clone().map_or_else(build_gateway, Ok)?;
+        tokio::runtime::Runtime::new()?.block_on(soak(&args, Command::new(program)))
+    })
+}
+
+/// In this program's own profile, and so beside it.
+fn build_gateway() -> Result<PathBuf> {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo
+        .args(["build", "--example", "gateway"])
+        .args((!cfg!(debug_assertions)).then_some("--release"));
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "cannot build the gateway");
+    Ok(std::env::current_exe()?.with_file_name("gateway"))
+}
+
+async fn soak(args: &Args, mut command: Command) -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let kubeconfig = dir.path().join("shard");
+    let world = World::start(&kubeconfig, args.misroute).await?;
+    command.args(["--listen", "127.0.0.1:0", "--kubeconfig"]).arg(kubeconfig);
+    command.arg("--dir").arg(dir.path());
+    command.args(world.hosts().flat_map(|host| ["--allow-proxy-target", host]));
+    let gateway = Process::spawn(&mut command);
+    let url = gateway.wait_for("ready: ").trim_start_matches("ready: ").to_owned();
+    let tls = Authority::open(dir.path())?.client_config()?;
+
+    let idle = Usage::at_rest(&gateway).await?;
+    print(&format!("at the start: {idle}\n"))?;
+    let mut memory = Vec::new();
+    for number in 1..=args.rounds {
+        let loaded = round(args, &world, &gateway, &url, &tls).await?;
+        // Idle connections are kept for a minute, which is not worth waiting for.
+        world.restart_servers();
+        let closed = || Ok(Usage::of(&gateway)?.descriptors <= idle.descriptors);
+        until("the gateway's descriptors to return to their level", closed).await?;
+        let rest = Usage::at_rest(&gateway).await?;
+        print(&format!("round {number}: {loaded} with every watch open; {rest} afterwards\n"))?;
+        memory.push(rest.kib);
+    }
+
+    let counts = &world.counts;
+    let rows = [
+        ("requests served", &counts.served),
+        ("requests refused", &counts.refused),
+        ("requests cut off", &counts.failed),
+        ("watch events", &counts.events),
+        ("workspace changes", &counts.changes),
+        ("backend outages", &counts.outages),
+        ("wrong tenant", &counts.wrong_tenant),
+    ];
+    terminal::print_rows(rows.map(|(what, count)| [what.into(), count.load(Relaxed).to_string()]))?;
+    usage::check_level(&memory)?;
+    Ok(print("passed\n")?)
+}
+
+/// Opens every watch, breaks things, and hangs up. Gives the usage with all of them open.
+async fn round(
+    args: &Args,
+    world: &World,
+    gateway: &Process,
+    url: &str,
+    tls: &ClientConfig,
+) -> Result<Usage> {
+    let (counts, watches) = (&world.counts, usize::from(args.watches));
+    let mut clients = clients::start(url, tls, counts, watches);
+    until("every watch to open", || Ok(counts.open_at_clients.load(Relaxed) == watches)).await?;
+    let loaded = Usage::of(gateway)?;
+    tokio::select! {
+        () = world.churn() => {}
+        () = world.break_things(Duration::from_secs(args.seconds.into())) => {}
+    }
+    clients.shutdown().await;
+    world.mend();
+    let cancelled = || Ok(counts.open_at_backends.load(Relaxed) == 0);
+    until("the gateway to end the watches that clients left", cancelled).await?;
+    ensure!(gateway.is_running(), "the gateway has exited: {}", gateway.output());
+    let wrong = counts.wrong_tenant.load(Relaxed);
+    ensure!(wrong == 0, "{wrong} requests or answers reached the wrong tenant");
+    Ok(loaded)
+}
+
+async fn until(what: &str, done: impl Fn() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !done()? {
+        ensure!(start.elapsed() < DEADLINE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Ok(())
+}

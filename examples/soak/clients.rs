@@ -1,0 +1,128 @@
+//! The tenants' users, who check that every answer is from their own tenant.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::Result;
+use http::Request;
+use http_body_util::{BodyExt, Empty};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{Client, connect::HttpConnector};
+use hyper_util::rt::TokioExecutor;
+use rustls::ClientConfig;
+use serde_json::Value;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::shard::token_of;
+use crate::world::{Counts, DRIFTING, MOUNTS, Open, TENANTS, pick, tenant};
+
+/// Users who make short requests beside the watches.
+const CALLERS: usize = 4;
+/// Watches on one HTTP/2 connection.
+const STREAMS: usize = 50;
+
+type Http = Client<HttpsConnector<HttpConnector>, Empty<bytes::Bytes>>;
+
+#[derive(Clone)]
+struct Caller {
+    http: Http,
+    gateway: String,
+    counts: Arc<Counts>,
+}
+
+/// Starts the watches, half over HTTP/1.1 and half over HTTP/2, where users share connections.
+/// Each opens again when it ends. Dropping the set hangs up on all of them.
+pub fn start(
+    gateway: &str,
+    tls: &ClientConfig,
+    counts: &Arc<Counts>,
+    watches: usize,
+) -> JoinSet<()> {
+    let connect = |http2: bool| {
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_only();
+        let connector =
+            if http2 { connector.enable_http2().build() } else { connector.enable_http1().build() };
+        let http = Client::builder(TokioExecutor::new()).http2_only(http2).build(connector);
+        Caller { http, gateway: gateway.to_owned(), counts: Arc::clone(counts) }
+    };
+    let mut tasks = JoinSet::new();
+    let mut shared = connect(true);
+    for number in 0..watches {
+        if number % (2 * STREAMS) == 0 {
+            shared = connect(true);
+        }
+        let caller = if number % 2 == 0 { shared.clone() } else { connect(false) };
+        tasks.spawn(caller.watch(tenant(number / 2)));
+    }
+    for number in 0..CALLERS {
+        tasks.spawn(connect(number % 2 == 0).wander());
+    }
+    tasks
+}
+
+impl Caller {
+    async fn watch(self, user: String) {
+        loop {
+            self.call(&user, &format!("root:{user}:m{}", pick(MOUNTS)), "?watch=true").await;
+            sleep(Duration::from_millis(200 + pick(600) as u64)).await;
+        }
+    }
+
+    /// Calls its own workspaces and other tenants', and gives up on a stalled backend.
+    async fn wander(self) {
+        loop {
+            let user = tenant(pick(TENANTS));
+            let owner = if pick(2) == 0 { user.clone() } else { tenant(pick(TENANTS)) };
+            let start = match pick(3) {
+                0 => format!("root:{DRIFTING}"),
+                1 => format!("root:{owner}"),
+                _ => owner,
+            };
+            let path = if pick(3) == 0 { start } else { format!("{start}:m{}", pick(MOUNTS)) };
+            if timeout(Duration::from_millis(500), self.call(&user, &path, "")).await.is_err() {
+                self.counts.failed.fetch_add(1, Relaxed);
+            }
+            sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    async fn call(&self, user: &str, workspace: &str, query: &str) {
+        if self.try_call(user, workspace, query).await.is_err() {
+            self.counts.failed.fetch_add(1, Relaxed);
+        }
+    }
+
+    async fn try_call(&self, user: &str, workspace: &str, query: &str) -> Result<()> {
+        let request =
+            Request::get(format!("{}/clusters/{workspace}/api/v1/pods{query}", self.gateway))
+                .header("authorization", format!("Bearer {}", token_of(user)))
+                .body(Empty::new())?;
+        let response = self.http.request(request).await?;
+        if !response.status().is_success() {
+            self.counts.refused.fetch_add(1, Relaxed);
+            response.into_body().collect().await?;
+            return Ok(());
+        }
+        self.counts.served.fetch_add(1, Relaxed);
+        let _open = (!query.is_empty()).then(|| Open::new(&self.counts.open_at_clients));
+        let (mut body, mut unread) = (response.into_body(), Vec::new());
+        while let Some(frame) = body.frame().await {
+            unread.extend(frame?.into_data().unwrap_or_default());
+            while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
+                self.counts.events.fetch_add(1, Relaxed);
+                self.check(user, unread.drain(..=end).as_slice());
+            }
+        }
+        if !unread.is_empty() {
+            self.check(user, &unread);
+        }
+        Ok(())
+    }
+
+    fn check(&self, user: &str, answer: &[u8]) {
+        if !serde_json::from_slice::<Value>(answer).is_ok_and(|answer| answer["tenant"] == user) {
+            self.counts.wrong_tenant.fetch_add(1, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! As much of a kcp-style shard as a gateway talks to: lists and watches, discovery and reviews.
+//!
+//! The token `token-of-NAME` is the user `NAME`, who may do anything in the clusters that it has been
+//! granted. Any other request for a cluster is answered with the cluster's name and the caller's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router, extract::State};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, StatusCode, Uri};
+use kcp_examples::tls::Authority;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::server::{Server, lines};
+
+/// The group and version of the one kind, `Edge`, that discovery lists.
+pub const EDGE_API: &str = "example.com/v1";
+
+pub fn token_of(user: &str) -> String {
+    format!("token-of-{user}")
+}
+
+pub struct Shard {
+    pub server: Server,
+    store: Store,
+}
+
+#[derive(Clone, Default)]
+struct Store {
+    data: Arc<Mutex<Data>>,
+    changed: watch::Sender<()>,
+}
+
+#[derive(Default)]
+pub struct Data {
+    /// The installed kinds by plural, and their objects by cluster and name.
+    pub kinds: BTreeMap<String, BTreeMap<(String, String), Value>>,
+    /// The plural and the event of every change. A resource version is a length of this list.
+    log: Vec<(String, String)>,
+    /// Users, and the clusters that they may use.
+    pub grants: BTreeSet<(String, String)>,
+    /// The cluster and the spec of every review so far, if they are to be kept.
+    pub reviews: Option<Vec<(String, Value)>>,
+}
+
+impl Shard {
+    /// A shard with the cluster `root`, where Workspaces and Edges are installed.
+    pub async fn start(authority: &Authority) -> Result<Self> {
+        let store = Store::default();
+        let router = Router::new().fallback(handle).with_state(store.clone());
+        let shard = Self { server: Server::start(authority, router).await?, store };
+        shard
+            .data()
+            .kinds
+            .extend(["workspaces", "edges"].map(|kind| (kind.into(), BTreeMap::new())));
+        shard.put("logicalclusters", "root", "cluster", json!({}));
+        Ok(shard)
+    }
+
+    pub fn write_kubeconfig(&self, authority: &Authority, file: &Path) -> Result<()> {
+        let server = format!("{}/clusters/root", self.server.url);
+        authority.write_kubeconfig(file, &server, &[("gateway", token_of("gateway"))])
+    }
+
+    pub fn data(&self) -> MutexGuard<'_, Data> {
+        self.store.lock()
+    }
+
+    /// Makes the cluster `name`, which `user` may use, and the workspace `root:name` that leads to it.
+    pub fn add_tenant(&self, name: &str, user: &str) {
+        self.data().grants.insert((user.into(), name.into()));
+        self.put("logicalclusters", name, "cluster", json!({}));
+        self.put("workspaces", "root", name, json!({"spec": {"cluster": name}}));
+    }
+
+    /// Adds or replaces an object, and installs its kind.
+    pub fn put(&self, plural: &str, cluster: &str, name: &str, mut object: Value) {
+        object["metadata"]["name"] = name.into();
+        object["metadata"]["annotations"]["kcp.io/cluster"] = cluster.into();
+        let mut data = self.data();
+        let object = self.record(&mut data, plural, "MODIFIED", object);
+        data.kinds.entry(plural.into()).or_default().insert((cluster.into(), name.into()), object);
+    }
+
+    pub fn delete(&self, plural: &str, cluster: &str, name: &str) {
+        let mut data = self.data();
+        let key = (cluster.to_owned(), name.to_owned());
+        if let Some(object) = data.kinds.get_mut(plural).and_then(|objects| objects.remove(&key)) {
+            self.record(&mut data, plural, "DELETED", object);
+        }
+    }
+
+    fn record(&self, data: &mut Data, plural: &str, type_: &str, mut object: Value) -> Value {
+        object["metadata"]["resourceVersion"] = (data.log.len() + 1).to_string().into();
+        data.log.push((plural.into(), format!(r#"{{"type":"{type_}","object":{object}}}"#)));
+        self.store.changed.send_replace(());
+        object
+    }
+}
+
+impl Store {
+    fn lock(&self) -> MutexGuard<'_, Data> {
+        self.data.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn collection(self, plural: &str, query: &str) -> Response {
+        let data = self.lock();
+        let Some(objects) = data.kinds.get(plural) else {
+            return StatusCode::NOT_FOUND.into_response();
+        };
+        let query: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
+        if !query.contains_key("watch") {
+            let metadata = json!({"resourceVersion": data.log.len().to_string()});
+            let items: Vec<_> = objects.values().collect();
+            return Json(json!({"metadata": metadata, "items": items})).into_response();
+        }
+        let seen = query.get("resourceVersion").and_then(|version| version.parse().ok());
+        let state = (self.clone(), self.changed.subscribe(), seen.unwrap_or(0));
+        let events = stream::unfold(state, async |(store, mut changed, seen): (Self, _, usize)| {
+            while store.lock().log.len() <= seen {
+                changed.changed().await.ok()?;
+            }
+            let event = store.lock().log[seen].clone();
+            Some((event, (store, changed, seen + 1)))
+        });
+        let plural = plural.to_owned();
+        let own = events
+            .filter_map(move |(of, event)| std::future::ready((of == plural).then_some(event)));
+        lines(own).into_response()
+    }
+
+    fn review(&self, cluster: &str, body: &[u8]) -> Value {
+        let spec = serde_json::from_slice::<Value>(body).unwrap_or_default()["spec"].take();
+        let mut data = self.lock();
+        let user = spec["token"].as_str().and_then(|token| token.strip_prefix("token-of-"));
+        let asker = spec["user"].as_str().unwrap_or_default();
+        let status = json!({
+            "authenticated": user.is_some(),
+            "user": {"username": user},
+            "allowed": data.grants.contains(&(asker.into(), cluster.into())),
+        });
+        if let Some(reviews) = &mut data.reviews {
+            reviews.push((cluster.into(), spec));
+        }
+        json!({"status": status})
+    }
+}
+
+async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+    let segments: Vec<&str> = uri.path().split('/').skip(1).collect();
+    let token = headers.get("authorization").and_then(|value| value.to_str().ok());
+    let Some(caller) = token.and_then(|token| token.strip_prefix("Bearer token-of-")) else {
+        return StatusCode::UNAUTHORIZED.into_response();
+    };
+    let reply = match segments[..] {
+        ["clusters", "*", "apis", _, _, plural] | ["apis", _, _, plural] => {
+            return store.collection(plural, uri.query().unwrap_or_default());
+        }
+        ["clusters", cluster, .., "tokenreviews" | "subjectaccessreviews"] => {
+            store.review(cluster, &body)
+        }
+        ["clusters", "root", "apis"] => json!({"groups": [
+            {"name": "example.com", "versions": [{"groupVersion": EDGE_API, "version": "v1"}]},
+        ]}),
+        ["clusters", "root", "apis", "example.com", "v1"] => json!({
+            "groupVersion": EDGE_API,
+            "resources": [{"name": "edges", "singularName": "", "kind": "Edge", "namespaced": false, "verbs": []}],
+        }),
+        ["clusters", cluster, ..] => json!({"tenant": cluster, "caller": caller}),
+        _ => return StatusCode::NOT_FOUND.into_response(),
+    };
+    Json(reply).into_response()
+}

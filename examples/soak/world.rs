@@ -1,0 +1,190 @@
+//! The tenants, their mounts and the backends behind them, and what goes wrong with these.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use axum::extract::{Path as Segments, State};
+use axum::{Router, body::Body, routing::get};
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, Uri};
+use kcp_examples::tls::Authority;
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::server::{Health, Server, lines};
+use crate::shard::{EDGE_API, Shard};
+
+pub const TENANTS: usize = 20;
+pub const MOUNTS: usize = 4;
+const BACKENDS: usize = 4;
+/// A workspace in `root` that leads now to one tenant's cluster, now to another's.
+pub const DRIFTING: &str = "drifting";
+
+/// The name of a tenant's cluster, of its workspace and of its one user.
+pub fn tenant(number: usize) -> String {
+    format!("t{}", number % TENANTS)
+}
+
+/// A number below `bound`.
+pub fn pick(bound: usize) -> usize {
+    getrandom::u32().unwrap_or_default() as usize % bound
+}
+
+#[derive(Default)]
+pub struct Counts {
+    /// Requests that reached, and answers that came from, a tenant other than the caller's.
+    pub wrong_tenant: AtomicUsize,
+    pub served: AtomicUsize,
+    pub refused: AtomicUsize,
+    pub failed: AtomicUsize,
+    pub events: AtomicUsize,
+    pub changes: AtomicUsize,
+    pub outages: AtomicUsize,
+    pub open_at_clients: Arc<AtomicUsize>,
+    pub open_at_backends: Arc<AtomicUsize>,
+}
+
+/// Counts as one until it is dropped.
+pub struct Open(Arc<AtomicUsize>);
+
+impl Open {
+    pub fn new(count: &Arc<AtomicUsize>) -> Self {
+        count.fetch_add(1, Relaxed);
+        Self(Arc::clone(count))
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+pub struct World {
+    pub counts: Arc<Counts>,
+    pub shard: Shard,
+    backends: Vec<Server>,
+    ca_bundle: String,
+    /// Whether the first tenant's mounts lead to the second tenant's backends.
+    misroute: bool,
+}
+
+impl World {
+    pub async fn start(kubeconfig: &Path, misroute: bool) -> Result<Self> {
+        let (authority, counts) = (Authority::generate()?, Arc::<Counts>::default());
+        let shard = Shard::start(&authority).await?;
+        shard.write_kubeconfig(&authority, kubeconfig)?;
+        let router =
+            Router::new().route("/{tenant}/{*rest}", get(backend)).with_state(counts.clone());
+        let mut backends = Vec::new();
+        for _ in 0..BACKENDS {
+            backends.push(Server::start(&authority, router.clone()).await?);
+        }
+        for name in (0..TENANTS).map(tenant) {
+            shard.add_tenant(&name, &name);
+        }
+        let world = Self { counts, shard, backends, ca_bundle: authority.ca_bundle(), misroute };
+        world.mend();
+        Ok(world)
+    }
+
+    /// The `HOST:PORT` of each backend.
+    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+        self.backends.iter().map(|backend| backend.url.trim_start_matches("https://"))
+    }
+
+    /// Brings every backend and every mount back.
+    pub fn mend(&self) {
+        self.backends.iter().for_each(|backend| backend.set(Health::Up));
+        for owner in 0..TENANTS {
+            (0..MOUNTS).for_each(|mount| self.mount(owner, &format!("m{mount}"), mount % 2 == 0));
+        }
+    }
+
+    /// Closes every connection, so that the gateway holds no idle ones.
+    pub fn restart_servers(&self) {
+        self.backends.iter().chain([&self.shard.server]).for_each(Server::restart);
+    }
+
+    /// Points a mount at any backend, through an Edge or by its own URL.
+    fn mount(&self, owner: usize, name: &str, by_reference: bool) {
+        let served = tenant(if self.misroute && owner == 0 { 1 } else { owner });
+        let url = format!("{}/{served}", self.backends[pick(BACKENDS)].url);
+        let spec = if by_reference {
+            let status = json!({"phase": "Ready", "URL": url, "caBundle": self.ca_bundle});
+            self.shard.put("edges", &tenant(owner), name, json!({"status": status}));
+            json!({"mount": {"ref": {"apiVersion": EDGE_API, "kind": "Edge", "name": name}}})
+        } else {
+            json!({"mount": {}, "URL": url, "caBundle": self.ca_bundle})
+        };
+        self.shard.put("workspaces", &tenant(owner), name, json!({"spec": spec}));
+    }
+
+    /// Changes workspaces for ever. Every tenant's mounts have the same names.
+    pub async fn churn(&self) {
+        loop {
+            let (owner, name) = (pick(TENANTS), format!("m{}", pick(MOUNTS)));
+            let cluster = tenant(owner);
+            match pick(10) {
+                0 => self.shard.delete("workspaces", &cluster, &name),
+                1 => self.shard.delete("edges", &cluster, &name),
+                2 => self.shard.put("workspaces", &cluster, &name, json!({"spec": "malformed"})),
+                3 => self.shard.put(
+                    "workspaces",
+                    "root",
+                    DRIFTING,
+                    json!({"spec": {"cluster": cluster}}),
+                ),
+                _ => self.mount(owner, &name, pick(2) == 0),
+            }
+            // A name that never comes back shows what is kept of deleted objects.
+            let brief = format!("brief-{}", self.counts.changes.fetch_add(2, Relaxed));
+            self.mount(owner, &brief, true);
+            self.shard.delete("workspaces", &cluster, &brief);
+            self.shard.delete("edges", &cluster, &brief);
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// Kills and stalls backends in turn, and restarts the shard, within about `time`.
+    pub async fn break_things(&self, time: Duration) {
+        let first = pick(BACKENDS);
+        for turn in 0..BACKENDS {
+            let backend = &self.backends[(first + turn) % BACKENDS];
+            backend.set(if turn % 2 == 0 { Health::Dead } else { Health::Stalled });
+            self.counts.outages.fetch_add(1, Relaxed);
+            sleep(time / BACKENDS as u32).await;
+            match turn {
+                0 => self.shard.server.restart(),
+                // Clients must also hang up on a backend that is still stalled.
+                _ if turn == BACKENDS - 1 => continue,
+                _ => {}
+            }
+            backend.set(Health::Up);
+        }
+    }
+}
+
+/// Says whose backend it is: once, or for a watch, every second. Some watches then fall silent, so
+/// that only the gateway can tell their backend that the client has left.
+async fn backend(
+    State(counts): State<Arc<Counts>>,
+    Segments((tenant, _)): Segments<(String, String)>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Body {
+    if !headers.get_all("x-remote-user").iter().eq([&tenant]) {
+        counts.wrong_tenant.fetch_add(1, Relaxed);
+    }
+    let line = json!({"tenant": tenant}).to_string();
+    if uri.query().is_none() {
+        return line.into();
+    }
+    let pause = Duration::from_secs(if pick(4) == 0 { 3600 } else { 1 });
+    let ticks = stream::unfold(Open::new(&counts.open_at_backends), move |open| async move {
+        sleep(pause).await;
+        Some(((), open))
+    });
+    lines(stream::iter([()]).chain(ticks).map(move |()| line.clone()))
+}
