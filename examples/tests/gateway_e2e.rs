@@ -1,0 +1,282 @@
+//! The `gateway` program with real kubectl, watching a real kube-apiserver that is also its target.
+
+#![cfg(test)]
+
+mod gateway_common;
+
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use gateway_common::{Caller, echo};
+use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually, eventually_async};
+use kcp_examples::tls::Authority;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The cluster with the shipped manifests. `gateway` in its folder is the kubeconfig of an account
+/// that has only the shipped role. alice may use what is in `root`, and edit ConfigMaps in `default`.
+static KUBE: LazyLock<Mutex<KubeApiserver>> = LazyLock::new(|| {
+    let kube = KubeApiserver::start();
+    let admin = kube.kubectl();
+    admin.ok(&["apply", "-f", concat!(env!("CARGO_MANIFEST_DIR"), "/gateway")]);
+    let rule = json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]});
+    let objects = [
+        kcp_registry::manifests::crd(),
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "gateway"}}),
+        json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": "maps"}, "rules": [rule]}),
+        binding(None, "kcp-gateway", "system:serviceaccount:default:gateway"),
+        binding(Some("root"), "kcp-workspace-user", "alice"),
+        binding(Some("default"), "maps", "alice"),
+    ];
+    apply(&admin, &objects);
+    admin.ok(&["wait", "--for=condition=Established", "--timeout=120s", "crd", "--all"]);
+    let token = admin.ok(&["create", "token", "gateway"]);
+    let config =
+        fs::read_to_string(kube.kubeconfig()).unwrap().replace(&kube.token("admin"), token.trim());
+    fs::write(kube.dir().join("gateway"), config).unwrap();
+    kube.into()
+});
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const REGISTRY: &str = "clusterregistry.k8s.io/v1alpha1";
+
+/// One test restarts it, so they take turns.
+fn kube() -> MutexGuard<'static, KubeApiserver> {
+    KUBE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Runtime::new().unwrap().block_on(future)
+}
+
+fn apply(kubectl: &Kubectl, objects: &[Value]) {
+    kubectl.apply(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+}
+
+fn binding(namespace: Option<&str>, role: &str, user: &str) -> Value {
+    json!({"apiVersion": RBAC, "kind": if namespace.is_some() { "RoleBinding" } else { "ClusterRoleBinding" },
+        "metadata": {"name": format!("{role}-{user}"), "namespace": namespace},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "User", "name": user}]})
+}
+
+fn namespace(name: &str, annotations: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "annotations": annotations}})
+}
+
+/// Its annotation claims a cluster that it is not in, which must have no effect.
+fn workspace(namespace: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "spec": spec,
+        "metadata": {"namespace": namespace, "name": name, "annotations": {"kcp.io/cluster": "default"}}})
+}
+
+fn mount_of(kube: &KubeApiserver, name: &str) -> Value {
+    workspace("root", name, json!({"mount": {}, "URL": kube.url()}))
+}
+
+/// A gateway that is the kube-apiserver's front proxy.
+fn start(kube: &KubeApiserver, dir: &Path, flags: &[&str]) -> ExampleServer {
+    let file = |name| kube.dir().join(name).display().to_string();
+    #[rustfmt::skip]
+    let own = [
+        "--kubeconfig", &file("gateway"), "--dir", dir.to_str().unwrap(),
+        "--allow-target", "127.0.0.1", "--target-ca", &file("ca.crt"),
+        "--target-cert", kube.url(), &file("front-proxy-client.crt"), &file("front-proxy-client.key"),
+    ];
+    ExampleServer::start("gateway", &[&own, flags].concat())
+}
+
+/// kubectl as the `ready:` message suggests it.
+fn through(kube: &KubeApiserver, gateway: &ExampleServer, path: &str) -> Kubectl {
+    let ca = gateway.dir().join("ca.crt");
+    let server = format!("{}/clusters/{path}", gateway.url());
+    kube.kubectl().flag("certificate-authority", ca.to_str().unwrap()).server(&server)
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_works_through_a_mount_and_the_audit_log_shows_its_user() {
+    let (kube, dir) = (kube(), TempDir::new().unwrap());
+    apply(&kube.kubectl(), &[mount_of(&kube, "kube")]);
+    let gateway = start(&kube, dir.path(), &[]);
+    let alice = through(&kube, &gateway, "root:kube").context("alice");
+
+    let watch = alice.spawn(&["get", "configmaps", "--watch"]);
+    apply(
+        &alice,
+        &[json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "colours"}})],
+    );
+    watch.wait_for("colours");
+    alice.ok(&["delete", "configmap", "colours"]);
+    for verb in ["create", "delete"] {
+        let event = kube
+            .audit_event(|event| event["verb"] == verb && event["objectRef"]["name"] == "colours");
+        assert_eq!(event["user"]["username"], "alice");
+    }
+    assert!(alice.run(&["get", "secrets"]).failure().contains(r#"User "alice" cannot list"#));
+    assert!(alice.run(&["get", "secrets", "--as", "admin"]).failure().contains(r#"User "alice""#));
+    let refusal = alice.context("bob").run(&["get", "configmaps"]).failure();
+    assert!(
+        refusal.contains(r#"workspace "root:kube" does not exist, or does not allow"#),
+        "{refusal}"
+    );
+
+    let listing = through(&kube, &gateway, "root").context("alice").ok(&["get", "ws"]);
+    assert!(listing.lines().any(|line| line.starts_with("kube ")), "{listing}");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
+    let (kube, dir) = (kube(), TempDir::new().unwrap());
+    let (admin, gateway) = (kube.kubectl(), start(&kube, dir.path(), &[]));
+    let ca = STANDARD.encode(fs::read(kube.dir().join("ca.crt")).unwrap());
+    let registered = |namespace| {
+        json!({"apiVersion": REGISTRY, "kind": "Cluster", "metadata": {"namespace": namespace, "name": "prod"},
+            "spec": {"kubernetesApiEndpoints": {"caBundle": ca, "serverEndpoints": [{"serverAddress": kube.url()}]}}})
+    };
+    let mount = |name, namespace: Option<&str>, kind| {
+        let reference =
+            json!({"apiVersion": REGISTRY, "kind": kind, "name": "prod", "namespace": namespace});
+        workspace("shop", name, json!({"mount": {"ref": reference}}))
+    };
+    let robot = "system:serviceaccount:shop:robot";
+    let author =
+        json!({"apiGroups": ["tenancy.kcp.io"], "resources": ["workspaces"], "verbs": ["*"]});
+    #[rustfmt::skip]
+    apply(&admin, &[
+        namespace("shop", json!({})), namespace("bank", json!({})), registered("bank"),
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": "shop", "name": "robot"}}),
+        json!({"apiVersion": RBAC, "kind": "ClusterRole", "metadata": {"name": "author"}, "rules": [author]}),
+        binding(Some("shop"), "author", "alice"), binding(None, "kcp-workspace-user", robot),
+        workspace("root", "shop", json!({"cluster": "shop"})), mount_of(&kube, "outside"),
+        mount("own", None, "Cluster"), mount("theirs", Some("bank"), "Cluster"), mount("odd", None, "Odd"),
+    ]);
+    let alice = Caller::new(&gateway, &kube.token("alice"));
+    let robot = Caller::new(&gateway, admin.ok(&["create", "token", "robot", "-n", "shop"]).trim());
+    block_on(async {
+        alice.until("/clusters/root:shop:own/api", 503, "MountObjectNotFound").await;
+        alice.until("/clusters/root:shop:odd/api", 503, "no such custom kind").await;
+        apply(&admin, &[registered("shop")]);
+        alice.until("/clusters/root:shop:own/api", 200, "APIVersions").await;
+        alice.until("/clusters/root:shop:theirs/api", 503, "MountObjectNotFound").await;
+        let claimed =
+            Caller::new(&gateway, &kube.token("admin")).get("/clusters/default:own/api").await;
+        assert_eq!(claimed.status(), 403);
+        assert_eq!(alice.get("/clusters/bank/api").await.status(), 403);
+
+        let refusal = robot.get("/clusters/root:shop:own/api/v1/secrets").await.into_body();
+        assert!(
+            refusal.to_string().contains("system:kcp:serviceaccount:shop:shop:robot"),
+            "{refusal}"
+        );
+        assert_eq!(robot.get("/clusters/root:outside/api").await.status(), 403);
+
+        let failing = r#"{"status": {"conditions": [{"type": "OK", "status": "False"}]}}"#;
+        admin.ok(&[
+            "-n",
+            "shop",
+            "patch",
+            "cluster",
+            "prod",
+            "--subresource=status",
+            "--type=merge",
+            "-p",
+            failing,
+        ]);
+        alice.until("/clusters/root:shop:own/api", 503, "OK condition is False").await;
+    });
+
+    let create = |workspace: Value| {
+        admin
+            .context("alice")
+            .run_with_input(&["create", "--dry-run=server", "-f", "-"], &workspace.to_string())
+    };
+    eventually("the admission policy to refuse a Cluster that alice may not get", || {
+        create(mount("new", None, "Cluster")).stderr.contains("that you may not get").then_some(())
+    });
+    create(workspace("shop", "new", json!({"cluster": "shop"}))).success();
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_namespace_that_names_a_shard_is_served_there_for_those_who_may_enter() {
+    let (kube, dir) = (kube(), TempDir::new().unwrap());
+    block_on(async {
+        let (authority, ca) = (Authority::generate().unwrap(), dir.path().join("shard.crt"));
+        authority.write_certificate(&ca).unwrap();
+        let shard = echo(&authority).await;
+        #[rustfmt::skip]
+        apply(&kube.kubectl(), &[
+            json!({"apiVersion": "core.kcp.io/v1alpha1", "kind": "Shard", "metadata": {"name": "east"},
+                "spec": {"baseURL": shard.url}}),
+            namespace("c1", json!({"kcp.io/shard": "east"})), binding(Some("c1"), "kcp-workspace-user", "bob"),
+            workspace("root", "far", json!({"cluster": "c1"})),
+        ]);
+        let gateway = start(&kube, dir.path(), &["--target-ca", ca.to_str().unwrap()]);
+        let [alice, bob] = ["alice", "bob"].map(|user| Caller::new(&gateway, &kube.token(user)));
+        let seen = bob.until("/clusters/root:far/api/v1/pods", 200, "").await.into_body();
+        assert_eq!(seen, json!({"uri": "/clusters/c1/api/v1/pods", "user": "bob", "token": null}));
+        assert_eq!(alice.get("/clusters/root:far/api/v1/pods").await.status(), 403);
+    });
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn no_acknowledged_write_is_lost_when_a_replica_dies_or_the_api_server_restarts() {
+    const MAPS: &str = "/clusters/root:durable/api/v1/namespaces/default/configmaps";
+    let (kube, dir) = (kube(), TempDir::new().unwrap());
+    apply(&kube.kubectl(), &[mount_of(&kube, "durable")]);
+    let replicas = [start(&kube, dir.path(), &[]), start(&kube, dir.path(), &[])];
+    let callers = replicas.each_ref().map(|replica| Caller::new(replica, &kube.token("alice")));
+    let acknowledged = Arc::new(Mutex::new(BTreeSet::new()));
+
+    block_on(async {
+        let writers = [0, 1].map(|replica| {
+            let (caller, acknowledged) = (callers[replica].clone(), Arc::clone(&acknowledged));
+            tokio::spawn(async move {
+                for number in 0.. {
+                    let name = format!("write-{replica}-{number}");
+                    match caller
+                        .send("POST", MAPS, &json!({"metadata": {"name": name}}).to_string())
+                        .await
+                    {
+                        Ok(reply) if reply.status() == 201 => {
+                            acknowledged.lock().unwrap().insert(name);
+                        }
+                        _ => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
+                    }
+                }
+            })
+        });
+        let more_writes = async |replica: usize| {
+            let prefix = format!("write-{replica}-");
+            let count = || {
+                acknowledged.lock().unwrap().iter().filter(|name| name.starts_with(&prefix)).count()
+            };
+            let goal = count() + 10;
+            eventually_async("more writes", async || (count() >= goal).then_some(())).await;
+        };
+        more_writes(0).await;
+        // The writer is stopped too, since another program could take the dead replica's port.
+        replicas[0].process().kill();
+        writers[0].abort();
+        more_writes(1).await;
+
+        kube.crash();
+        callers[1].until("/clusters/root:later/api", 503, "cannot reach").await;
+        kube.restart();
+        more_writes(1).await;
+        apply(&kube.kubectl(), &[mount_of(&kube, "later")]);
+        callers[1].until("/clusters/root:later/api", 200, "APIVersions").await;
+    });
+
+    let acknowledged = acknowledged.lock().unwrap();
+    let stored =
+        kube.kubectl().ok(&["get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"]);
+    let stored: BTreeSet<String> = stored.split(' ').map(Into::into).collect();
+    assert_eq!(acknowledged.difference(&stored).next(), None);
+    let replacement = start(&kube, dir.path(), &[]);
+    through(&kube, &replacement, "root:later").context("alice").ok(&["get", "configmaps"]);
+}

@@ -1,0 +1,154 @@
+//! The `gateway` program with `-f`.
+
+#![cfg(test)]
+
+mod gateway_common;
+
+use std::{fs, path::Path};
+
+use gateway_common::{Caller, echo};
+use kcp_examples::testing::{ExampleServer, example, run};
+use kcp_examples::tls::Authority;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const WORKSPACES: &str = "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces";
+
+fn workspace(name: &str, spec: Value) -> Value {
+    let metadata = json!({"name": name, "labels": {"is": name}});
+    json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": metadata, "spec": spec})
+}
+
+fn start(dir: &Path, objects: &[Value], flags: &[&str]) -> ExampleServer {
+    let file = dir.join("objects.json");
+    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
+        .unwrap();
+    let own = [
+        "-f",
+        file.to_str().unwrap(),
+        "--dir",
+        dir.to_str().unwrap(),
+        "--allow-target",
+        "127.0.0.1",
+    ];
+    ExampleServer::start("gateway", &[&own, flags].concat())
+}
+
+fn token(gateway: &ExampleServer, user: &str) -> String {
+    let config: Value = serde_json::from_slice(&fs::read(gateway.kubeconfig()).unwrap()).unwrap();
+    let entry = config["users"].as_array().unwrap().iter().find(|entry| entry["name"] == user);
+    entry.unwrap()["user"]["token"].as_str().unwrap().into()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
+    let (authority, dir) = (Authority::generate().unwrap(), TempDir::new().unwrap());
+    let (backend, ca) = (echo(&authority).await, dir.path().join("backend.crt"));
+    authority.write_certificate(&ca).unwrap();
+    let (core, registry) = ("core.kcp.io/v1alpha1", "clusterregistry.k8s.io/v1alpha1");
+    let hidden = format!("{}/hidden", backend.url);
+    let objects = [
+        json!({"apiVersion": core, "kind": "Shard", "metadata": {"name": "s"}, "spec": {"baseURL": backend.url}}),
+        json!({"apiVersion": core, "kind": "LogicalCluster",
+            "metadata": {"name": "cluster", "annotations": {"kcp.io/cluster": "c1", "kcp.io/shard": "s"}}}),
+        workspace("team", json!({"cluster": "c1"})),
+        workspace(
+            "link",
+            json!({"URL": "/clusters/root:team", "mount": {"type": "LogicalCluster"}}),
+        ),
+        workspace("moved", json!({"URL": "/clusters/root:team", "mount": {"type": "Redirect"}})),
+        workspace("hidden", json!({"URL": hidden, "mount": {}})),
+        workspace(
+            "prod",
+            json!({"mount": {"ref": {"apiVersion": registry, "kind": "Cluster", "name": "p"}}}),
+        ),
+        json!({"apiVersion": registry, "kind": "Cluster", "metadata": {"name": "p"},
+            "spec": {"kubernetesApiEndpoints": {"serverEndpoints": [{"serverAddress": backend.url}]}}}),
+    ];
+    let flags = ["--target-ca", ca.to_str().unwrap(), "--target-no-identity", &hidden];
+    let gateway = start(dir.path(), &objects, &flags);
+    let [admin, alice] =
+        ["admin", "alice"].map(|user| Caller::new(&gateway, &token(&gateway, user)));
+
+    for (path, uri) in
+        [("team", "/clusters/c1/api"), ("link", "/clusters/c1/api"), ("prod", "/api")]
+    {
+        let seen = alice.get(&format!("/clusters/root:{path}/api")).await.into_body();
+        assert_eq!(seen, json!({"uri": uri, "user": "alice", "token": null}));
+    }
+    assert_eq!(
+        alice.get("/clusters/root:moved/api").await.headers()["location"],
+        "/clusters/root:team/api"
+    );
+    assert_eq!(alice.get("/clusters/root:hidden/api").await.status(), 403);
+    assert_eq!(admin.get("/clusters/root:hidden/api").await.status(), 200);
+    assert_eq!(admin.get("/clusters/root:nope/api").await.status(), 403);
+    assert_eq!(admin.get("/clusters/*/api/v1/pods").await.status(), 403);
+    assert_eq!(Caller::new(&gateway, "made-up").get("/clusters/root:prod/api").await.status(), 401);
+
+    let prod = alice.get(&format!("{WORKSPACES}/prod")).await.into_body();
+    assert_eq!(
+        (&prod["spec"]["URL"], &prod["status"]["phase"]),
+        (&json!(backend.url), &json!("Ready"))
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cluster_on_no_shard_shows_its_own_workspaces_and_takes_no_writes() {
+    let dir = TempDir::new().unwrap();
+    let mut elsewhere = workspace("c", json!({}));
+    elsewhere["metadata"]["annotations"] = json!({"kcp.io/cluster": "rootless"});
+    let gateway =
+        start(dir.path(), &[workspace("b", json!({})), workspace("a", json!({})), elsewhere], &[]);
+    let admin = Caller::new(&gateway, &token(&gateway, "admin"));
+    for (query, expected) in [
+        ("", &["a", "b"][..]),
+        ("?labelSelector=is%3Db", &["b"]),
+        ("?fieldSelector=metadata.name%3Da", &["a"]),
+    ] {
+        let list = admin.get(&format!("{WORKSPACES}{query}")).await.into_body();
+        let names: Vec<_> = list["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| &item["metadata"]["name"])
+            .collect();
+        assert_eq!(names, expected);
+    }
+    assert_eq!(admin.get(&format!("{WORKSPACES}/c")).await.status(), 404);
+    assert_eq!(admin.get("/clusters/root/api/v1/pods").await.status(), 404);
+    assert_eq!(admin.send("DELETE", &format!("{WORKSPACES}/a"), "").await.unwrap().status(), 405);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_that_share_a_folder_share_an_authority_and_users() {
+    let (shared, apart) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let first = start(shared.path(), &[], &[]);
+    let token = token(&first, "bob");
+    let (second, stranger) = (start(shared.path(), &[], &[]), start(apart.path(), &[], &[]));
+    for replica in [&first, &second] {
+        assert_eq!(
+            Caller::at(replica.url(), shared.path(), &token).get(WORKSPACES).await.status(),
+            200
+        );
+    }
+    assert_eq!(Caller::new(&stranger, &token).get(WORKSPACES).await.status(), 401);
+}
+
+#[test]
+fn a_bad_object_is_named_with_its_field_and_nothing_is_written() {
+    let dir = TempDir::new().unwrap();
+    let shard =
+        json!({"apiVersion": "core.kcp.io/v1alpha1", "kind": "Shard", "metadata": {"name": "s"}});
+    for (object, place) in [
+        (workspace("w", json!({"cluster": "a:b"})), r#"Workspace "w": spec.cluster"#),
+        (workspace("W", json!({})), r#"Workspace "W": metadata.name"#),
+        (shard, r#"Shard "s": spec.baseURL"#),
+    ] {
+        let mut command = example("gateway");
+        command.args(["-f", "-", "--listen", "127.0.0.1:0", "--dir"]).arg(dir.path());
+        let error = run(&mut command, object.to_string()).failure();
+        assert!(error.contains(place), "{error}");
+    }
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}

@@ -1,0 +1,238 @@
+//! The `gateway` program in front of a mock of a kcp-style shard.
+
+#![cfg(test)]
+
+mod gateway_common;
+
+use gateway_common::shard::{EDGE_API, Shard, token_of};
+use gateway_common::{Caller, echo, server::Health};
+use kcp_examples::testing::{ExampleServer, Process, example, run};
+use kcp_examples::tls::Authority;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const PODS: &str = "/clusters/root:a/api/v1/pods";
+const MOUNTED: &str = "/clusters/root:a:m/api/v1/pods";
+
+/// alice has the workspace `root:a`, and bob has `root:b`.
+struct Setup {
+    authority: Authority,
+    shard: Shard,
+    dir: TempDir,
+}
+
+impl Setup {
+    async fn new() -> Self {
+        let (authority, dir) = (Authority::generate().unwrap(), TempDir::new().unwrap());
+        let shard = Shard::start(&authority).await.unwrap();
+        shard.add_tenant("a", "alice");
+        shard.add_tenant("b", "bob");
+        shard.data().reviews = Some(Vec::new());
+        shard.write_kubeconfig(&authority, &dir.path().join("shard")).unwrap();
+        Self { authority, shard, dir }
+    }
+
+    fn kubeconfig(&self) -> String {
+        self.dir.path().join("shard").display().to_string()
+    }
+
+    /// The gateway, and alice.
+    fn start(&self, flags: &[&str]) -> (ExampleServer, Caller) {
+        let own = ["--kubeconfig", &self.kubeconfig(), "--allow-target", "127.0.0.1"];
+        let gateway = ExampleServer::start("gateway", &[&own, flags].concat());
+        let alice = Caller::new(&gateway, &token_of("alice"));
+        (gateway, alice)
+    }
+
+    fn spawn(&self) -> Process {
+        let mut command = example("gateway");
+        command.args(["--listen", "127.0.0.1:0", "--kubeconfig", &self.kubeconfig()]);
+        Process::spawn(command.arg("--dir").arg(self.dir.path()))
+    }
+
+    fn mount(&self, spec: Value) {
+        self.shard.put("workspaces", "a", "m", json!({"spec": spec}));
+    }
+
+    fn reviews(&self) -> Vec<(String, Value)> {
+        self.shard.data().reviews.clone().unwrap()
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_is_reviewed_in_its_resolved_cluster_and_reaches_the_shard_as_its_caller() {
+    let setup = Setup::new().await;
+    let (gateway, alice) = setup.start(&[]);
+    let response = alice.get("/clusters/root:a/api/v1/namespaces/shop/pods/web/log").await;
+    assert_eq!(*response.body(), json!({"tenant": "a", "caller": "alice"}));
+    let asked = json!({"verb": "get", "group": "", "version": "v1", "namespace": "shop",
+        "resource": "pods", "name": "web", "subresource": "log"});
+    let spec =
+        json!({"user": "alice", "groups": ["system:authenticated"], "resourceAttributes": asked});
+    assert_eq!(setup.reviews().last(), Some(&("a".to_owned(), spec)));
+
+    assert_eq!(Caller::new(&gateway, "made-up").get(PODS).await.status(), 401);
+    assert_eq!(alice.get("/clusters/*/api/v1/pods").await.status(), 403);
+    let (closed, unknown) =
+        (alice.get("/clusters/root:b/api").await, alice.get("/clusters/root:c/api").await);
+    assert_eq!(closed.status(), 403);
+    assert_eq!(closed.body().to_string().replace("root:b", "root:c"), unknown.body().to_string());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_burst_of_equal_requests_costs_one_review_of_each_sort() {
+    let setup = Setup::new().await;
+    let (_gateway, alice) = setup.start(&["--review-cache", "300"]);
+    for response in futures_util::future::join_all((0..20).map(|_| alice.get(PODS))).await {
+        assert_eq!(response.status(), 200);
+    }
+    assert_eq!(setup.reviews().len(), 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_right_that_is_taken_away_or_given_takes_effect() {
+    let setup = Setup::new().await;
+    let (_gateway, alice) = setup.start(&["--review-cache", "1"]);
+    assert_eq!(alice.get(PODS).await.status(), 200);
+    let grants = std::mem::take(&mut setup.shard.data().grants);
+    alice.until(PODS, 403, "root:a").await;
+    setup.shard.data().grants = grants;
+    alice.until(PODS, 200, "alice").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn requests_are_asked_to_retry_until_the_workspaces_are_read() {
+    let setup = Setup::new().await;
+    let workspaces = setup.shard.data().kinds.remove("workspaces").unwrap();
+    let gateway = setup.spawn();
+    let listening = gateway.wait_for("listening on ");
+    let alice =
+        Caller::at(listening.rsplit(' ').next().unwrap(), setup.dir.path(), &token_of("alice"));
+    let warning = gateway.wait_for("cannot watch workspaces.tenancy.kcp.io");
+    assert!(warning.contains("apply its CustomResourceDefinition"), "{warning}");
+
+    let response = alice.get(PODS).await;
+    assert_eq!((response.status().as_u16(), &response.headers()["retry-after"]), (503, &1.into()));
+    assert_eq!(alice.get("/readyz").await.status(), 503);
+    assert_eq!(gateway.output().stdout, "");
+
+    setup.shard.data().kinds.insert("workspaces".into(), workspaces);
+    gateway.wait_for("ready: https://");
+    assert_eq!(alice.get(PODS).await.status(), 200);
+    alice.until("/readyz", 200, "").await;
+    gateway.signal("TERM");
+    gateway.wait().success();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_outage_of_the_api_server_is_a_503_and_never_logs_a_token() {
+    let setup = Setup::new().await;
+    let (gateway, alice) = setup.start(&["--review-cache", "300"]);
+    assert_eq!(alice.get(PODS).await.status(), 200);
+    setup.shard.server.set(Health::Dead);
+
+    let bob = Caller::new(&gateway, &token_of("bob"));
+    assert_eq!(bob.get(PODS).await.headers()["retry-after"], "1");
+    for path in ["/clusters/root:a/api/v1/secrets", "/clusters/root:new/api"] {
+        assert_eq!(alice.until(path, 503, "cannot reach").await.headers()["retry-after"], "1");
+    }
+    setup.shard.add_tenant("new", "alice");
+    setup.shard.server.restart();
+    alice.until("/clusters/root:new/api", 200, "new").await;
+    bob.until(PODS, 403, "root:a").await;
+    assert!(!gateway.process().output().stderr.contains("token-of"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_mount_follows_the_object_that_its_ref_names() {
+    let setup = Setup::new().await;
+    let (backend, (gateway, alice)) = (echo(&setup.authority).await, setup.start(&[]));
+    let edge = |cluster, phase, path: &str| {
+        let (url, ca) = (backend.url.clone() + path, setup.authority.ca_bundle());
+        setup.shard.put(
+            "edges",
+            cluster,
+            "e",
+            json!({"status": {"phase": phase, "URL": url, "caBundle": ca}}),
+        );
+    };
+    edge("b", "Ready", "/bobs");
+    setup.mount(json!({"mount": {"ref": {"apiVersion": EDGE_API, "kind": "Edge", "name": "e"}}}));
+    alice.until(MOUNTED, 503, "MountObjectNotFound").await;
+    edge("a", "Connecting", "/one");
+    alice.until(MOUNTED, 503, "MountObjectNotReady").await;
+    edge("a", "Ready", "/one");
+    let seen = alice.until(MOUNTED, 200, "").await.into_body();
+    assert_eq!(seen, json!({"uri": "/one/api/v1/pods", "user": "alice", "token": null}));
+    assert_eq!(Caller::new(&gateway, &token_of("bob")).get(MOUNTED).await.status(), 403);
+    edge("a", "Ready", "/two");
+    alice.until(MOUNTED, 200, "/two/api").await;
+    setup.shard.delete("edges", "a", "e");
+    alice.until(MOUNTED, 503, "MountObjectNotFound").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_ref_to_any_kind_at_all_leaves_the_gateway_ready() {
+    let setup = Setup::new().await;
+    for (number, api_version) in ["v1", "", "../../api/v1", "a b/\n", EDGE_API].iter().enumerate() {
+        let mount = json!({"ref": {"apiVersion": api_version, "kind": "Secret", "name": "s"}});
+        setup.shard.put(
+            "workspaces",
+            "a",
+            &format!("m{number}"),
+            json!({"spec": {"mount": mount}}),
+        );
+    }
+    let (_gateway, alice) = setup.start(&[]);
+    for number in 0..5 {
+        assert_eq!(alice.get(&format!("/clusters/a:m{number}/api")).await.status(), 503);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_target_that_is_told_no_identity_needs_a_review_of_its_own() {
+    let setup = Setup::new().await;
+    let backend = echo(&setup.authority).await;
+    setup.mount(json!({"mount": {}, "URL": backend.url, "caBundle": setup.authority.ca_bundle()}));
+    let (_gateway, alice) = setup.start(&["--target-no-identity", &backend.url]);
+    assert_eq!(
+        *alice.get(MOUNTED).await.body(),
+        json!({"uri": "/api/v1/pods", "user": null, "token": null})
+    );
+    let asked = json!({"verb": "list", "group": "tenancy.kcp.io", "resource": "workspaces",
+        "name": "m", "subresource": "proxy"});
+    assert_eq!(setup.reviews().last().unwrap().1["resourceAttributes"], asked);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_or_a_target_with_another_authority_is_not_trusted() {
+    let (setup, other) = (Setup::new().await, Authority::generate().unwrap());
+    let backend = echo(&other).await;
+    setup.mount(json!({"mount": {}, "URL": backend.url, "caBundle": setup.authority.ca_bundle()}));
+    let (_gateway, alice) = setup.start(&[]);
+    assert_eq!(alice.get(MOUNTED).await.status(), 502);
+
+    setup.shard.write_kubeconfig(&other, setup.kubeconfig().as_ref()).unwrap();
+    let warning = setup.spawn().wait_for("cannot watch workspaces");
+    assert!(warning.contains("certificate"), "{warning}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_kubeconfig_that_would_expose_tokens_is_refused() {
+    let setup = Setup::new().await;
+    let good = std::fs::read_to_string(setup.kubeconfig()).unwrap();
+    for (from, to, cause) in [
+        ("https://", "http://", "is not https"),
+        (
+            r#""server""#,
+            r#""insecure-skip-tls-verify": true, "server""#,
+            "insecure-skip-tls-verify",
+        ),
+    ] {
+        std::fs::write(setup.kubeconfig(), good.replace(from, to)).unwrap();
+        let error = setup.spawn().wait().failure();
+        assert!(error.contains(cause) && error.contains(&setup.kubeconfig()), "{error}");
+    }
+    let error = run(example("gateway").args(["--kubeconfig", "x", "--review-cache", "301"]), "");
+    assert!(error.failure().contains("300"));
+}

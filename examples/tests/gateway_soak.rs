@@ -1,0 +1,21 @@
+//! A small run of the soak.
+
+#![cfg(all(test, target_os = "linux"))]
+
+use kcp_examples::testing::{Output, example, run};
+
+fn soak(flags: &[&str]) -> Output {
+    let mut soak = example("soak");
+    soak.arg("--gateway").arg(example("gateway").get_program());
+    run(soak.args(["--watches", "40", "--rounds", "2", "--seconds", "1"]).args(flags), "")
+}
+
+#[test]
+fn the_gateway_passes_a_small_soak() {
+    assert!(soak(&[]).success().ends_with("passed\n"));
+}
+
+#[test]
+fn the_soak_fails_when_a_mount_leads_to_another_tenant() {
+    assert!(soak(&["--misroute"]).failure().contains("reached the wrong tenant"));
+}

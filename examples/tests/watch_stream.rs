@@ -1,0 +1,141 @@
+//! `kcp_examples::watch` against a mock shard.
+
+#![cfg(test)]
+
+mod gateway_common;
+
+use futures_util::stream::{BoxStream, StreamExt};
+use gateway_common::{server, shard::Shard};
+use kcp_core::{WatchEvent, workspace::Workspace};
+use kcp_examples::testing::DEADLINE;
+use kcp_examples::tls::Authority;
+use kcp_examples::watch::{Kind, Source, Style, WatchError};
+use serde_json::{Value, json};
+
+async fn start() -> (Shard, Source) {
+    let (authority, dir) = (Authority::generate().unwrap(), tempfile::tempdir().unwrap());
+    let (shard, file) = (Shard::start(&authority).await.unwrap(), dir.path().join("kubeconfig"));
+    shard.write_kubeconfig(&authority, &file).unwrap();
+    (shard, Source::from_kubeconfig(&file).await.unwrap())
+}
+
+fn kind(plural: &str) -> Kind {
+    Kind::new("tenancy.kcp.io/v1alpha1", "Workspace", plural)
+}
+
+async fn next<T>(events: &mut BoxStream<'_, T>) -> T {
+    tokio::time::timeout(DEADLINE, events.next()).await.unwrap().unwrap()
+}
+
+async fn expect(events: &mut BoxStream<'_, WatchEvent<Workspace>>, expected: &[&str]) {
+    for expected in expected {
+        let event = match next(events).await.map(|workspace| workspace.metadata.name) {
+            WatchEvent::Apply(cluster, name) => format!("apply {cluster}|{name}"),
+            WatchEvent::Delete(cluster, name) => format!("delete {cluster}|{name}"),
+            WatchEvent::RelistApply(cluster, name) => format!("listed {cluster}|{name}"),
+            other => format!("{other:?}"),
+        };
+        assert_eq!(event, *expected);
+    }
+}
+
+/// An object whose deepest value has `depth` maps above it.
+fn nested(depth: usize) -> Value {
+    (0..depth).fold(json!(1), |inner, _| json!({"x": inner}))
+}
+
+#[tokio::test]
+async fn two_tenants_namesakes_stay_apart_on_a_wildcard_watch() {
+    let (shard, source) = start().await;
+    shard.put("workspaces", "a", "x", json!({}));
+    let mut events = source.watch(kind("workspaces"));
+    expect(&mut events, &["RelistStart", "listed a|x", "RelistDone"]).await;
+    shard.put("workspaces", "b", "x", json!({}));
+    shard.delete("workspaces", "a", "x");
+    expect(&mut events, &["apply b|x", "delete a|x"]).await;
+}
+
+#[tokio::test]
+async fn the_cluster_annotation_is_not_read_on_a_plain_cluster() {
+    let (shard, source) = start().await;
+    shard.put("workspaces", "theirs", "x", json!({}));
+    let mut events = Source::new(source.client().clone(), Style::Plain).watch(kind("workspaces"));
+    expect(&mut events, &["RelistStart", "listed root|x", "RelistDone"]).await;
+}
+
+#[tokio::test]
+async fn a_malformed_object_neither_stalls_the_watch_nor_stays() {
+    let (shard, source) = start().await;
+    let malformed =
+        [json!({"spec": 3}), json!({"metadata": {"labels": 3}}), nested(101), nested(300)];
+    for (number, object) in malformed.iter().enumerate() {
+        shard.put("workspaces", "a", &format!("bad{number}"), object.clone());
+    }
+    shard.put("workspaces", "not:a:name", "lost", json!({}));
+    let mut events = source.watch(kind("workspaces"));
+    expect(&mut events, &["RelistStart", "RelistDone"]).await;
+    for object in malformed {
+        shard.put("workspaces", "a", "x", nested(100));
+        shard.put("workspaces", "a", "x", object);
+        expect(&mut events, &["apply a|x", "delete a|x"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_malformed_object_that_cannot_be_deleted_by_name_is_dropped_by_a_new_list() {
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    struct Strict {
+        size: u8,
+    }
+    let (shard, source) = start().await;
+    let mut events = source.watch::<Strict>(kind("workspaces"));
+    for _ in 0..2 {
+        assert_eq!(next(&mut events).await, WatchEvent::RelistStart);
+        assert_eq!(next(&mut events).await, WatchEvent::RelistDone);
+        shard.put("workspaces", "a", "x", json!({"size": 1}));
+        assert_eq!(
+            next(&mut events).await,
+            WatchEvent::Apply("a".parse().unwrap(), Strict { size: 1 })
+        );
+        shard.put("workspaces", "a", "x", json!({"size": "large"}));
+    }
+}
+
+#[tokio::test]
+async fn a_kind_that_is_not_installed_is_waited_for_unless_it_is_optional() {
+    let (shard, source) = start().await;
+    let mut optional = source.watch(kind("late").optional());
+    expect(&mut optional, &["RelistStart", "RelistStart", "RelistDone"]).await;
+
+    let mut required = source.try_watch::<Workspace>(kind("late"));
+    for _ in 0..2 {
+        assert_eq!(next(&mut required).await, Ok(WatchEvent::RelistStart));
+        assert_eq!(next(&mut required).await, Err(WatchError::NotInstalled));
+    }
+    shard.put("late", "a", "x", json!({}));
+    let mut required = required.map(Result::unwrap).boxed();
+    for events in [&mut required, &mut optional] {
+        expect(events, &["RelistStart", "listed a|x", "RelistDone"]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_watch_lists_again_after_an_outage() {
+    let (shard, source) = start().await;
+    let mut events = source.try_watch::<Workspace>(kind("workspaces"));
+    while next(&mut events).await != Ok(WatchEvent::RelistDone) {}
+    shard.server.set(server::Health::Dead);
+    assert!(matches!(next(&mut events).await, Err(WatchError::Failed(_))));
+    shard.put("workspaces", "a", "x", json!({}));
+    shard.server.restart();
+    expect(&mut events.map(Result::unwrap).boxed(), &["RelistStart", "listed a|x", "RelistDone"])
+        .await;
+}
+
+#[tokio::test]
+async fn a_wildcard_watch_names_the_exports_identity() {
+    let (shard, source) = start().await;
+    shard.put("workspaces:abc123", "a", "x", json!({}));
+    let mut events = source.watch(kind("workspaces").with_identity("abc123".parse().unwrap()));
+    expect(&mut events, &["RelistStart", "listed a|x", "RelistDone"]).await;
+}
