@@ -4,7 +4,6 @@ use http::uri::Scheme;
 
 use super::target::split_host_port;
 use super::{TargetError, TargetUrl};
-use crate::Quoted;
 
 /// Which targets a mount may name. Tenants choose mount URLs, so the default allows none.
 ///
@@ -122,8 +121,8 @@ impl FromStr for HostPattern {
         let lower = pattern.to_ascii_lowercase();
         let domain = lower.strip_prefix("*.");
         let (host, port) = split_host_port(domain.unwrap_or(&lower)).map_err(|fault| {
-            let shown = Quoted(pattern.rsplit('@').next().unwrap_or_default());
-            TargetError(format!("the pattern {shown} {fault}: write HOST, HOST:PORT or *.DOMAIN, with no scheme or path"))
+            let hint = "write HOST, HOST:PORT or *.DOMAIN, with no scheme or path";
+            TargetError::new(pattern, &format!("{fault}: {hint}"))
         })?;
         let host = if domain.is_some() {
             Host::Suffix(format!(".{host}"))

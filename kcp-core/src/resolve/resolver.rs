@@ -82,9 +82,12 @@ impl<L: Lookup> Resolver<L> {
             Ok(Position::Mount { workspace, exit: Exit::Proxy(backend), below }) => self
                 .proxy(workspace, backend, below, request)
                 .map(|forward| Resolution::new(Route::Proxy(forward))),
-            Ok(Position::Mount { workspace, exit: Exit::Redirect(destination), below }) => {
-                self.redirect(Redirect { destination, workspace, below }, request)
-            }
+            Ok(Position::Mount { workspace, exit: Exit::Redirect(destination), below }) => self
+                .redirect(
+                    Redirect { destination, workspace, below },
+                    request,
+                    walk.traced_by(&mut ()),
+                ),
             Err(refusal) => Err(refusal),
         };
         decided.unwrap_or_else(|refusal| refusal)
@@ -149,16 +152,12 @@ impl<L: Lookup> Resolver<L> {
         &self,
         redirect: Redirect,
         request: &RequestInfo,
+        mut walk: Walk<'_, L, ()>,
     ) -> Result<Resolution, Resolution> {
         let allowed = match &redirect.destination {
             Destination::External(url) => self.policy.check_redirect(url),
             Destination::Local(path) => {
-                check_chain(
-                    &mut Walk::new(&self.lookup, &mut ()),
-                    &redirect.workspace,
-                    path,
-                    &redirect.below,
-                )?;
+                check_chain(&mut walk, &redirect.workspace, path, &redirect.below)?;
                 Ok(())
             }
         };

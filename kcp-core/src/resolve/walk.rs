@@ -75,6 +75,11 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
         Self { lookup, trace, links: 0 }
     }
 
+    /// The same walk, with the links that it has followed, under another trace.
+    pub(super) fn traced_by<U>(self, trace: &'a mut U) -> Walk<'a, L, U> {
+        Walk { lookup: self.lookup, trace, links: self.links }
+    }
+
     /// `more` says that an outer walk has segments left, so that this path's end is not the request's.
     pub(super) fn path(&mut self, path: &WorkspacePath, more: bool) -> Walked {
         let (mut name, mut rest) = self.start(path);

@@ -23,7 +23,9 @@ use tower::{Service, ServiceExt};
 /// A request from a line such as `GET /api`, with `headers`.
 pub fn request(line: &str, headers: &[(&str, &str)]) -> Request<Full<Bytes>> {
     let (method, uri) = line.split_once(' ').expect("a method and a URI");
-    let builder = headers.iter().fold(Request::builder(), |builder, (name, value)| builder.header(*name, *value));
+    let builder = headers
+        .iter()
+        .fold(Request::builder(), |builder, (name, value)| builder.header(*name, *value));
     builder.method(method).uri(uri).body(Full::default()).expect("a valid request")
 }
 
@@ -47,7 +49,11 @@ pub fn allow_all(_: &Attributes<'_>) -> Decision {
 }
 
 /// What `filter` makes of a request.
-pub fn filtered(filter: &impl Filter, line: &str, headers: &[(&str, &str)]) -> Result<Parts, Refusal> {
+pub fn filtered(
+    filter: &impl Filter,
+    line: &str,
+    headers: &[(&str, &str)],
+) -> Result<Parts, Refusal> {
     let (mut parts, _) = request(line, headers).into_parts();
     filter.apply(&mut parts).map(|()| parts)
 }
@@ -62,7 +68,8 @@ where
     S: Service<Request<ReqBody>, Response = Response<ResBody>, Error: std::fmt::Debug> + Clone,
     ResBody: Body<Error: std::fmt::Debug>,
 {
-    let (parts, body) = block_on(service.clone().oneshot(request)).expect("a response").into_parts();
+    let (parts, body) =
+        block_on(service.clone().oneshot(request)).expect("a response").into_parts();
     Response::from_parts(parts, block_on(body.collect()).expect("a body").to_bytes())
 }
 
@@ -116,12 +123,20 @@ pub struct Tree {
 
 impl Tree {
     pub fn new() -> Self {
-        Self { clusters: vec![("root".into(), Placement::Local)], workspaces: Vec::new(), synced: true }
+        Self {
+            clusters: vec![("root".into(), Placement::Local)],
+            workspaces: Vec::new(),
+            synced: true,
+        }
     }
 
     /// Adds a ready workspace and its cluster, served here.
     pub fn child(self, parent: &str, name: &str, cluster: &str) -> Self {
-        self.placed(cluster, Placement::Local).workspace(parent, name, json!({"spec": {"cluster": cluster}}))
+        self.placed(cluster, Placement::Local).workspace(
+            parent,
+            name,
+            json!({"spec": {"cluster": cluster}}),
+        )
     }
 
     pub fn placed(mut self, cluster: &str, placement: Placement) -> Self {
@@ -143,11 +158,17 @@ impl Tree {
 
 impl Lookup for Tree {
     fn cluster(&self, name: &ClusterName) -> Option<Placement> {
-        self.clusters.iter().find(|(own, _)| name == own.as_str()).map(|(_, placement)| placement.clone())
+        self.clusters
+            .iter()
+            .find(|(own, _)| name == own.as_str())
+            .map(|(_, placement)| placement.clone())
     }
 
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
-        let found = self.workspaces.iter().find(|(own_parent, own, _)| parent == own_parent.as_str() && own == name);
+        let found = self
+            .workspaces
+            .iter()
+            .find(|(own_parent, own, _)| parent == own_parent.as_str() && own == name);
         found.map(|(_, _, entry)| entry.clone())
     }
 

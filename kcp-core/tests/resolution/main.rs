@@ -1,0 +1,9 @@
+//! From a path to a decision, and from a mount's object to its Workspace.
+#![cfg(test)]
+
+mod mounts;
+mod picked;
+mod propagation;
+mod targets;
+mod walk;
+mod world;

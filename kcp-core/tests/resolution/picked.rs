@@ -1,0 +1,121 @@
+use serde_json::{Value, json};
+
+use crate::world::World;
+
+fn picking(url: &str, resources: Value) -> World {
+    World::new().workspace(
+        "root",
+        "org",
+        json!({"spec": {"cluster": "corg", "URL": url, "mount": {"resources": resources}}}),
+    )
+}
+
+fn deployments_and_pods() -> Value {
+    json!([{"group": "apps", "version": "v1", "resource": "deployments"}, {"resource": "pods"}])
+}
+
+#[test]
+fn only_picked_resources_and_their_subresources_go_to_the_target() {
+    let world = picking("https://a.example", deployments_and_pods());
+    for rest in [
+        "/apis/apps/v1/deployments",
+        "/apis/apps/v1/namespaces/a/deployments/b/scale",
+        "/api/v1/pods",
+        "/api/v2/watch/pods",
+    ] {
+        assert_eq!(world.route("root:org", rest), format!("proxy https://a.example{rest}"));
+    }
+    for rest in [
+        "/apis/apps/v2/deployments",
+        "/apis/apps/v1/daemonsets",
+        "/apis/other/v1/pods",
+        "/api/v1/namespaces/pods",
+        "/apis",
+        "/version",
+    ] {
+        assert_eq!(world.route("root:org", rest), "serve corg", "{rest}");
+    }
+}
+
+#[test]
+fn picks_apply_neither_below_the_workspace_nor_to_its_clusters_name() {
+    let world = picking("https://a.example", deployments_and_pods()).mount(
+        "link",
+        "LogicalCluster",
+        "/clusters/root:org",
+    );
+    assert_eq!(world.route("root:org:team", "/api/v1/pods"), "serve cteam");
+    assert_eq!(world.route("corg", "/api/v1/pods"), "serve corg");
+    assert_eq!(world.route("root:link:team", "/api/v1/pods"), "serve cteam");
+    assert_eq!(world.route("root:link", "/api/v1/pods"), "proxy https://a.example/api/v1/pods");
+}
+
+#[test]
+fn an_empty_list_picks_nothing() {
+    assert_eq!(
+        picking("https://a.example", json!([])).route("root:org", "/api/v1/pods"),
+        "serve corg"
+    );
+    assert_eq!(
+        picking("https://a.example", json!([{"resource": ""}])).route("root:org", "/version"),
+        "serve corg"
+    );
+}
+
+#[test]
+fn only_the_documents_that_would_list_a_pick_are_merged() {
+    let apps = json!([{"group": "apps", "version": "v1", "resource": "deployments"}]);
+    let all = [
+        "/api",
+        "/api/v1",
+        "/apis",
+        "/apis/",
+        "/apis/apps",
+        "/apis/apps/v1",
+        "/apis/apps/v2",
+        "/apis/batch",
+        "/apis/batch/v1",
+        "/version",
+        "/api/v1/secrets/a",
+    ];
+    for (resources, merged) in [
+        (apps, &["/apis", "/apis/", "/apis/apps", "/apis/apps/v1"][..]),
+        (json!([{"resource": "pods"}]), &["/api", "/api/v1"]),
+    ] {
+        let world = picking("https://a.example", resources);
+        assert_eq!(
+            Vec::from_iter(
+                all.into_iter()
+                    .filter(|rest| world.resolve("root:org", rest).picked_discovery().is_some())
+            ),
+            merged
+        );
+    }
+    let resolution =
+        picking("https://a.example", deployments_and_pods()).resolve("root:org", "/apis");
+    let picked = resolution.picked_discovery().unwrap();
+    assert_eq!(
+        (picked.forward().target().as_str(), picked.resources().len()),
+        ("https://a.example", 2)
+    );
+}
+
+#[test]
+fn a_refused_target_does_not_take_the_workspaces_own_resources_with_it() {
+    let world = picking("https://elsewhere.test", deployments_and_pods());
+    assert!(world.route("root:org", "/api/v1/pods").starts_with("503"));
+    assert_eq!(world.route("root:org", "/api/v1/secrets"), "serve corg");
+    assert_eq!(world.resolve("root:org", "/api").picked_discovery(), None);
+}
+
+#[test]
+fn picks_need_a_proxy_and_a_cluster_of_their_own() {
+    let route = |spec: Value| {
+        World::new().workspace("root", "m", json!({"spec": spec})).route("root:m", "/api")
+    };
+    assert!(
+        route(json!({"URL": "https://a.example", "mount": {"resources": []}}))
+            .contains("needs spec.cluster")
+    );
+    assert!(route(json!({"cluster": "corg", "URL": "/clusters/root", "mount": {"type": "Redirect", "resources": []}})).contains("only with type Proxy"));
+}
