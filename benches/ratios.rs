@@ -1,5 +1,106 @@
-//! Benchmarks: ratios.
+//! The cost of the request chain and of resolution, as `name value` lines.
+//!
+//! Each ratio divides two medians that were sampled in turn within this run, so that it depends
+//! little on the machine. The nanoseconds behind them go to stderr.
 
-fn main() {
-    divan::main();
+use std::collections::HashMap;
+use std::hint::black_box;
+use std::time::Instant;
+
+use http::{Method, Uri, request::Parts, uri::PathAndQuery};
+use kcp_benches::{PLAIN, Tree, WATCH, is_measuring, request, service_account_token};
+use kcp_core::resolve::{Resolver, Route};
+use kcp_core::{BoxError, RequestInfo, RequestedCluster};
+use kcp_handlers::{Filter, FrontLayer, GuardLayer};
+
+const REST: &str = "/apis/apps/v1/namespaces/shop/deployments";
+const OPAQUE_TOKEN: &str = "0123456789abcdef0123456789abcdef";
+
+fn main() -> Result<(), BoxError> {
+    let (rounds, size, fan_out) =
+        if is_measuring() { (2001, 1_000_000, 100) } else { (3, 1000, 10) };
+    chain(rounds)?;
+    resolution(rounds / 2, Tree { size, fan_out })
+}
+
+fn chain(rounds: usize) -> Result<(), BoxError> {
+    let stages = FrontLayer::new().then(GuardLayer::new());
+    let chain = |request: &mut Parts| stages.apply(request).is_ok();
+    let token = service_account_token();
+    let mut samples = [const { Vec::new() }; 4];
+    for _ in 0..rounds {
+        // A batch is small enough to stay in the cache, as a request that was just parsed is.
+        let batch = |uri, token| Vec::from_iter((0..32).map(|_| request(uri, token)));
+        samples[0].push(nanos_each(&mut batch(PLAIN, OPAQUE_TOKEN), floor)?);
+        samples[1].push(nanos_each(&mut batch(PLAIN, OPAQUE_TOKEN), chain)?);
+        samples[2].push(nanos_each(&mut batch(WATCH, OPAQUE_TOKEN), chain)?);
+        samples[3].push(nanos_each(&mut batch(REST, &token), chain)?);
+    }
+    let [floor, plain, watch, jwt] = samples.map(median);
+    eprintln!("floor {floor:.0} ns, plain {plain:.0} ns, watch {watch:.0} ns, token {jwt:.0} ns");
+
+    let mut one = request(PLAIN, OPAQUE_TOKEN);
+    let counted = allocation_counter::measure(|| assert!(chain(&mut one)));
+    println!("chain_plain_ratio {:.2}", plain / floor);
+    println!("chain_plain_allocs {}", counted.count_total);
+    println!("chain_watch_ratio {:.2}", watch / floor);
+    println!("chain_jwt_ratio {:.2}", jwt / floor);
+    Ok(())
+}
+
+/// The least that any such middleware does: one `Extensions` insert and one `Uri` rewrite.
+fn floor(request: &mut Parts) -> bool {
+    request.extensions.insert(black_box(7u64));
+    let rest =
+        request.uri.path_and_query().and_then(|sent| sent.as_str().get(PLAIN.len() - REST.len()..));
+    let rewritten = rest.and_then(|rest| PathAndQuery::try_from(rest).ok());
+    rewritten.map(|rest| request.uri = Uri::from(rest)).is_some()
+}
+
+fn resolution(rounds: usize, tree: Tree) -> Result<(), BoxError> {
+    let mut writer = None;
+    let heap = allocation_counter::measure(|| writer = Some(tree.index()));
+    let resolver = Resolver::new(writer.as_ref().ok_or("no index")?.reader());
+    let info = RequestInfo::parse(&Method::GET, REST)?;
+    let resolve = |path: &mut RequestedCluster| {
+        matches!(black_box(resolver.resolve(path, &info)).route(), Route::Serve(_))
+    };
+    let map: HashMap<String, u64> =
+        (1..=tree.size).map(|number| (tree.path(number), number)).collect();
+
+    let mut paths = tree.random_paths(4);
+    let mut batch = || Vec::from_iter(paths.by_ref().take(1000));
+    let parsed =
+        |batch: Vec<String>| batch.iter().map(|path| path.parse()).collect::<Result<Vec<_>, _>>();
+    let mut samples = [const { Vec::new() }; 2];
+    for _ in 0..rounds {
+        samples[0]
+            .push(nanos_each(&mut batch(), |path| black_box(map.get(path).copied()).is_some())?);
+        samples[1].push(nanos_each(&mut parsed(batch())?, resolve)?);
+    }
+    let [lookup, resolved] = samples.map(median);
+    eprintln!("HashMap lookup {lookup:.0} ns, resolution {resolved:.0} ns");
+
+    let mut last = parsed(batch())?;
+    let counted = allocation_counter::measure(|| assert!(last.iter_mut().all(resolve)));
+    println!("resolve_ratio {:.2}", resolved / lookup);
+    println!("resolve_allocs {}", counted.count_total as f64 / last.len() as f64);
+    println!("index_bytes_per_workspace {:.0}", heap.bytes_current as f64 / tree.size as f64);
+    Ok(())
+}
+
+/// Times `run` over inputs that were built before, and are dropped after. It must succeed on each.
+fn nanos_each<T>(inputs: &mut [T], mut run: impl FnMut(&mut T) -> bool) -> Result<f64, BoxError> {
+    let start = Instant::now();
+    let succeeded = inputs.iter_mut().all(|input| run(black_box(input)));
+    let nanos = start.elapsed().as_nanos() as f64;
+    black_box(&inputs);
+    succeeded
+        .then(|| nanos / inputs.len() as f64)
+        .ok_or_else(|| "a measured request was refused".into())
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples.get(samples.len() / 2).copied().unwrap_or(f64::NAN)
 }

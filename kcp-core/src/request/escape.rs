@@ -9,14 +9,14 @@ fn escapes_are_whole(text: &str) -> bool {
 }
 
 #[inline]
-pub(super) fn decode_path(path: &str) -> Result<String, &'static str> {
+pub(super) fn decode_path(path: &str) -> Result<Cow<'_, str>, &'static str> {
     if !path.as_bytes().contains(&b'%') {
-        return Ok(path.to_owned());
+        return Ok(path.into());
     }
     if !escapes_are_whole(path) {
         return Err("'%' must be followed by two hex digits");
     }
-    percent_decode_str(path).decode_utf8().map(Cow::into_owned).map_err(|_| "it is not UTF-8")
+    percent_decode_str(path).decode_utf8().map_err(|_| "it is not UTF-8")
 }
 
 /// A key or value of a query; `None` if Go would drop its pair.

@@ -3,6 +3,7 @@ use std::fmt;
 use http::{Method, Uri};
 
 use super::layout::{Layout, PathVerb};
+use super::path_text::PathText;
 use super::query::{ListQuery, Selectors};
 use super::{RequestError, Verb, escape};
 use crate::{Identity, IdentityError};
@@ -25,7 +26,7 @@ use crate::{Identity, IdentityError};
 #[derive(Clone, PartialEq, Eq)]
 pub struct RequestInfo {
     verb: Verb,
-    path: String,
+    path: PathText,
     layout: Layout,
     selectors: Option<Box<Selectors>>,
 }
@@ -66,7 +67,7 @@ impl RequestInfo {
             }
             selectors = query.into_selectors(reads);
         }
-        Ok(Self { verb, path, layout, selectors })
+        Ok(Self { verb, path: PathText::concat([&path]), layout, selectors })
     }
 
     /// Whether the path names a resource, unlike `/version` or discovery.
@@ -156,19 +157,16 @@ impl RequestInfo {
         };
         let span = self.layout.resource;
         let cut = span.start as usize + resource.len();
-        self.path.replace_range(cut..span.end as usize, "");
-        match Layout::of(&self.path) {
+        let path = PathText::concat([&self.path[..cut], &self.path[span.end as usize..]]);
+        match Layout::of(&path) {
             Ok(layout) if layout.resource.start == span.start => {
-                self.layout = layout;
+                (self.path, self.layout) = (path, layout);
                 Ok(Some(identity))
             }
-            _ => {
-                self.path.insert_str(cut, &format!(":{identity}"));
-                Err(IdentityError::in_resource(
-                    self.resource(),
-                    "without its identity the path means something else",
-                ))
-            }
+            _ => Err(IdentityError::in_resource(
+                self.resource(),
+                "without its identity the path means something else",
+            )),
         }
     }
 }
@@ -205,7 +203,7 @@ impl fmt::Debug for RequestInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RequestInfo")
             .field("verb", &self.verb)
-            .field("path", &self.path)
+            .field("path", &self.path())
             .field("resource", &self.resource())
             .field("namespace", &self.namespace())
             .field("name", &self.name())

@@ -3,6 +3,7 @@
 mod escape;
 mod info;
 mod layout;
+mod path_text;
 mod query;
 
 pub use info::RequestInfo;

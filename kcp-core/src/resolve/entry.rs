@@ -60,6 +60,16 @@ impl WorkspaceEntry {
     pub fn ready(cluster: ClusterName) -> Self {
         Self(Entry::Cluster(cluster))
     }
+
+    /// Its own cluster, if it is a plain workspace that can be entered: not a mount, and neither
+    /// unscheduled nor unavailable.
+    #[inline]
+    pub fn as_plain(&self) -> Option<&ClusterName> {
+        match &self.0 {
+            Entry::Cluster(cluster) => Some(cluster),
+            Entry::Unscheduled | Entry::Special(_) => None,
+        }
+    }
 }
 
 /// Never fails: a mount that is malformed is unavailable, with the fault as its reason.

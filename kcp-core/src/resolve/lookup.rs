@@ -21,6 +21,16 @@ pub trait Lookup: Send + Sync {
     /// The Workspace called `name` in the cluster `parent`, if there is one.
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry>;
 
+    /// Where `segments` (one or more, joined by `:`) lead from the existing cluster `start`, for a
+    /// lookup that can say so faster than one step at a time.
+    ///
+    /// It may answer only if every Workspace on the way is [plain](WorkspaceEntry::as_plain) and every
+    /// cluster on the way exists. `None` is always right: the path is then walked.
+    fn shortcut(&self, start: &ClusterName, segments: &str) -> Option<(ClusterName, Placement)> {
+        let _ = (start, segments);
+        None
+    }
+
     /// Whether the tree has been read in full. Until then every request is asked to retry, because a
     /// missing workspace may only not have arrived.
     fn is_synced(&self) -> bool {
@@ -45,6 +55,15 @@ macro_rules! forward_lookup {
             #[inline]
             fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
                 L::workspace(self, parent, name)
+            }
+
+            #[inline]
+            fn shortcut(
+                &self,
+                start: &ClusterName,
+                rest: &str,
+            ) -> Option<(ClusterName, Placement)> {
+                L::shortcut(self, start, rest)
             }
 
             #[inline]

@@ -23,15 +23,21 @@ impl fmt::Display for Step {
 
 /// Takes the steps. Unless it keeps them, they are never formatted.
 pub(super) trait Trace {
+    const KEEPS_STEPS: bool;
+
     fn note(&mut self, step: fmt::Arguments<'_>);
 }
 
 impl Trace for () {
+    const KEEPS_STEPS: bool = false;
+
     #[inline]
     fn note(&mut self, _: fmt::Arguments<'_>) {}
 }
 
 impl Trace for Vec<Step> {
+    const KEEPS_STEPS: bool = true;
+
     fn note(&mut self, step: fmt::Arguments<'_>) {
         self.push(Step(step.to_string()));
     }
@@ -84,6 +90,12 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
     pub(super) fn path(&mut self, path: &WorkspacePath, more: bool) -> Walked {
         let (mut name, mut rest) = self.start(path);
         let mut placement = self.placement(&name)?;
+        if !T::KEEPS_STEPS
+            && !rest.is_empty()
+            && let Some((name, placement)) = self.lookup.shortcut(&name, rest)
+        {
+            return Ok(Position::Cluster(Inside { name, placement, picked: None }));
+        }
         while !rest.is_empty() {
             let segment;
             (segment, rest) = first_segment(rest);
