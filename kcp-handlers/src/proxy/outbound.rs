@@ -28,12 +28,10 @@ pub(super) fn prepare(
     let context = &*RequestContext::entry(&mut request.extensions);
     let (clearance, user) = (context.need_clearance(NAME)?, context.need_user(NAME)?);
     let upgrade = Upgrade::of(&request.headers);
-    let is_told = introduce(&mut request.headers, user, binding)?;
-    if clearance == Clearance::Delegated && !is_told {
-        let reason =
-            "the authorizer left the decision to a backend that is not told who is calling";
-        return Err(forbidden(context, reason));
-    }
+    introduce(&mut request.headers, user, clearance, binding).map_err(|unsent| match unsent {
+        Unsent::Undecided => forbidden(context, unsent.to_string()),
+        Unsent::Refused(refusal) => refusal,
+    })?;
     // One would open a tunnel, and the other would echo the host's credential.
     if matches!(request.method, Method::CONNECT | Method::TRACE) {
         let message = format!("the method {} is never proxied", request.method);
@@ -57,35 +55,46 @@ pub(super) fn prepare(
     Ok(relay)
 }
 
-/// Replaces what the caller says of itself with what the host says of it. Says whether the backend
-/// can tell from that who is calling.
+/// Why a request is not sent on.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unsent {
+    /// It was never authorized, so the caller must learn nothing more.
+    #[error("the authorizer left the decision to a backend that is not told who is calling")]
+    Undecided,
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+/// Replaces what the caller says of itself with what the host says of it.
 pub(super) fn introduce(
     headers: &mut HeaderMap,
     user: &User,
+    clearance: Clearance,
     binding: &Binding,
-) -> Result<bool, Refusal> {
-    let hops = headers::next_hop(headers)?;
-    if headers.len() + user.groups().count() + user.extra().count() > MAX_HEADERS {
-        let message =
-            format!("the request and the caller's identity need more than {MAX_HEADERS} headers");
-        return Err(Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message));
-    }
+) -> Result<(), Unsent> {
+    let hops = headers::next_hop(headers);
     let passes_token = matches!(binding.disclosure, Disclosure::CallersToken);
     let has_token = headers::clean_request(headers, passes_token);
-    headers.insert(&HOPS, hops);
     let style = match &binding.disclosure {
-        Disclosure::CallersToken | Disclosure::Nothing => return Ok(has_token),
-        Disclosure::RemoteHeaders => &REMOTE,
-        Disclosure::Impersonation(token) => {
-            if let Some(token) = token {
-                headers.insert(AUTHORIZATION, token.0.clone());
-            }
-            &IMPERSONATE
-        }
+        Disclosure::RemoteHeaders => Some(&REMOTE),
+        Disclosure::Impersonation(_) => Some(&IMPERSONATE),
+        Disclosure::CallersToken | Disclosure::Nothing => None,
     };
-    style.write(&user.qualified(), headers).map_err(|fault| {
+    if clearance == Clearance::Delegated && style.is_none() && !has_token {
+        return Err(Unsent::Undecided);
+    }
+    let added = style.map_or(0, |_| user.groups().count() + user.extra().count());
+    if headers.len() + added > MAX_HEADERS {
+        let message =
+            format!("the request and the caller's identity need more than {MAX_HEADERS} headers");
+        return Err(Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message).into());
+    }
+    headers.insert(&HOPS, hops?);
+    if let Disclosure::Impersonation(Some(token)) = &binding.disclosure {
+        headers.insert(AUTHORIZATION, token.0.clone());
+    }
+    style.map_or(Ok(()), |style| style.write(&user.qualified(), headers)).map_err(|fault| {
         let message = format!("the caller's identity cannot be forwarded: {fault}");
-        Refusal::new(StatusCode::FORBIDDEN, message)
-    })?;
-    Ok(true)
+        Refusal::new(StatusCode::FORBIDDEN, message).into()
+    })
 }

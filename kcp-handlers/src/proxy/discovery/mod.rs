@@ -24,8 +24,8 @@ use model::LegacyResource;
 pub use picks::MAX_PICKED_VERSIONS;
 use picks::{JSON, Offer, Picks, Source};
 
-use super::{Binding, Patience, RequestBody, Target, outbound};
-use crate::context::Clearance;
+use super::outbound::{self, Unsent};
+use super::{Binding, Patience, RequestBody, Target};
 use crate::{Refusal, RequestContext, ResponseBody};
 
 /// Which document is asked for. The core group's name is empty.
@@ -62,14 +62,14 @@ impl Merger {
         let clearance = context.discovery_clearance?;
         let document = Document::at(context.request_info()?.path())?;
         let mut headers = request.headers.clone();
-        let headers = match outbound::introduce(&mut headers, context.user()?, binding) {
-            Ok(false) if clearance == Clearance::Delegated => return None,
-            Ok(_) => {
+        let headers = match outbound::introduce(&mut headers, context.user()?, clearance, binding) {
+            Err(Unsent::Undecided) => return None,
+            Ok(()) => {
                 ask_for_whole(&mut headers);
                 headers.remove(CONTENT_LENGTH);
                 Ok(headers)
             }
-            Err(refusal) => Err(refusal),
+            Err(Unsent::Refused(refusal)) => Err(refusal),
         };
         let accept = only_json(context.accept().unwrap_or_default());
         ask_for_whole(&mut request.headers);
