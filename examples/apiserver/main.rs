@@ -22,7 +22,7 @@ use http::Request;
 use kcp_core::WorkspacePath;
 use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::{Resolver, TargetUrl};
-use kcp_examples::{manifest, serve::Listener, tls::Authority};
+use kcp_examples::{manifest, serve::Listener, targets::TargetFlags, tls::Authority};
 use kcp_handlers::{StackLayer, home::HomeLayer, server::Server};
 use tower::ServiceBuilder;
 
@@ -57,6 +57,9 @@ struct Flags {
     /// How many changes of each kind a watch can catch up on
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u32).range(1..))]
     watch_history: u32,
+
+    #[command(flatten)]
+    targets: TargetFlags,
 }
 
 #[tokio::main]
@@ -85,11 +88,12 @@ async fn run(flags: Flags) -> Result<()> {
     let access = access::authorizer(store.clone());
     let api = Api { store: store.clone(), users: Arc::clone(&users), access: access.clone() };
 
-    let resolver = Resolver::new(store.read().index());
+    let resolver = Resolver::new(store.read().index()).with_policy(flags.targets.policy());
     let homes = HomeLayer::new(store, access.clone(), external_url);
     let stack = StackLayer::new(Arc::clone(&users), resolver, access)
         .default_cluster(WorkspacePath::root())
-        .homes(homes.scheme(HomeScheme::new(flags.home_scheme)));
+        .homes(homes.scheme(HomeScheme::new(flags.home_scheme)))
+        .proxy(flags.targets.proxy_layer()?);
     let service = ServiceBuilder::new()
         .map_request(|request: Request<_>| request.map(Body::new))
         .layer(stack)
