@@ -1,50 +1,11 @@
-//! Who the users are, and what each may do.
+//! What each user may do.
 
-use http::request::Parts;
 use kcp_core::auth::{Attributes, Authorizer, Decision, Or, Scope, User};
-use kcp_core::{BoxError, ClusterName, Verb};
-use kcp_examples::tls::random_token;
-use kcp_handlers::{Authenticator, bearer_token};
+use kcp_core::{BoxError, ClusterName, ObjectKey, Verb, resolve::WorkspaceRef};
 use kcp_registry::GlobalReaders;
-use subtle::ConstantTimeEq;
 
 use crate::kinds::{ACCESS_REVIEW, Kind, TOKEN_REVIEW, WORKSPACE};
-use crate::store::Store;
-
-const ADMINS: &str = "system:masters";
-
-/// `admin`, `alice` and `bob`, with tokens that last as long as the process.
-pub struct Users(Vec<(User, String)>);
-
-impl Users {
-    pub fn generate() -> anyhow::Result<Self> {
-        let users =
-            [User::new("admin").with_groups([ADMINS]), User::new("alice"), User::new("bob")];
-        let with_token =
-            |user: User| Ok((user.with_groups([User::AUTHENTICATED]), random_token()?));
-        users.into_iter().map(with_token).collect::<anyhow::Result<_>>().map(Self)
-    }
-
-    /// Each name and its token.
-    pub fn tokens(&self) -> Vec<(&str, String)> {
-        self.0.iter().map(|(user, token)| (user.name(), token.clone())).collect()
-    }
-
-    pub fn find(&self, token: &str) -> Option<&User> {
-        let found = self.0.iter().find(|(_, own)| own.as_bytes().ct_eq(token.as_bytes()).into());
-        found.map(|(user, _)| user)
-    }
-}
-
-impl Authenticator for Users {
-    async fn authenticate(&self, request: &Parts) -> Result<Option<User>, BoxError> {
-        self.authenticate_now(request).unwrap_or(Ok(None))
-    }
-
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
-        Some(Ok(bearer_token(&request.headers).and_then(|token| self.find(token)).cloned()))
-    }
-}
+use crate::{store::Store, users::ADMINS};
 
 /// The server's one authorizer: its own rules, and then the registry's.
 pub type Access = Or<Rules, GlobalReaders>;
@@ -93,6 +54,27 @@ impl Rules {
         }
     }
 
+    /// Anyone can mount an allowed target in their home, which must not lend them a credential of
+    /// the server's. So the target decides, and one that is not told who calls is closed to them.
+    fn decide(&self, request: &Attributes<'_>) -> Decision {
+        match (self.allow(request), request.scope()) {
+            (true, Scope::Mount(mount))
+                if !request.user().is_in(ADMINS) && !self.redirects(mount) =>
+            {
+                Decision::Delegate
+            }
+            (allowed, _) => Decision::allow_if(allowed),
+        }
+    }
+
+    fn redirects(&self, mount: &WorkspaceRef) -> bool {
+        let key = ObjectKey::new(mount.parent().clone(), None, mount.name());
+        let state = self.0.read();
+        state
+            .find(&WORKSPACE, &key)
+            .is_some_and(|it| it.value["spec"]["mount"]["type"] == "Redirect")
+    }
+
     fn owns(&self, user: &User, cluster: &ClusterName) -> bool {
         self.0.read().tenant(cluster).is_some_and(|it| it.owner.as_deref() == Some(user.name()))
     }
@@ -100,10 +82,10 @@ impl Rules {
 
 impl Authorizer for Rules {
     async fn authorize(&self, request: &Attributes<'_>) -> Result<Decision, BoxError> {
-        Ok(Decision::allow_if(self.allow(request)))
+        Ok(self.decide(request))
     }
 
     fn authorize_now(&self, request: &Attributes<'_>) -> Option<Result<Decision, BoxError>> {
-        Some(Ok(Decision::allow_if(self.allow(request))))
+        Some(Ok(self.decide(request)))
     }
 }

@@ -1,7 +1,7 @@
 //! A multi-tenant API server made of this project's layers, for unmodified kubectl.
 //!
-//! [`run`] puts the layers together. All else here is the host's part: its users ([`access`]), its
-//! service ([`api`]) and its [`store`], which is in memory and **not durable**.
+//! [`run`] puts the layers together. All else here is the host's part: its [`users`] and their
+//! [`access`], its [`api`] and its [`store`], which is in memory and **not durable**.
 
 mod access;
 mod api;
@@ -11,12 +11,13 @@ mod kinds;
 mod load;
 mod schema;
 mod store;
+mod users;
 
 use std::io::Write;
 use std::{convert::Infallible, net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
-use axum::body::Body;
+use axum::{body::Body, middleware};
 use clap::Parser;
 use http::Request;
 use kcp_core::WorkspacePath;
@@ -26,9 +27,9 @@ use kcp_examples::{manifest, serve::Listener, targets::TargetFlags, tls::Authori
 use kcp_handlers::{StackLayer, home::HomeLayer, server::Server};
 use tower::ServiceBuilder;
 
-use crate::access::Users;
 use crate::api::Api;
 use crate::store::Store;
+use crate::users::Users;
 
 /// A multi-tenant Kubernetes-style API server. It keeps everything in memory, and loses it at exit.
 #[derive(Parser)]
@@ -53,6 +54,10 @@ struct Flags {
     /// Where others reach this server, for Workspaces' URLs and the certificate [default: https://ADDR]
     #[arg(long, value_name = "URL")]
     external_url: Option<TargetUrl>,
+
+    /// Let admin act as another user, as with `kubectl --as`
+    #[arg(long)]
+    allow_impersonation: bool,
 
     /// How many changes of each kind a watch can catch up on
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u32).range(1..))]
@@ -84,7 +89,7 @@ async fn run(flags: Flags) -> Result<()> {
 
     let store = Store::new(external_url.clone(), flags.watch_history as usize)?;
     load::load(&mut store.write(), objects)?;
-    let users = Arc::new(Users::generate()?);
+    let users = Arc::new(Users::generate(flags.allow_impersonation)?);
     let access = access::authorizer(store.clone());
     let api = Api { store: store.clone(), users: Arc::clone(&users), access: access.clone() };
 
@@ -96,6 +101,10 @@ async fn run(flags: Flags) -> Result<()> {
         .proxy(flags.targets.proxy_layer()?);
     let service = ServiceBuilder::new()
         .map_request(|request: Request<_>| request.map(Body::new))
+        .layer(middleware::from_fn_with_state(
+            Arc::clone(&users),
+            users::warn_of_ignored_impersonation,
+        ))
         .layer(stack)
         .service_fn(move |request| {
             let api = api.clone();

@@ -19,10 +19,11 @@ use kcp_core::{ClusterName, ObjectKey, RequestInfo, Verb};
 use kcp_handlers::RequestContext;
 
 use self::request::{Options, Payload};
-use crate::access::{Access, Users};
+use crate::access::Access;
 use crate::errors::{self, Result, bad_request};
 use crate::kinds::{ACCESS_REVIEW, DEPLOYMENT, Kind, NAMESPACE, StatusRule, TOKEN_REVIEW};
 use crate::store::{Query, Store};
+use crate::users::Users;
 
 #[derive(Clone)]
 pub struct Api {
