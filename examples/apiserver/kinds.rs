@@ -5,6 +5,7 @@ use std::fmt;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Namespace, Pod, Secret, Service};
 use kcp_core::workspace::Workspace;
+use kcp_handlers::table::{TableError, TableProvider};
 use serde_json::Value;
 
 use crate::schema::{self, Faults, typed};
@@ -55,6 +56,13 @@ mod known {
     pub const ACCESS_REVIEW: Kind = Kind::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews").cluster_scoped().verbs(&["create"]);
 }
 pub use known::*;
+
+/// What `kubectl get` prints: the built-in tables, and the columns that the other kinds' CRDs have.
+pub fn tables() -> Result<TableProvider, TableError> {
+    let skupper = kcp_van::Kind::ALL.iter().map(|&kind| kcp_van::crd::definition(kind));
+    let mut definitions = skupper.chain([kcp_registry::manifests::crd()]);
+    definitions.try_fold(TableProvider::new(), |tables, definition| tables.with_crd(&definition))
+}
 
 /// All that the server knows of one kind.
 pub struct Kind {

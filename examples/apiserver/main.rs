@@ -13,8 +13,8 @@ mod schema;
 mod store;
 mod users;
 
-use std::io::Write;
 use std::{convert::Infallible, net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{io::Write, time::SystemTime};
 
 use anyhow::Result;
 use axum::{body::Body, middleware};
@@ -24,7 +24,7 @@ use kcp_core::WorkspacePath;
 use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::{Resolver, TargetUrl};
 use kcp_examples::{manifest, serve::Listener, targets::TargetFlags, tls::Authority};
-use kcp_handlers::{StackLayer, home::HomeLayer, server::Server};
+use kcp_handlers::{StackLayer, home::HomeLayer, server::Server, table::TableLayer};
 use tower::ServiceBuilder;
 
 use crate::api::Api;
@@ -106,6 +106,7 @@ async fn run(flags: Flags) -> Result<()> {
             users::warn_of_ignored_impersonation,
         ))
         .layer(stack)
+        .layer(TableLayer::new(kinds::tables()?, SystemTime::now))
         .service_fn(move |request| {
             let api = api.clone();
             async move { Ok::<_, Infallible>(api.serve(request).await) }
