@@ -1,0 +1,262 @@
+//! `van-controller` on a real kube-apiserver, and on `apiserver` across `/clusters/*`.
+#![cfg(test)]
+
+use std::path::Path;
+
+use kcp_examples::testing::{
+    ExampleServer, KubeApiserver, Kubectl, Process, eventually, eventually_async, example, run,
+};
+use kcp_van::{Kind, crd};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams};
+use kube::{Api, Client};
+use serde_json::{Value, json};
+
+/// Gives it once every status has been looked at.
+fn start(kubeconfig: &Path) -> Process {
+    let controller = Process::spawn(example("van-controller").arg("--kubeconfig").arg(kubeconfig));
+    controller.wait_for("ready: ");
+    controller
+}
+
+fn print(what: &str) -> String {
+    run(example("van-controller").args(["--print", what]), "").success()
+}
+
+/// The `default` namespace of one cluster.
+struct Tenant(Client);
+
+impl Tenant {
+    fn api(&self, kind: Kind) -> Api<DynamicObject> {
+        let gvk = GroupVersionKind::gvk(Kind::GROUP, Kind::VERSION, kind.as_str());
+        let resource = ApiResource::from_gvk_with_plural(&gvk, kind.plural());
+        match kind.is_namespaced() {
+            true => Api::namespaced_with(self.0.clone(), "default", &resource),
+            false => Api::all_with(self.0.clone(), &resource),
+        }
+    }
+
+    async fn create(&self, kind: Kind, name: &str, spec: Value) {
+        let (api_version, metadata) = (Kind::API_VERSION, json!({"name": name}));
+        let object = json!({"apiVersion": api_version, "kind": kind.as_str(), "metadata": metadata, "spec": spec});
+        let object = serde_json::from_value(object).unwrap();
+        self.api(kind).create(&PostParams::default(), &object).await.unwrap();
+    }
+
+    async fn attach(&self, site: &str) {
+        let spec = json!({"siteRef": {"namespace": "default", "name": site}});
+        self.create(Kind::NetworkAttach, "default", spec).await;
+    }
+
+    async fn delete(&self, kind: Kind, name: &str) {
+        self.api(kind).delete(name, &DeleteParams::default()).await.unwrap();
+    }
+
+    /// Waits for an object's status to have this word, and this text in its message.
+    async fn sees(&self, kind: Kind, name: &str, word: &str, text: &str) -> Value {
+        eventually_async(&format!("{kind} {name} to be {word} with {text}"), async || {
+            let object = json!(self.api(kind).get(name).await.ok()?);
+            let status = &object["status"];
+            (status["status"] == word && status["message"].as_str()?.contains(text))
+                .then_some(object)
+        })
+        .await
+    }
+}
+
+#[test]
+fn it_prints_definitions_and_refuses_a_missing_kubeconfig() {
+    let list: Value = serde_json::from_str(&print("crds")).unwrap();
+    let kinds = list["items"].as_array().unwrap().iter().map(|it| &it["spec"]["names"]["kind"]);
+    assert_eq!(Vec::from_iter(kinds), ["VAN", "NetworkAttach", "MultiTenantSite"]);
+
+    assert!(run(&mut example("van-controller"), "").failure().contains("--kubeconfig"));
+    let error = run(example("van-controller").args(["--kubeconfig", "no-such-file"]), "").failure();
+    assert!(error.contains("no-such-file"), "{error}");
+}
+
+#[tokio::test]
+async fn two_tenants_with_the_same_names_get_their_own_results() {
+    let server = ExampleServer::start("apiserver", &[]);
+    let root = server.client("admin", "root").await;
+    let mut tenants = Vec::new();
+    for name in ["one", "two"] {
+        let workspace = json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name}});
+        let workspaces = kube::core::Request::new("/apis/tenancy.kcp.io/v1alpha1/workspaces");
+        let request = workspaces.create(&PostParams::default(), workspace.to_string().into());
+        root.request_text(request.unwrap()).await.unwrap();
+
+        let tenant = Tenant(server.client("admin", &format!("root:{name}")).await);
+        let site = format!("edge-{name}");
+        tenant.create(Kind::MultiTenantSite, &site, json!({})).await;
+        tenant.attach(&site).await;
+        tenant.create(Kind::Van, "default", json!({"name": name})).await;
+        tenant.create(Kind::Listener, "bad", json!({"routingKey": "db", "van": ["eng"]})).await;
+        tenant.create(Kind::Listener, "db", json!({"routingKey": "db"})).await;
+        tenants.push(tenant);
+    }
+    let [one, two] = &tenants[..] else { unreachable!() };
+
+    let controller = start(&server.kubeconfig());
+    one.sees(Kind::Listener, "db", "Ready", r#""default/edge-one") as "one/db""#).await;
+    let before =
+        two.sees(Kind::Listener, "db", "Ready", r#""default/edge-two") as "two/db""#).await;
+    one.sees(Kind::Listener, "bad", "Error", "InvalidVAN").await;
+
+    one.delete(Kind::NetworkAttach, "default").await;
+    one.sees(Kind::Listener, "db", "Error", "NoAvailableNetworkAttach").await;
+    one.attach("edge-one").await;
+    one.sees(Kind::Listener, "db", "Ready", "one/db").await;
+    assert_eq!(two.sees(Kind::Listener, "db", "Ready", "two/db").await, before);
+
+    // Deleting one tenant's endpoint must not make the controller forget the other's.
+    one.delete(Kind::Listener, "db").await;
+    one.create(Kind::Listener, "later", json!({"routingKey": "later"})).await;
+    one.sees(Kind::Listener, "later", "Ready", "one/later").await;
+    two.create(Kind::Site, "west", json!({})).await;
+    two.sees(Kind::Listener, "db", "Ready", r#"Site "west""#).await;
+
+    controller.signal("TERM");
+    controller.wait().success();
+    // It logs each write, and each failure to write.
+    assert_eq!(start(&server.kubeconfig()).output().stderr, "");
+}
+
+/// As in Skupper's own definition, the server prunes whatever the schema does not name.
+fn install_strict_listener(kubectl: &Kubectl) {
+    let mut definition = crd::definition(Kind::Listener);
+    let version = &mut definition["spec"]["versions"][0];
+    let field = |kind| json!({"type": kind});
+    let fields =
+        json!({"routingKey": field("string"), "host": field("string"), "port": field("integer")});
+    version["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+        json!({"type": "object", "properties": fields});
+    kubectl.apply(&definition.to_string());
+    kubectl.ok(&["patch", "crd", "listeners.skupper.io", "--type=json", "-p", &print("van-patch")]);
+}
+
+/// Skupper's kinds have one definition for the whole server, so the stages share one test.
+#[tokio::test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+async fn it_keeps_statuses_right_on_a_real_server() {
+    let server = KubeApiserver::start();
+    let (kubectl, tenant) = (server.kubectl(), Tenant(server.client("admin").await));
+    install_strict_listener(&kubectl);
+    let mut definitions: Value = serde_json::from_str(&print("all-crds")).unwrap();
+    definitions["items"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|it| it["spec"]["names"]["kind"] != "Listener");
+    kubectl.apply(&definitions.to_string());
+    eventually("the definitions to be served", || {
+        let manifest = include_str!("../van-controller/demo.yaml");
+        (kubectl.run_with_input(&["apply", "-f", "-"], manifest).code == Some(0)).then_some(())
+    });
+
+    let controller = start(&server.kubeconfig());
+    tenant.sees(Kind::Listener, "cache", "Ready", r#"On Site "west" as "cache""#).await;
+    tenant.sees(Kind::MultiKeyListener, "db", "Ready", r#""data/db-a", "data/db-b""#).await;
+    tenant.sees(Kind::Listener, "reports", "Error", "NetworkAttachNotFound").await;
+    assert!(kubectl.ok(&["get", "connectors"]).contains("engteam/backend"));
+
+    mistakes_reach_the_status(&tenant).await;
+    other_writers_are_kept_or_corrected(&kubectl, &tenant).await;
+    the_default_attach_flips_its_endpoints(&tenant).await;
+    a_refused_write_is_tried_again(&kubectl, &tenant, &controller).await;
+    drop(controller);
+    at_rest_it_writes_nothing(&server, &tenant).await;
+}
+
+async fn mistakes_reach_the_status(tenant: &Tenant) {
+    for (name, van, text) in [
+        ("empty", json!({}), "InvalidVAN: mend spec.van.name"),
+        ("draft", json!({"name": "eng", "network": "far"}), r#"unknown field "network""#),
+        ("upper", json!({"name": "Eng"}), "contains 'E'"),
+    ] {
+        tenant.create(Kind::Listener, name, json!({"routingKey": "db", "van": van})).await;
+        tenant.sees(Kind::Listener, name, "Error", text).await;
+    }
+    let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+    let object = json!({"apiVersion": Kind::API_VERSION, "kind": "Connector", "metadata": {"name": "deep"}, "spec": {"x": deep}});
+    let connectors = kube::core::Request::new(tenant.api(Kind::Connector).resource_url());
+    let request = connectors.create(&PostParams::default(), object.to_string().into());
+    tenant.0.request_text(request.unwrap()).await.unwrap();
+    tenant.create(Kind::Connector, "typed", json!({"routingKey": {"a": 1}})).await;
+    tenant.sees(Kind::Connector, "typed", "Error", "InvalidEndpoint").await;
+
+    tenant.create(Kind::AttachedConnectorBinding, "peer", json!({"routingKey": "peer"})).await;
+    tenant.sees(Kind::AttachedConnectorBinding, "peer", "Ready", "west").await;
+    tenant.create(Kind::Van, "eng", json!({"name": "eng"})).await;
+    tenant.sees(Kind::Van, "eng", "Error", "ignored").await;
+}
+
+async fn other_writers_are_kept_or_corrected(kubectl: &Kubectl, tenant: &Tenant) {
+    let matched = json!({"type": "Matched", "status": "True", "message": ""});
+    let patch = json!({"status": {"status": "Pending", "conditions": [matched]}}).to_string();
+    kubectl.ok(&[
+        "patch",
+        "connector",
+        "backend",
+        "--subresource=status",
+        "--type=merge",
+        "-p",
+        &patch,
+    ]);
+    let backend = tenant.sees(Kind::Connector, "backend", "Ready", "engteam/backend").await;
+    assert_eq!(backend["status"]["conditions"][0], matched);
+    assert_eq!(backend["status"]["conditions"][1]["type"], "Configured");
+}
+
+async fn the_default_attach_flips_its_endpoints(tenant: &Tenant) {
+    let on_site = tenant.sees(Kind::Listener, "cache", "Ready", "west").await;
+    tenant.delete(Kind::NetworkAttach, "default").await;
+    tenant.sees(Kind::Connector, "backend", "Error", "NoAvailableNetworkAttach").await;
+    tenant.sees(Kind::MultiKeyListener, "db", "Error", "NoAvailableNetworkAttach").await;
+    tenant.attach("edge").await;
+    tenant.sees(Kind::Connector, "backend", "Ready", "engteam/backend").await;
+    tenant.sees(Kind::MultiKeyListener, "db", "Ready", "data/db-a").await;
+    assert_eq!(tenant.sees(Kind::Listener, "cache", "Ready", "west").await, on_site);
+}
+
+/// The refusal comes from a schema that caps the message, which is then lifted.
+async fn a_refused_write_is_tried_again(kubectl: &Kubectl, tenant: &Tenant, controller: &Process) {
+    let path =
+        "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/message/maxLength";
+    let cap = |length: u32| {
+        let patch = json!([{"op": "add", "path": path, "value": length}]).to_string();
+        kubectl.ok(&["patch", "crd", "listeners.skupper.io", "--type=json", "-p", &patch]);
+    };
+    cap(100);
+    let probe = json!({"status": {"message": "x".repeat(101)}}).to_string();
+    eventually("the cap to be enforced", || {
+        let flags = ["--subresource=status", "--type=merge", "--dry-run=server", "-p", &probe];
+        (kubectl.run(&[&["patch", "listener", "cache"], &flags[..]].concat()).code == Some(1))
+            .then_some(())
+    });
+    tenant.create(Kind::Listener, "long", json!({"routingKey": "x".repeat(100)})).await;
+    controller.wait_for("cannot write the status of Listener root|default/long: 422");
+    tenant.create(Kind::Listener, "short", json!({"routingKey": "x"})).await;
+    tenant.sees(Kind::Listener, "short", "Ready", "west").await;
+    cap(32_768);
+    tenant.sees(Kind::Listener, "long", "Ready", "west").await;
+}
+
+/// A restart is the hardest rest: a controller that acts before its lists are whole flaps. The
+/// server's own log must show no write between two markers but the one that the second calls for.
+async fn at_rest_it_writes_nothing(server: &KubeApiserver, tenant: &Tenant) {
+    let is = |event: &Value, verb: &str, name: &str| {
+        event["verb"] == verb && event["objectRef"]["name"] == name
+    };
+    tenant.create(Kind::MultiTenantSite, "first-marker", json!({})).await;
+    let first = server.audit_event(|event| is(event, "create", "first-marker"));
+    let _controller = start(&server.kubeconfig());
+    tenant.create(Kind::Listener, "second-marker", json!({"routingKey": "db"})).await;
+    server.audit_event(|event| is(event, "update", "second-marker"));
+
+    let received = |event: &Value| event["requestReceivedTimestamp"].as_str().unwrap().to_owned();
+    let mut writes = server.audit_events();
+    writes
+        .retain(|event| event["objectRef"]["apiGroup"] == Kind::GROUP && event["verb"] == "update");
+    writes.retain(|event| received(event) > received(&first));
+    let names: Vec<_> = writes.iter().map(|event| &event["objectRef"]["name"]).collect();
+    assert_eq!(names, ["second-marker"]);
+}
