@@ -11,6 +11,8 @@ use anyhow::Context;
 use kcp_examples::{serve, terminal, watch::Source};
 use kcp_van::{Kind, crd};
 use serde_json::{Value, json};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::{fmt, prelude::*};
 
 /// Writes each Skupper endpoint's Site or VAN into its status.
 #[derive(clap::Parser)]
@@ -51,11 +53,11 @@ fn definitions(kinds: &[Kind]) -> Value {
 
 #[tokio::main(flavor = "current_thread")]
 async fn run(kubeconfig: PathBuf) -> anyhow::Result<()> {
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(false)
-        .with_target(false)
-        .init();
+    // kube-rs logs every failed connection, where the watch logs an outage once and with its cause.
+    let filter =
+        Targets::new().with_default(LevelFilter::INFO).with_target("kube_client", LevelFilter::OFF);
+    let log = fmt::layer().with_writer(std::io::stderr).with_ansi(false).with_target(false);
+    tracing_subscriber::registry().with(log).with(filter).init();
     let stop = serve::shutdown_signal()?;
     let source = Source::from_kubeconfig(&kubeconfig).await?;
     // A write that is cut short is harmless: the next start compares every status again.
