@@ -1,6 +1,6 @@
 //! Makes an axum router multi-tenant.
 
-use axum::{Extension, Router, ServiceExt, body::Body, routing::get};
+use axum::{Extension, Router, ServiceExt, body::Body, extract::Request, routing::get};
 use http::{Response, request::Parts};
 use kcp_core::auth::{Attributes, Decision, User};
 use kcp_core::{BoxError, resolve::Resolver};
@@ -38,5 +38,5 @@ async fn main() -> Result<(), BoxError> {
         .service(Router::new().route("/hello", get(hello)));
     let listener = tokio::net::TcpListener::bind(<Args as clap::Parser>::parse().listen).await?;
     println!("ready: http://{}", listener.local_addr()?);
-    Ok(axum::serve(listener, app.into_make_service()).await?)
+    Ok(axum::serve(listener, ServiceExt::<Request>::into_make_service(app)).await?)
 }
