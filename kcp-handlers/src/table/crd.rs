@@ -9,7 +9,7 @@ use super::field::{Field, ZERO_TIME};
 use super::jsonpath::{Budget, JsonPath};
 use super::{Column, Printer, Row, TableConverter, TableError};
 
-// Tenants write CRDs. These limits keep what a row costs near what its object costs.
+// Tenants write CRDs. These limits bound what one row can cost.
 const MAX_COLUMNS: usize = 128;
 const MAX_CELL_BYTES: usize = 4096;
 const STEPS_PER_ROW: usize = 100_000;
@@ -134,8 +134,11 @@ impl TableConverter for Cells {
     fn row(&self, object: &Value, now: SystemTime) -> Row {
         let mut budget = Budget::new(STEPS_PER_ROW);
         let cells = self.0.iter().map(|Cell { path, show }| {
-            path.first(object, &mut budget).and_then(|value| show(value, now)).unwrap_or_default()
+            let cell = show(path.first(object, &mut budget)?, now)?;
+            // Or every column could repeat the longest value.
+            budget.spend(Field(&cell).as_str().len()).map(|()| cell)
         });
+        let cells = cells.map(Option::unwrap_or_default);
         Row::new(std::iter::once(Field(object).str("metadata.name").into()).chain(cells))
     }
 }

@@ -12,6 +12,8 @@ pub struct TableOptions {
     pub(super) include: IncludeObject,
     pub(super) cluster_column: bool,
     pub(super) version: MetaVersion,
+    /// False for every event of a watch but the first.
+    pub(super) columns: bool,
 }
 
 impl TableOptions {
@@ -22,6 +24,7 @@ impl TableOptions {
             include: IncludeObject::Metadata,
             cluster_column: false,
             version: MetaVersion::V1,
+            columns: true,
         }
     }
 

@@ -94,11 +94,14 @@ impl Printer {
         let cluster = options.cluster_column.then(|| {
             Column::new("Cluster", "string").with_description("The logical cluster that holds it.")
         });
+        let columns = options
+            .columns
+            .then(|| cluster.into_iter().chain(self.columns.iter().cloned()).collect());
         Ok(Table {
             kind: "Table".into(),
             api_version: options.version.api_version().into(),
             metadata,
-            column_definitions: cluster.into_iter().chain(self.columns.iter().cloned()).collect(),
+            column_definitions: columns.unwrap_or_default(),
             rows,
         })
     }

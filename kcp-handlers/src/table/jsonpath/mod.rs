@@ -48,7 +48,8 @@ impl Budget {
         Self(steps)
     }
 
-    fn spend(&mut self, steps: usize) -> Option<()> {
+    /// `None` once it has run out.
+    pub(super) fn spend(&mut self, steps: usize) -> Option<()> {
         let left = self.0.checked_sub(steps);
         self.0 = left.unwrap_or(0);
         left.map(drop)

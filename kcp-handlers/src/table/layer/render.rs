@@ -76,7 +76,9 @@ impl Renderer {
     }
 
     fn convert(&mut self, json: &[u8]) -> Result<Option<Converted>, Refusal> {
-        let converted = read(json).map(|(source, is_list)| self.shape(source, is_list)).transpose();
+        let converted = read(json, self.wish.is_watch)
+            .map(|(source, is_list)| self.shape(source, is_list))
+            .transpose();
         converted.map_err(|error| Refusal::new(StatusCode::NOT_ACCEPTABLE, error.to_string()))
     }
 
@@ -84,15 +86,13 @@ impl Renderer {
         let Wish { form, version, include, is_wildcard, .. } = self.wish;
         if form == Form::Table {
             let now = (self.config.clock)();
-            let options = TableOptions { now, include, cluster_column: is_wildcard, version };
+            let columns = !std::mem::replace(&mut self.columns_sent, true);
+            let options =
+                TableOptions { now, include, cluster_column: is_wildcard, version, columns };
             let provided =
                 || self.config.provider.printer(&source.kind.api_version, &source.kind.kind);
-            let mut table =
-                self.printer.as_ref().unwrap_or_else(provided).table(source, &options)?;
-            if std::mem::replace(&mut self.columns_sent, true) {
-                table.column_definitions.clear();
-            }
-            return Ok(Converted::Table(table));
+            let printer = self.printer.as_ref().unwrap_or_else(provided);
+            return printer.table(source, &options).map(Converted::Table);
         }
         let items = source.objects.map(|object| Ok(version.partial(metadata_of(object?))));
         let mut items = items.collect::<Result<Vec<_>, TableError>>()?;
@@ -111,7 +111,7 @@ impl Renderer {
 /// The objects in `json`, and whether they are a list. `None` if there is nothing to convert.
 ///
 /// A list's items are parsed one at a time: as one tree, it would take many times its own size.
-fn read(json: &[u8]) -> Option<(Source<'_>, bool)> {
+fn read(json: &[u8], is_watch: bool) -> Option<(Source<'_>, bool)> {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(json).ok()?;
     let field = |name| Some((name, serde_json::from_str::<Value>(fields.get(name)?.get()).ok()?));
     let head = Value::from_iter(["apiVersion", "kind", "metadata"].into_iter().filter_map(field));
@@ -122,7 +122,8 @@ fn read(json: &[u8]) -> Option<(Source<'_>, bool)> {
     }
     let items =
         fields.get("items").and_then(|raw| serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok());
-    if !is_list(&head, items.is_some()) {
+    // A bookmark has no name, and its kind may end in `List`.
+    if is_watch || !is_list(&head, items.is_some()) {
         return Some((Source::object(Cow::Owned(serde_json::from_slice(json).ok()?)), false));
     }
     let items = items.unwrap_or_default().into_iter().enumerate().map(|(index, raw)| {
