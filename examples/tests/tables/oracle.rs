@@ -1,0 +1,190 @@
+//! Our tables beside a real kube-apiserver's.
+
+use std::time::{Duration, SystemTime};
+
+use http::{Method, Request, header};
+use kcp_examples::testing::{KubeApiserver, eventually_async};
+use kcp_handlers::table::{Column, Table, TableProvider};
+use serde_json::{Value, json};
+
+use crate::{built_in_kinds, pods, read, text, widgets};
+
+const JSON: &str = "application/json";
+pub const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
+
+pub struct Api(pub kube::Client);
+
+impl Api {
+    pub async fn connect() -> Self {
+        Self(KubeApiserver::shared().client("admin").await)
+    }
+
+    pub async fn get(&self, path: &str, accept: &str) -> kube::Result<Value> {
+        let request = Request::get(path).header(header::ACCEPT, accept);
+        self.0.request(request.body(Vec::new()).unwrap()).await
+    }
+
+    async fn write(&self, method: Method, path: &str, body: &Value) {
+        let media = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
+        let request =
+            Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, media);
+        let answer = self.0.request_text(request.body(body.to_string().into()).unwrap()).await;
+        answer.unwrap_or_else(|error| panic!("{path}: {error}\n{body}"));
+    }
+
+    /// Where objects like this one are created. It waits for a new CRD to be served.
+    async fn collection(&self, object: &Value) -> String {
+        let root = root(text(&object["apiVersion"]));
+        let resource = eventually_async("discovery", async || {
+            let discovery = self.get(&root, JSON).await.ok()?;
+            discovery["resources"].as_array()?.iter().find(|r| r["kind"] == object["kind"]).cloned()
+        })
+        .await;
+        let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
+        let scope = if resource["namespaced"] == true {
+            format!("/namespaces/{namespace}")
+        } else {
+            String::new()
+        };
+        format!("{root}{scope}/{}", text(&resource["name"]))
+    }
+
+    /// Brings the server to hold `objects`, their statuses and deletions included.
+    pub async fn create(&self, objects: &[Value]) {
+        for alike in objects.chunk_by(|a, b| {
+            ["/apiVersion", "/kind", "/metadata/namespace"]
+                .iter()
+                .all(|p| a.pointer(p) == b.pointer(p))
+        }) {
+            let collection = self.collection(&alike[0]).await;
+            for mut object in alike.iter().cloned() {
+                let path = format!("{collection}/{}", text(&object["metadata"]["name"]));
+                let deleted = !object["metadata"]["deletionTimestamp"].take().is_null();
+                if deleted {
+                    object["metadata"]["finalizers"] = json!(["example.com/held"]);
+                }
+                let status = object.as_object_mut().unwrap().remove("status");
+                self.write(Method::POST, &collection, &object).await;
+                if let Some(status) = status {
+                    if object["kind"] == "CertificateSigningRequest" {
+                        let decision = json!({"status": {"conditions": status["conditions"]}});
+                        self.write(Method::PATCH, &format!("{path}/approval"), &decision).await;
+                    }
+                    self.write(
+                        Method::PATCH,
+                        &format!("{path}/status"),
+                        &json!({"status": status}),
+                    )
+                    .await;
+                }
+                if deleted {
+                    self.write(Method::DELETE, &path, &json!({})).await;
+                }
+            }
+        }
+    }
+
+    /// How our table of `path` differs from the server's. It must have rows.
+    async fn differences(&self, provider: &TableProvider, path: &str) -> Vec<String> {
+        // The server changes some objects itself, so ask until both answers show the same ones.
+        let (theirs, ours) = eventually_async(path, async || {
+            let plain = self.get(path, JSON).await.unwrap();
+            let before = SystemTime::now();
+            let theirs = self.get(path, TABLE).await.unwrap();
+            // Our tables for every second in which the server may have read its clock.
+            let seconds = 0..=before.elapsed().unwrap().as_secs();
+            let times = seconds.map(|s| before + Duration::from_secs(s)).chain([SystemTime::now()]);
+            let ours: Vec<_> = times.map(|now| provider.convert(&plain, now).unwrap()).collect();
+            let theirs: Table = serde_json::from_value(theirs).unwrap();
+            (revisions(&theirs) == revisions(&ours[0])).then_some((theirs, ours))
+        })
+        .await;
+        assert!(!theirs.rows.is_empty(), "{path} has nothing to compare");
+        assert_eq!(shape(&ours[0]), shape(&theirs), "{path}");
+
+        let mut found = Vec::new();
+        for (index, row) in theirs.rows.iter().enumerate() {
+            let candidates = || ours.iter().map(|table| &table.rows[index]);
+            let cell_agrees = |(at, cell)| candidates().any(|own| own.cells.get(at) == Some(cell));
+            let reasons = |row: &kcp_handlers::table::Row| {
+                Vec::from_iter(
+                    row.conditions.iter().map(|c| (c.type_.clone(), c.status, c.reason.clone())),
+                )
+            };
+            let own = &ours[0].rows[index];
+            // An IPAddress has one cell more than it has columns.
+            let cells = row.cells.iter().take(theirs.column_definitions.len());
+            if !cells.enumerate().all(cell_agrees) || reasons(own) != reasons(row) {
+                found.push(format!(
+                    "{path}\n  ours:   {}\n  theirs: {}",
+                    json!(own.cells),
+                    json!(row.cells)
+                ));
+            }
+        }
+        found
+    }
+}
+
+fn root(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version == "v1" { "api" } else { "apis" })
+}
+
+fn revisions(table: &Table) -> Vec<&str> {
+    let objects = table.rows.iter().flat_map(|row| &row.object);
+    let mut revisions = Vec::from_iter(objects.map(|o| text(&o["metadata"]["resourceVersion"])));
+    revisions.sort_unstable();
+    revisions
+}
+
+/// The descriptions are our own.
+fn shape(table: &Table) -> Vec<Column> {
+    table.column_definitions.iter().map(|column| column.clone().with_description("")).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+async fn built_in_kinds_have_the_cells_of_kube_apiserver() {
+    let (api, provider) = (Api::connect().await, TableProvider::new());
+    let manifests = read("objects");
+    api.create(&[manifests.clone(), pods::generate(250)].concat()).await;
+
+    // To list ComponentStatuses, the server would dial the components.
+    let kinds = built_in_kinds().filter(|(_, kind)| kind["kind"] != "ComponentStatus");
+    let lists =
+        kinds.map(|(version, kind)| format!("{}/{}", root(&version), text(&kind["resource"])));
+    let others = [
+        "/apis/rbac.authorization.k8s.io/v1/roles",
+        "/api/v1/namespaces/default/pods/crashing",
+        "/apis/apps/v1/namespaces/default/deployments/rolling/scale",
+    ];
+    let mut differences = Vec::new();
+    for path in lists.chain(others.map(String::from)) {
+        differences.extend(api.differences(&provider, &path).await);
+    }
+
+    // Without the defaults that the server fills in, a manifest still prints the same.
+    for mut manifest in manifests {
+        let path =
+            format!("{}/{}", api.collection(&manifest).await, text(&manifest["metadata"]["name"]));
+        let (stored, now) = (api.get(&path, JSON).await.unwrap(), SystemTime::now());
+        manifest["metadata"]["creationTimestamp"] = stored["metadata"]["creationTimestamp"].clone();
+        let [plain, filled] =
+            [manifest, stored].map(|o| json!(provider.convert(&o, now).unwrap().rows[0].cells));
+        if plain != filled {
+            differences.push(format!("{path}\n  manifest: {plain}\n  stored:   {filled}"));
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+#[tokio::test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+async fn crd_columns_have_the_cells_of_kube_apiserver() {
+    let (api, (crd, objects)) = (Api::connect().await, widgets());
+    let provider = TableProvider::new().with_crd(&crd).unwrap();
+    api.create(&[vec![crd], objects].concat()).await;
+    let mut differences = api.differences(&provider, "/apis/example.com/v1/widgets").await;
+    differences.extend(api.differences(&provider, "/apis/example.com/v2/widgets").await);
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
