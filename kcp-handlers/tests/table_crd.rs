@@ -1,6 +1,7 @@
 //! `additionalPrinterColumns`, and the JSONPath in them.
 
-#![cfg(all(test, feature = "tables"))]
+#![cfg(test)]
+#![cfg(feature = "tables")]
 
 use std::time::UNIX_EPOCH;
 

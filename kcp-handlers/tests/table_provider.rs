@@ -1,6 +1,7 @@
 //! The provider, its built-in columns, and what it makes of objects and lists.
 
-#![cfg(all(test, feature = "tables"))]
+#![cfg(test)]
+#![cfg(feature = "tables")]
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 

@@ -1,12 +1,14 @@
 //! The table layer: what it converts, what it leaves alone, and how it streams.
 
-#![cfg(all(test, feature = "tables"))]
+#![cfg(test)]
+#![cfg(feature = "tables")]
 
+#[path = "../common/mod.rs"]
 mod common;
+mod watch;
 
 use std::convert::Infallible;
 use std::future::ready;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -16,8 +18,8 @@ use futures_channel::mpsc;
 use futures_executor::block_on;
 use futures_util::FutureExt;
 use http::{Request, Response, response::Builder};
-use http_body::{Body, Frame};
-use http_body_util::{BodyExt, Full, StreamBody};
+use http_body::Frame;
+use http_body_util::{Full, StreamBody};
 use kcp_core::BoxError;
 use kcp_handlers::table::{Column, Printer, Row, TableLayer, TableProvider};
 use kcp_handlers::{FrontLayer, ResponseBody};
@@ -29,7 +31,6 @@ const METADATA: &str = "application/json;as=PartialObjectMetadata;v=v1;g=meta.k8
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io";
 const LIST: &str = "GET /api/v1/secrets";
 const GET: &str = "GET /api/v1/namespaces/n/secrets/a";
-const WATCH: &str = "GET /api/v1/secrets?watch=1";
 
 fn layer() -> TableLayer {
     TableLayer::new(TableProvider::new(), || UNIX_EPOCH + Duration::from_secs(90))
@@ -93,17 +94,6 @@ fn fed(
 
 fn push(feed: &Feed, chunk: impl AsRef<[u8]>) {
     feed.unbounded_send(Ok(Frame::data(Bytes::copy_from_slice(chunk.as_ref())))).unwrap();
-}
-
-fn event(type_: &str, object: Value) -> String {
-    json!({"type": type_, "object": object}).to_string()
-}
-
-/// The next event, if one is ready.
-fn next(body: &mut (impl Body<Data = Bytes, Error = BoxError> + Unpin)) -> Option<Value> {
-    let line = body.frame().now_or_never()?.unwrap().unwrap().into_data().unwrap();
-    assert_eq!(line.iter().position(|byte| *byte == b'\n'), Some(line.len() - 1));
-    Some(serde_json::from_slice(&line).unwrap())
 }
 
 #[test]
@@ -313,100 +303,6 @@ fn a_response_that_breaks_off_is_a_500() {
     let (feed, response) = fed(layer(), LIST, TABLE, &["{"]);
     feed.unbounded_send(Err("disk".into())).unwrap();
     assert_eq!(block_on(response).status(), 500);
-}
-
-#[test]
-fn a_watch_is_converted_as_it_comes_with_columns_once_and_fresh_ages() {
-    static NOW: AtomicU64 = AtomicU64::new(1);
-    let clock = || UNIX_EPOCH + Duration::from_secs(NOW.fetch_add(1, Ordering::Relaxed));
-    let (feed, response) = fed(TableLayer::new(TableProvider::new(), clock), WATCH, TABLE, &[]);
-    let mut body = response.now_or_never().unwrap().into_body();
-    for (type_, age) in [("ADDED", "1s"), ("MODIFIED", "2s"), ("DELETED", "3s")] {
-        assert_eq!(next(&mut body), None);
-        push(&feed, event(type_, secret("a")));
-        let event = next(&mut body).unwrap();
-        assert_eq!(
-            (&event["type"], &event["object"]["rows"][0]["cells"][3]),
-            (&json!(type_), &json!(age))
-        );
-        assert_eq!(event["object"]["columnDefinitions"].is_array(), type_ == "ADDED");
-    }
-    drop(feed);
-    assert!(block_on(body.frame()).is_none());
-}
-
-#[test]
-fn events_are_found_however_they_are_cut_or_indented() {
-    let names = ["}\"{", "é\\", "c"];
-    let indented = format!("{:#}", json!({"type": "ADDED", "object": secret(names[2])}));
-    let stream = [
-        event("ADDED", secret(names[0])),
-        event("ADDED", secret(names[1])),
-        format!("\r\n{indented}\n"),
-    ]
-    .concat();
-    for size in [1, 2, 7, 100, stream.len()] {
-        let (feed, response) = fed(layer(), WATCH, METADATA, &[]);
-        stream.as_bytes().chunks(size).for_each(|chunk| push(&feed, chunk));
-        let mut body = block_on(response).into_body();
-        let events = std::iter::from_fn(|| next(&mut body));
-        assert_eq!(
-            Vec::from_iter(events.map(|mut event| event["object"]["metadata"]["name"].take())),
-            names
-        );
-    }
-}
-
-#[test]
-fn a_bookmark_keeps_its_version_and_an_error_passes_through() {
-    let metadata =
-        json!({"resourceVersion": "12", "annotations": {"k8s.io/initial-events-end": "true"}});
-    let bookmark =
-        event("BOOKMARK", json!({"apiVersion": "g/v1", "kind": "AllowList", "metadata": metadata}));
-    let error = event("ERROR", json!({"code": 410}));
-    for (accept, pointer) in
-        [(TABLE, "/object/rows/0/object/metadata"), (METADATA, "/object/metadata")]
-    {
-        let (_feed, response) = fed(layer(), WATCH, accept, &[&bookmark, &error]);
-        let mut body = block_on(response).into_body();
-        assert_eq!(next(&mut body).unwrap().pointer(pointer), Some(&metadata));
-        assert_eq!(next(&mut body).unwrap().to_string(), error);
-    }
-}
-
-#[test]
-fn a_watch_reads_no_further_than_its_client() {
-    let one = event("ADDED", secret("a"));
-    let (feed, response) = fed(layer(), WATCH, TABLE, &[&one, &one, &one]);
-    let mut body = block_on(response).into_body();
-    assert_eq!(feed.len(), 3);
-    next(&mut body).unwrap();
-    assert_eq!(feed.len(), 2);
-    drop(body);
-    assert!(feed.is_closed());
-}
-
-#[test]
-fn the_limit_is_for_each_event_and_a_longer_one_ends_the_watch() {
-    let (fits, over) = (event("ADDED", secret("a")), event("ADDED", secret("ab")));
-    let chunks = [&fits, "\n", &fits, "\n", &over, &fits];
-    let (feed, response) = fed(layer().with_buffer_limit(fits.len()), WATCH, TABLE, &chunks);
-    let mut body = block_on(response).into_body();
-    let events = [(); 3].map(|()| next(&mut body).unwrap());
-    assert_eq!(events.each_ref().map(|event| &event["type"]), ["ADDED", "ADDED", "ERROR"]);
-    assert_eq!(events[2]["object"]["code"], 406);
-    assert!(feed.is_closed() && block_on(body.frame()).is_none());
-}
-
-#[test]
-fn a_watch_that_breaks_off_does_so_for_the_client_too() {
-    let (feed, response) = fed(layer(), WATCH, TABLE, &[r#"{"type": "#]);
-    drop(feed);
-    assert_eq!(block_on(block_on(response).collect()).unwrap().to_bytes(), r#"{"type": "#);
-
-    let (feed, response) = fed(layer(), WATCH, TABLE, &[]);
-    feed.unbounded_send(Err("reset".into())).unwrap();
-    assert_eq!(block_on(block_on(response).collect()).unwrap_err().to_string(), "reset");
 }
 
 #[test]
