@@ -55,6 +55,9 @@
 //! # Ok::<(), BoxError>(())
 //! ```
 
+#[cfg(feature = "proptest")]
+pub mod testing;
+
 mod layer;
 mod objects;
 mod store;

@@ -27,8 +27,8 @@ pub trait HomeStore: Send + Sync {
 
     /// Creates a bucket or a home, whose parent is ready. A home must never be seen without its owner.
     ///
-    /// If something is at that path already, whoever owns it, this succeeds and changes nothing. It
-    /// need not wait until the workspace is ready.
+    /// If something is at that path already, whoever owns it, this succeeds and leaves its owner and
+    /// contents alone. It need not wait until the workspace is ready.
     fn create(&self, workspace: &NewWorkspace)
     -> impl Future<Output = Result<(), BoxError>> + Send;
 
@@ -78,7 +78,7 @@ pub(super) enum Progress {
 }
 
 impl StoredWorkspace {
-    /// It exists, and will be ready with no further call.
+    /// It exists, and is not ready yet. Each request meanwhile calls [`create`](HomeStore::create) again.
     pub fn pending() -> Self {
         Self::new(Progress::Pending)
     }

@@ -54,8 +54,8 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
             };
         }
         let stored = match stored {
-            Some(stored) => Some(stored),
-            None => self.create(home).await?,
+            stored if is_unfinished(stored.as_ref()) => self.create(home).await?,
+            stored => stored,
         };
         self.need_ready(stored, home)?;
         let grant = Grant::new(home, self.user.name(), self.settings.api);
@@ -70,7 +70,7 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         let Settings { scheme, api, .. } = self.settings;
         for bucket in scheme.buckets_above(home) {
             let mut stored = self.get(&bucket).await?;
-            if stored.is_none() {
+            if is_unfinished(stored.as_ref()) {
                 let new = NewWorkspace::new(&bucket, None, *api);
                 self.store.create(&new).await.map_err(store_failed)?;
                 stored = self.get(&bucket).await?;
@@ -144,6 +144,11 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
             .with_retry_after(self.settings.retry_after)
             .into()
     }
+}
+
+/// A pending workspace may be what a dropped request left, so it is created again.
+fn is_unfinished(stored: Option<&StoredWorkspace>) -> bool {
+    stored.is_none_or(|stored| stored.progress == Progress::Pending)
 }
 
 fn store_failed(error: BoxError) -> Refusal {
