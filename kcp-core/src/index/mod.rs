@@ -27,7 +27,9 @@
 //! # Ok::<(), kcp_core::BoxError>(())
 //! ```
 
+mod key;
 mod kind;
+mod placement;
 mod reader;
 mod table;
 mod writer;

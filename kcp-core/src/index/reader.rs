@@ -1,13 +1,12 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::{fmt, sync::Arc};
 
-use papaya::Equivalent;
-use smol_str::SmolStr;
-
+use super::key::{ChildKey, ChildRef};
 use super::kind::{Indexed, Kind};
+use super::placement::{Memo, Placements};
 use super::table::Table;
 use crate::ClusterName;
-use crate::resolve::{Lookup, Placement, TargetUrl, WorkspaceEntry};
+use crate::resolve::{Lookup, Placement, WorkspaceEntry};
 
 /// Reads what an [`IndexWriter`](super::IndexWriter) holds. A clone is cheap and sees the same.
 ///
@@ -16,20 +15,35 @@ use crate::resolve::{Lookup, Placement, TargetUrl, WorkspaceEntry};
 pub struct Index(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
-    pub(super) shards: Arc<Table<SmolStr, TargetUrl>>,
-    pub(super) clusters: Arc<Table<ClusterName, Option<SmolStr>>>,
-    pub(super) workspaces: Arc<Table<(ClusterName, SmolStr), WorkspaceEntry>>,
+    pub(super) placements: Arc<Placements>,
+    pub(super) workspaces: Arc<Table<ChildKey, Child>>,
     /// A bit for each kind that has been read in full.
     pub(super) synced: AtomicU8,
 }
 
-#[derive(Hash)]
-pub(super) struct Child<'a>(pub(super) &'a ClusterName, pub(super) &'a str);
+/// What is kept of a Workspace.
+#[derive(Clone)]
+pub(super) struct Child {
+    pub(super) entry: WorkspaceEntry,
+    memo: Memo,
+}
 
-impl Equivalent<(ClusterName, SmolStr)> for Child<'_> {
-    #[inline]
-    fn equivalent(&self, (parent, name): &(ClusterName, SmolStr)) -> bool {
-        self.0 == parent && self.1 == name
+impl Child {
+    pub(super) fn new(entry: WorkspaceEntry) -> Self {
+        Self { entry, memo: Memo::default() }
+    }
+
+    /// Its cluster and where that is served, if it is plain. This also renews the memo.
+    #[inline(always)]
+    pub(super) fn enter(&self, placements: &Placements) -> Option<(&ClusterName, Placement)> {
+        let cluster = self.entry.as_plain()?;
+        Some((cluster, placements.recall(cluster, &self.memo)?))
+    }
+}
+
+impl PartialEq for Child {
+    fn eq(&self, other: &Self) -> bool {
+        self.entry == other.entry
     }
 }
 
@@ -37,8 +51,8 @@ impl Index {
     /// How many objects of one kind it holds. Those that it ignores are not counted.
     pub fn count<T: Indexed>(&self) -> usize {
         match T::KIND {
-            Kind::Shard => self.0.shards.len(),
-            Kind::LogicalCluster => self.0.clusters.len(),
+            Kind::Shard => self.0.placements.shard_count(),
+            Kind::LogicalCluster => self.0.placements.cluster_count(),
             Kind::Workspace => self.0.workspaces.len(),
         }
     }
@@ -46,14 +60,26 @@ impl Index {
 
 impl Lookup for Index {
     fn cluster(&self, name: &ClusterName) -> Option<Placement> {
-        match self.0.clusters.get(name)? {
-            None => Some(Placement::Local),
-            Some(shard) => self.0.shards.get(&shard).map(Placement::Shard),
-        }
+        self.0.placements.get(name)
     }
 
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
-        self.0.workspaces.get(&Child(parent, name))
+        self.0.workspaces.read(|all| Some(all.get(&ChildRef(parent, name))?.entry.clone()))
+    }
+
+    fn shortcut(&self, start: &ClusterName, segments: &str) -> Option<(ClusterName, Placement)> {
+        self.0.workspaces.read(|all| {
+            let (mut cluster, mut placement) = (start, Placement::Local);
+            #[allow(
+                clippy::manual_pattern_char_comparison,
+                reason = "faster than memchr on short text"
+            )]
+            for name in segments.split(|c| c == ':') {
+                (cluster, placement) =
+                    all.get(&ChildRef(cluster, name))?.enter(&self.0.placements)?;
+            }
+            Some((cluster.clone(), placement))
+        })
     }
 
     #[inline]
@@ -65,8 +91,8 @@ impl Lookup for Index {
 impl fmt::Debug for Index {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Index")
-            .field("shards", &self.0.shards.len())
-            .field("clusters", &self.0.clusters.len())
+            .field("shards", &self.0.placements.shard_count())
+            .field("clusters", &self.0.placements.cluster_count())
             .field("workspaces", &self.0.workspaces.len())
             .field("synced", &self.is_synced())
             .finish()

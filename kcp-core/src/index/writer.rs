@@ -1,12 +1,11 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::{fmt, sync::Arc};
 
-use smol_str::SmolStr;
-
+use super::key::{ChildKey, ChildRef};
 use super::kind::{Indexed, Kind, Object};
+use super::placement::PlacementWriter;
 use super::reader::{Child, Index, Shared};
 use super::table::TableWriter;
-use crate::resolve::{TargetUrl, WorkspaceEntry};
 use crate::{ClusterName, WatchEvent};
 
 /// The name of the one LogicalCluster that counts in each cluster.
@@ -18,23 +17,20 @@ const SINGLETON: &str = "cluster";
 /// [marked](Self::mark_synced), and then stays so. Until then every request is asked to retry.
 pub struct IndexWriter {
     index: Index,
-    shards: TableWriter<SmolStr, TargetUrl>,
-    clusters: TableWriter<ClusterName, Option<SmolStr>>,
-    workspaces: TableWriter<(ClusterName, SmolStr), WorkspaceEntry>,
+    placements: PlacementWriter,
+    workspaces: TableWriter<ChildKey, Child>,
 }
 
 impl IndexWriter {
     /// An empty index that is not synced.
     pub fn new() -> Self {
-        let (shards, clusters, workspaces) =
-            (TableWriter::new(), TableWriter::new(), TableWriter::new());
+        let (placements, workspaces) = (PlacementWriter::new(), TableWriter::new());
         let index = Index(Arc::new(Shared {
-            shards: shards.reader(),
-            clusters: clusters.reader(),
+            placements: placements.reader(),
             workspaces: workspaces.reader(),
             synced: AtomicU8::new(0),
         }));
-        Self { index, shards, clusters, workspaces }
+        Self { index, placements, workspaces }
     }
 
     /// A reader, which sees each event by the time that [`apply`](Self::apply) returns.
@@ -53,15 +49,15 @@ impl IndexWriter {
             }
             WatchEvent::Delete(cluster, object) => self.remove(&cluster, object.object()),
             WatchEvent::RelistStart => match T::KIND {
-                Kind::Shard => self.shards.start_relist(),
-                Kind::LogicalCluster => self.clusters.start_relist(),
+                Kind::Shard => self.placements.start_shard_relist(),
+                Kind::LogicalCluster => self.placements.start_cluster_relist(),
                 Kind::Workspace => self.workspaces.start_relist(),
             },
             WatchEvent::RelistDone => {
                 match T::KIND {
-                    Kind::Shard => self.shards.finish_relist(),
-                    Kind::LogicalCluster => self.clusters.finish_relist(),
-                    Kind::Workspace => self.workspaces.finish_relist(),
+                    Kind::Shard => self.placements.finish_shard_relist(),
+                    Kind::LogicalCluster => self.placements.finish_cluster_relist(),
+                    Kind::Workspace => _ = self.workspaces.finish_relist(),
                 }
                 self.mark_synced::<T>();
             }
@@ -71,26 +67,37 @@ impl IndexWriter {
     /// Says that no relist of one kind is to be waited for: the host does not watch that kind, or has
     /// applied all of it.
     pub fn mark_synced<T: Indexed>(&mut self) {
-        self.index.0.synced.fetch_or(T::KIND.bit(), Ordering::Release);
+        self.mark(T::KIND.bit());
     }
 
     /// Says so of all three kinds, for a host that feeds the index from its own store.
     pub fn mark_all_synced(&mut self) {
-        self.index.0.synced.store(Kind::ALL, Ordering::Release);
+        self.mark(Kind::ALL);
+    }
+
+    fn mark(&mut self, kinds: u8) {
+        let Shared { placements, workspaces, synced } = &*self.index.0;
+        let before = synced.fetch_or(kinds, Ordering::Release);
+        if before != Kind::ALL && before | kinds == Kind::ALL {
+            // A Workspace that came before its cluster has no memo yet.
+            workspaces.read(|all| all.values().for_each(|child| _ = child.enter(placements)));
+        }
     }
 
     fn insert(&mut self, cluster: ClusterName, object: Object<'_>) {
         match object {
             Object::Shard(shard) if cluster == "root" => match shard.spec.base_url.parse() {
-                Ok(url) => self.shards.insert(shard.metadata.name.as_str().into(), url),
+                Ok(url) => self.placements.insert_shard(&shard.metadata.name, url),
                 Err(_) => self.remove(&cluster, object),
             },
             Object::LogicalCluster(object) if object.metadata.name == SINGLETON => {
-                self.clusters.insert(cluster, object.shard().map(Into::into));
+                self.placements.insert_cluster(&cluster, object.shard());
             }
             Object::Workspace(workspace) => {
                 let name = workspace.metadata.name.as_str().into();
-                self.workspaces.insert((cluster, name), workspace.into());
+                let child = Child::new(workspace.into());
+                child.enter(&self.index.0.placements);
+                self.workspaces.insert(ChildKey(cluster, name), child);
             }
             Object::Shard(_) | Object::LogicalCluster(_) => {}
         }
@@ -99,13 +106,13 @@ impl IndexWriter {
     fn remove(&mut self, cluster: &ClusterName, object: Object<'_>) {
         match object {
             Object::Shard(shard) if cluster == "root" => {
-                self.shards.remove(shard.metadata.name.as_str());
+                self.placements.remove_shard(&shard.metadata.name);
             }
             Object::LogicalCluster(object) if object.metadata.name == SINGLETON => {
-                self.clusters.remove(cluster);
+                self.placements.remove_cluster(cluster);
             }
             Object::Workspace(workspace) => {
-                self.workspaces.remove(&Child(cluster, &workspace.metadata.name));
+                self.workspaces.remove(&ChildRef(cluster, &workspace.metadata.name));
             }
             Object::Shard(_) | Object::LogicalCluster(_) => {}
         }
