@@ -1,5 +1,6 @@
 //! The index's answers: against a naive model, against kcp's own, and rule by rule.
-#![cfg(all(test, feature = "index"))]
+#![cfg(test)]
+#![cfg(feature = "index")]
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,5 +1,6 @@
 //! What the index costs, and how it behaves beside its writer.
-#![cfg(all(test, feature = "index"))]
+#![cfg(test)]
+#![cfg(feature = "index")]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
