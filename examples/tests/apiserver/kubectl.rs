@@ -1,0 +1,152 @@
+//! Unmodified kubectl.
+
+use kcp_examples::testing::{Kubectl, run};
+
+use crate::common::*;
+
+const APP: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+      - {name: nginx, image: 'nginx:1', ports: [{containerPort: 80}]}
+      - {name: logs, image: busybox}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec: {selector: {app: web}, ports: [{port: 80}]}
+";
+
+fn workspace(name: &str) -> String {
+    format!("apiVersion: tenancy.kcp.io/v1alpha1\nkind: Workspace\nmetadata: {{name: {name}}}")
+}
+
+/// Runs a command that is split at its spaces.
+#[track_caller]
+fn ok(kubectl: &Kubectl, command: &str) -> String {
+    let output = kubectl.run(&command.split(' ').collect::<Vec<_>>());
+    assert!(!output.stderr.contains("Warning"), "{output}");
+    output.success()
+}
+
+#[track_caller]
+fn fails(kubectl: &Kubectl, command: &str, words: &str) {
+    let error = kubectl.run(&command.split(' ').collect::<Vec<_>>()).failure();
+    assert!(error.contains(words), "{command}: {error}");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn the_commands_that_the_server_prints_work() {
+    let server = Server::start(&[]);
+    server.process().wait_for("get workspace");
+    let printed = server.process().output().stdout;
+    let script: Vec<_> = printed.lines().filter(|line| line.starts_with("  ")).collect();
+    let mut shell = std::process::Command::new("sh");
+    let output = run(shell.arg("-e").env("HOME", server.dir()), script.join("\n")).success();
+    assert!(output.contains("configmap/hello created") && output.contains(":alice-"), "{output}");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_first_session_holds_no_surprise() {
+    let server = Server::start(&[]);
+    let kubectl = &server.kubectl();
+    assert!(ok(kubectl, "version").contains("Server Version: v1.34"));
+    assert!(ok(kubectl, "api-resources").contains("workspaces"));
+    assert_eq!(ok(kubectl, "get --raw /readyz"), "ok");
+
+    ok(kubectl, "create namespace shop");
+    let watch = kubectl.spawn(&["get", "cm", "-n", "shop", "--watch", "--output-watch-events"]);
+    ok(kubectl, "create configmap -n shop colours --from-literal=sky=blue");
+    watch.wait_for("ADDED");
+    let stale = ok(kubectl, "get cm -n shop colours -o yaml");
+    ok(kubectl, "label cm -n shop colours tier=web");
+    watch.wait_for("MODIFIED");
+    assert_eq!(ok(kubectl, "get cm -A -l tier=web -o name"), "configmap/colours\n");
+    let replace = |text: &str| kubectl.run_with_input(&["replace", "-f", "-"], text);
+    assert!(replace(&stale).failure().contains("has been modified"));
+    replace(&ok(kubectl, "get cm -n shop colours -o yaml").replace("blue", "grey")).success();
+    ok(kubectl, r#"patch cm -n shop colours -p {"data":{"sea":"green"}}"#);
+    assert_eq!(
+        ok(kubectl, "get cm -n shop colours -o jsonpath={.data.sky},{.data.sea}"),
+        "grey,green"
+    );
+    ok(kubectl, "delete cm -n shop colours --dry-run=server");
+    assert!(ok(kubectl, "describe cm -n shop colours").contains("grey"));
+    ok(kubectl, "delete namespace shop");
+    watch.wait_for("DELETED");
+
+    fails(kubectl, "get cm colours", r#"configmaps "colours" not found"#);
+    fails(kubectl, "create secret generic s", "use -f");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_deployment_is_applied_again_and_printed_as_on_kubernetes() {
+    let server = Server::start(&[]);
+    let kubectl = &server.kubectl();
+    assert_eq!(kubectl.apply(APP), "deployment.apps/web created\nservice/web created\n");
+    assert_eq!(kubectl.apply(APP), "deployment.apps/web unchanged\nservice/web unchanged\n");
+    let wide = ok(kubectl, "get deploy -o wide");
+    let mut rows: Vec<Vec<_>> =
+        wide.lines().map(|line| line.split_whitespace().collect()).collect();
+    assert_eq!(rows[0].join(" "), "NAME READY UP-TO-DATE AVAILABLE AGE CONTAINERS IMAGES SELECTOR");
+    assert!(rows[1].remove(4).starts_with(|c: char| c.is_ascii_digit()), "{wide}");
+    assert_eq!(rows[1].join(" "), "web 0/1 0 0 nginx,logs nginx:1,busybox app=web");
+
+    ok(kubectl, "scale deploy web --replicas=3");
+    ok(kubectl, r#"patch deploy web --subresource=status -p {"status":{"readyReplicas":2}}"#);
+    kubectl.apply(&APP.replace("nginx:1", "nginx:2").replace("- {name: logs, image: busybox}", ""));
+    let wide = ok(kubectl, "get deploy web -o wide");
+    assert!(wide.contains(" 2/3 ") && wide.contains(" nginx:2 "), "{wide}");
+    assert!(ok(kubectl, "describe deploy web").contains("3 desired"));
+
+    let typo = kubectl.run_with_input(&["apply", "-f", "-"], &APP.replace("ports:", "prots:"));
+    assert!(typo.failure().contains(r#"unknown field "spec.prots""#));
+    ok(kubectl, "delete all --all");
+    assert_eq!(ok(kubectl, "get all"), "");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn workspaces_nest_and_the_wildcard_spans_them() {
+    let server = Server::start(&[]);
+    let [root, org, team, all] =
+        &["root", "root:org", "root:org:team", "*"].map(|path| server.kubectl_in(path));
+    root.apply(&workspace("org"));
+    assert!(root.apply(&workspace("org")).contains("unchanged"));
+    let table = ok(root, "get ws");
+    assert!(table.contains("Ready") && table.contains("/clusters/root:org"), "{table}");
+    org.apply(&workspace("team"));
+    ok(team, "create configmap mine");
+    assert_eq!(ok(org, "get cm -A"), "");
+    let own = ok(org, "get ws team -o jsonpath={.spec.cluster}");
+    assert!(ok(all, "get cm -A").contains(&own));
+    fails(&all.context("alice"), "get cm -A", "alice");
+
+    ok(root, "delete ws org");
+    assert_eq!(ok(all, "get cm -A"), "");
+    fails(team, "get cm", "root:org:team");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn under_each_scheme_alice_writes_at_home_at_once_and_bob_is_refused() {
+    for scheme in ["base32", "buckets", "hashed"] {
+        let server = Server::start(&["--home-scheme", scheme]);
+        let alice = server.kubectl().context("alice");
+        let url = ok(&alice, "get workspace ~ -o jsonpath={.spec.URL}");
+        assert!(ok(&alice, "get workspace ~").contains(&url));
+        let home = alice.server(&url);
+        ok(&home, "create configmap diary");
+        assert_eq!(ok(&home, "get cm -o name"), "configmap/diary\n");
+        fails(&home.context("bob"), "get cm", r#"User "bob" cannot"#);
+    }
+}
