@@ -85,7 +85,7 @@ impl Builder {
     }
 
     /// Sets how long a backend may take to send its headers, and then how long it may pause in its
-    /// body. Watches, logs and upgrades are spared.
+    /// body. Watches, logs and upgraded connections are spared.
     #[must_use]
     pub fn with_response_timeout(self, response_timeout: Duration) -> Self {
         Self { response_timeout, ..self }

@@ -7,3 +7,4 @@ mod flags;
 mod front;
 mod streams;
 mod trust;
+mod upgrades;

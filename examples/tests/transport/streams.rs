@@ -1,22 +1,17 @@
-//! Bodies, watches, upgrades, and backends that stall or die.
+//! Bodies, watches, and backends that stall or die.
 
-use std::{sync::Arc, sync::atomic::Ordering::SeqCst, time::Duration};
+use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
 use axum::body::Body;
 use futures_util::stream;
-use http::Request;
 use http_body_util::BodyExt;
 use kcp_core::BoxError;
 use kcp_examples::testing::{DEADLINE, eventually_async};
 use kcp_examples::transport::{Builder, Transport};
-use kcp_examples::{serve::Listener, tls::Authority};
 use kcp_handlers::proxy::ProxyLayer;
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::timeout;
-use tokio_rustls::TlsConnector;
-use tower::ServiceExt;
 
 use crate::backend::Backend;
 use crate::front::{Service, fails, front, get, mount, send};
@@ -131,46 +126,4 @@ async fn a_caller_that_hangs_up_closes_the_backends_connection() {
     backend.seen.steps.add_permits(1);
     drop(send(&front, "GET 0/api/v1/pods?watch=1", Body::empty()).await);
     closed(2).await;
-}
-
-#[tokio::test]
-async fn websocket_and_spdy_upgrades_pass_until_the_caller_leaves() {
-    for (method, protocol) in [("GET", "websocket"), ("POST", "SPDY/3.1")] {
-        let (backend, front) = start(Transport::builder()).await;
-        let authority = Authority::generate().unwrap();
-        let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), &authority).await.unwrap();
-        let tcp = TcpStream::connect(listener.address()).await.unwrap();
-        let front = front.map_request(|request: Request<_>| request.map(Body::new));
-        tokio::spawn(listener.serve(front, std::future::pending()));
-
-        let tls = TlsConnector::from(Arc::new(authority.client_config().unwrap()));
-        let mut caller =
-            BufReader::new(tls.connect("localhost".try_into().unwrap(), tcp).await.unwrap());
-        let request = format!(
-            "{method} /clusters/root:0/api/v1/namespaces/n/pods/p/exec HTTP/1.1\r\nHost: front\r\n\
-             Connection: Upgrade\r\nUpgrade: {protocol}\r\n\
-             X-Stream-Protocol-Version: v4\r\nX-Stream-Protocol-Version: v3\r\n\r\n"
-        );
-        let talk = async {
-            caller.write_all(request.as_bytes()).await.unwrap();
-            let mut head = String::new();
-            while caller.read_line(&mut head).await.unwrap() > 2 {}
-            assert!(head.starts_with("HTTP/1.1 101"), "{head}");
-            assert!(head.contains(&format!("upgrade: {protocol}\r\n")), "{head}");
-            for message in [*b"\x00\xffhi", *b"\r\n\r\n"] {
-                caller.write_all(&message).await.unwrap();
-                assert_eq!(caller.read_u32().await.unwrap().to_be_bytes(), message);
-            }
-        };
-        timeout(DEADLINE, talk).await.unwrap();
-
-        let seen = backend.seen.requests.lock().unwrap().remove(0);
-        assert_eq!(seen.headers["x-remote-user"], "alice");
-        assert_eq!(seen.headers.get_all("x-stream-protocol-version").iter().count(), 2);
-        drop(caller);
-        eventually_async("the backend to see the end", async || {
-            backend.seen.steps.is_closed().then_some(())
-        })
-        .await;
-    }
 }

@@ -99,6 +99,10 @@ impl IdentityHeaders {
 
 /// Every HTTP parser trims a value, so ` admin` would arrive as `admin`.
 fn exact(text: &str) -> Option<HeaderValue> {
+    // Nearly every request has this group, and a constant costs no allocation.
+    if text == User::AUTHENTICATED {
+        return Some(const { HeaderValue::from_static(User::AUTHENTICATED) });
+    }
     let survives = text.trim().len() == text.len() && !text.contains(char::is_control);
     survives.then(|| HeaderValue::from_bytes(text.as_bytes()).ok())?
 }

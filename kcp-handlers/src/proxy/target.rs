@@ -27,7 +27,7 @@ pub enum Patience {
     Brief,
     /// As long as an ordinary request may take.
     Normal,
-    /// As long as the caller stays: a watch, a log, an upgrade or the like.
+    /// As long as the caller stays: a watch, a log, an `exec` or the like.
     Unlimited,
 }
 

@@ -1,0 +1,221 @@
+//! kubectl through each kind of mount of the `apiserver` example, to a real kube-apiserver.
+
+#![cfg(test)]
+
+use std::{collections::BTreeSet, fs, sync::LazyLock};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually};
+use rcgen::{CertificateParams, DnType, KeyPair};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The kube-apiserver. It also knows `visitor`, by the `visitor.{crt,key}` in its folder.
+static TARGET: LazyLock<KubeApiserver> = LazyLock::new(|| {
+    let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
+    params.distinguished_name.push(DnType::CommonName, "visitor");
+    params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+    let pem = params.self_signed(&key).unwrap().pem();
+    let scratch = TempDir::new().unwrap();
+    let ca = scratch.path().join("clients.crt");
+    fs::write(&ca, &pem).unwrap();
+    let target = KubeApiserver::start_with(&[&format!("--client-ca-file={}", ca.display())]);
+    fs::write(target.dir().join("visitor.crt"), pem).unwrap();
+    fs::write(target.dir().join("visitor.key"), key.serialize_pem()).unwrap();
+    target
+});
+
+/// A server that allows the target. In `flags`, `URL` is the target's and `DIR` is its folder.
+fn start(flags: &str) -> ExampleServer {
+    let dir = TARGET.dir().to_str().unwrap();
+    let flags = format!("--allow-target 127.0.0.1 {flags}");
+    let flags =
+        flags.split_whitespace().map(|flag| flag.replace("URL", TARGET.url()).replace("DIR", dir));
+    let flags: Vec<_> = flags.collect();
+    ExampleServer::start("apiserver", &flags.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+fn front_proxy() -> ExampleServer {
+    start(
+        "--target-ca DIR/ca.crt --target-cert URL DIR/front-proxy-client.crt DIR/front-proxy-client.key",
+    )
+}
+
+fn workspace(kubectl: &Kubectl, name: &str, spec: Value) {
+    let object = json!({
+        "apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name}, "spec": spec,
+    });
+    kubectl.apply(&object.to_string());
+}
+
+fn mount(kubectl: &Kubectl, name: &str, type_: &str, url: &str) {
+    workspace(kubectl, name, json!({"URL": url, "mount": {"type": type_}}));
+}
+
+fn lease(name: &str, holder: &str) -> String {
+    let spec = json!({"holderIdentity": holder});
+    json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": name}, "spec": spec}).to_string()
+}
+
+fn audited(verb: &str, name: &str) -> Value {
+    TARGET.audit_event(|event| event["verb"] == verb && event["objectRef"]["name"] == name)
+}
+
+/// Applies, watches, gets and deletes the Lease `name`, all of which the target must put down to `user`.
+fn exercise(kubectl: &Kubectl, name: &str, user: &str) {
+    kubectl.apply(&lease(name, "first"));
+    let watch = kubectl.spawn(&["get", "lease", name, "--watch"]);
+    watch.wait_for("first");
+    kubectl.apply(&lease(name, "second"));
+    watch.wait_for("second");
+    assert_eq!(kubectl.json(&["get", "lease", name])["spec"]["holderIdentity"], "second");
+    drop(watch);
+    kubectl.ok(&["delete", "lease", name, "--wait=false"]);
+    for verb in ["create", "patch", "get", "watch", "delete"] {
+        assert_eq!(audited(verb, name)["user"]["username"], user, "{verb}");
+    }
+    assert_eq!(audited("delete", name)["responseStatus"]["code"], 200);
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_works_through_a_proxy_mount() {
+    let server = front_proxy();
+    mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
+    let edge = server.kubectl_in("root:edge");
+    exercise(&edge, "proxied", "admin");
+    // Typed commands send protobuf.
+    edge.ok(&["create", "configmap", "typed"]);
+    assert_eq!(audited("create", "typed")["user"]["username"], "admin");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_works_through_a_link() {
+    let server = front_proxy();
+    mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
+    mount(&server.kubectl(), "link", "LogicalCluster", "/clusters/root:edge");
+    exercise(&server.kubectl_in("root:link"), "linked", "admin");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_works_through_a_local_and_an_external_redirect() {
+    let server = front_proxy();
+    mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
+    mount(&server.kubectl(), "moved", "Redirect", "/clusters/root:edge");
+    exercise(&server.kubectl_in("root:moved"), "redirected", "admin");
+
+    // Here kubectl meets the target itself, so it needs to trust it and to be known there.
+    mount(&server.kubectl(), "away", "Redirect", TARGET.url());
+    let both = server.dir().join("both.crt");
+    let pems = [server.dir(), TARGET.dir()].map(|dir| fs::read(dir.join("ca.crt")).unwrap());
+    fs::write(&both, pems.concat()).unwrap();
+    let away = (server.kubectl_in("root:away"))
+        .flag("certificate-authority", both.to_str().unwrap())
+        .flag("client-certificate", TARGET.dir().join("visitor.crt").to_str().unwrap())
+        .flag("client-key", TARGET.dir().join("visitor.key").to_str().unwrap());
+    exercise(&away, "sent-away", "visitor");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_finds_and_uses_picked_resources_beside_the_workspaces_own() {
+    let server = front_proxy();
+    let resources = json!([
+        {"group": "coordination.k8s.io", "resource": "leases"},
+        {"group": "", "version": "v1", "resource": "limitranges"},
+    ]);
+    workspace(
+        &server.kubectl(),
+        "mixed",
+        json!({"URL": TARGET.url(), "mount": {"resources": resources}}),
+    );
+    let mixed = server.kubectl_in("root:mixed");
+
+    let names = |kubectl: &Kubectl| {
+        let listed = kubectl.run(&["api-resources", "-o", "name"]);
+        assert_eq!(listed.stderr, "");
+        listed.success().lines().map(String::from).collect::<BTreeSet<_>>()
+    };
+    let (own, merged) = (names(&server.kubectl()), names(&mixed));
+    assert!(own.is_subset(&merged));
+    assert_eq!(
+        Vec::from_iter(merged.difference(&own)),
+        ["leases.coordination.k8s.io", "limitranges"]
+    );
+
+    exercise(&mixed, "picked", "admin");
+    mixed.ok(&["get", "limits"]);
+    mixed.ok(&["create", "configmap", "stays-here"]);
+    assert!(
+        TARGET.kubectl().run(&["get", "configmap", "stays-here"]).failure().contains("NotFound")
+    );
+}
+
+/// kubectl as alice, in a mount of the target in her home.
+fn alices_mount(server: &ExampleServer) -> Kubectl {
+    let alice = server.kubectl().context("alice");
+    let home = eventually("alice's home", || {
+        let home = alice.json(&["get", "workspace", "~"]);
+        home["spec"]["URL"].as_str().map(String::from)
+    });
+    mount(&alice.server(&home), "edge", "Proxy", TARGET.url());
+    alice.server(&format!("{home}:edge"))
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn the_target_judges_the_real_caller_by_either_kind_of_header() {
+    let impersonating = start("--target-ca DIR/ca.crt --target-impersonate URL DIR/admin.token");
+    for (server, field) in [(front_proxy(), "user"), (impersonating, "impersonatedUser")] {
+        let (alice, name) = (alices_mount(&server), field.to_lowercase());
+        let create = || {
+            alice.run(&["create", "configmap", &name, "--as=admin", "--as-group=system:masters"])
+        };
+        assert!(create().failure().contains(r#"User "alice" cannot create resource "configmaps""#));
+
+        let admin = TARGET.kubectl();
+        admin.ok(&[
+            "create",
+            "role",
+            &name,
+            "--verb=get",
+            "--resource=configmaps",
+            "--resource-name",
+            &name,
+        ]);
+        admin.ok(&["create", "rolebinding", &name, "--role", &name, "--user=alice"]);
+        eventually("the role to apply", || {
+            alice.run(&["get", "configmap", &name]).failure().contains("NotFound").then_some(())
+        });
+        let caller = &audited("get", &name)[field];
+        assert_eq!(
+            (&caller["username"], &caller["groups"]),
+            (&json!("alice"), &json!(["system:authenticated"]))
+        );
+        let refusal = alice.context("bob").run(&["get", "configmap", &name]).failure();
+        assert!(refusal.contains("does not exist, or does not allow this"), "{refusal}");
+    }
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn an_unverifiable_target_is_refused_until_the_mount_names_its_authority() {
+    let server = start("");
+    let edge = server.kubectl_in("root:edge");
+    let version = || edge.run(&["get", "--raw", "/version"]);
+    mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
+    assert!(version().failure().contains("invalid peer certificate"));
+
+    let ca = STANDARD.encode(fs::read(TARGET.dir().join("ca.crt")).unwrap());
+    workspace(
+        &server.kubectl(),
+        "edge",
+        json!({"URL": TARGET.url(), "caBundle": ca, "mount": {"type": "Proxy"}}),
+    );
+    assert_eq!(version().json()["major"], "1");
+    // With no front-proxy certificate the target believes no identity.
+    let refusal = edge.run(&["get", "--raw", "/api/v1/pods"]).failure();
+    assert!(refusal.contains("system:anonymous"), "{refusal}");
+}
