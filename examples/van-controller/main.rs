@@ -53,9 +53,9 @@ fn definitions(kinds: &[Kind]) -> Value {
 
 #[tokio::main(flavor = "current_thread")]
 async fn run(kubeconfig: PathBuf) -> anyhow::Result<()> {
-    // kube-rs logs every failed connection, where the watch logs an outage once and with its cause.
+    // kube-rs logs every failed attempt, where the watch logs an outage once and with its cause.
     let filter =
-        Targets::new().with_default(LevelFilter::INFO).with_target("kube_client", LevelFilter::OFF);
+        Targets::new().with_default(LevelFilter::INFO).with_target("kube", LevelFilter::OFF);
     let log = fmt::layer().with_writer(std::io::stderr).with_ansi(false).with_target(false);
     tracing_subscriber::registry().with(log).with(filter).init();
     let stop = serve::shutdown_signal()?;

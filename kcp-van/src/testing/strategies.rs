@@ -59,13 +59,20 @@ fn active_site() -> impl Strategy<Value = Event> {
         .prop_map(|(cluster, namespace, site)| Event::ActiveSite(cluster, namespace.into(), site))
 }
 
-/// A relist, or a part of one that another may complete.
+/// A relist, or a part of one that another may complete. Now and then a live event overtakes it.
 fn relist(kind: Kind) -> impl Strategy<Value = Vec<Event>> {
-    let item = (cluster(), object_of(kind)).prop_map(|(at, it)| WatchEvent::RelistApply(at, it));
+    let item = (cluster(), object_of(kind), 0..8).prop_map(|(cluster, object, choice)| {
+        let listed = WatchEvent::RelistApply(cluster.clone(), object.clone());
+        match choice {
+            0..6 => vec![listed],
+            6 => vec![WatchEvent::Apply(cluster, object)],
+            _ => vec![listed, WatchEvent::Delete(cluster, object)],
+        }
+    });
     let maybe = |event| proptest::option::weighted(0.7, Just(event));
     (maybe(WatchEvent::RelistStart), vec(item, 0..4), maybe(WatchEvent::RelistDone)).prop_map(
         move |(start, items, done)| {
-            let events = start.into_iter().chain(items).chain(done);
+            let events = start.into_iter().chain(items.concat()).chain(done);
             events.map(|event| Event::Watch(kind, Box::new(event))).collect()
         },
     )

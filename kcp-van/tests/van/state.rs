@@ -94,6 +94,16 @@ fn a_relist_takes_effect_whole_and_an_abandoned_one_never() {
 }
 
 #[test]
+fn the_end_of_a_relist_does_not_undo_newer_events() {
+    let mut state = state([listener("db").into()]);
+    state.apply(Kind::Site, RelistStart);
+    state.apply(Kind::Site, RelistApply(ROOT, site("deleted", Some(1))));
+    delete(&mut state, site("deleted", None));
+    assert_eq!(apply(&mut state, site("added", Some(2))), ["Listener root|shop/db: site added"]);
+    assert_eq!(told(state.apply(Kind::Site, RelistDone)), NONE);
+}
+
+#[test]
 fn it_is_synced_once_each_kind_that_results_depend_on_is_listed() {
     let kinds = [Kind::Site, Kind::Van, Kind::NetworkAttach, Kind::MultiTenantSite];
     for last in kinds {
