@@ -1,5 +1,7 @@
 //! Turns the stack's questions into reviews.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use http::{StatusCode, request::Parts};
 use k8s_openapi::api::authorization::v1::{
     NonResourceAttributes, ResourceAttributes, SubjectAccessReviewSpec,
@@ -17,6 +19,8 @@ pub struct Access {
     pub tree: Tree,
     /// Whether some target is not told who calls, and so cannot be left to decide.
     pub hides_callers: bool,
+    /// Whether the last TokenReview failed, so that an outage is one line in the log.
+    pub is_failing: AtomicBool,
 }
 
 /// How a decision is reached.
@@ -36,9 +40,13 @@ impl Authenticator for Access {
         let Some(token) = bearer_token(&request.headers) else {
             return Ok(None);
         };
-        // A 401 would make a client throw away a good token.
-        self.reviews.user(token).await.map_err(|error| {
-            tracing::warn!("{error:#}");
+        let user = self.reviews.user(token).await;
+        let was_failing = self.is_failing.swap(user.is_err(), Ordering::Relaxed);
+        user.map_err(|error| {
+            if !was_failing {
+                tracing::warn!("{error:#}");
+            }
+            // A 401 would make a client throw away a good token.
             unreachable().into()
         })
     }

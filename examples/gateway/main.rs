@@ -30,6 +30,8 @@ use kcp_examples::{
 use kcp_handlers::proxy::{Binding, ProxyLayer};
 use kcp_handlers::{Authenticator, StackLayer, server::Server};
 use tower::ServiceBuilder;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
 
 use access::Access;
 use feed::Identities;
@@ -80,12 +82,7 @@ fn parse_identity(text: &str) -> Result<(String, Identity)> {
 
 fn main() -> ExitCode {
     terminal::main(|args: Args| {
-        let colours = std::io::stderr().is_terminal();
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            .with_ansi(colours)
-            .with_target(false)
-            .init();
+        start_logging();
         tokio::runtime::Runtime::new()?.block_on(async {
             match &args.kubeconfig {
                 Some(kubeconfig) => from_server(&args, kubeconfig).await,
@@ -93,6 +90,15 @@ fn main() -> ExitCode {
             }
         })
     })
+}
+
+fn start_logging() {
+    let colours = std::io::stderr().is_terminal();
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(colours);
+    // kube-rs logs every failed call. We log each fault once, with its cause.
+    let wanted =
+        Targets::new().with_default(LevelFilter::INFO).with_target("kube", LevelFilter::OFF);
+    tracing_subscriber::registry().with(lines.with_target(false)).with(wanted).init();
 }
 
 async fn from_server(args: &Args, kubeconfig: &Path) -> Result<()> {
@@ -117,6 +123,7 @@ async fn from_server(args: &Args, kubeconfig: &Path) -> Result<()> {
         reviews: Reviews::new(source.clone(), Duration::from_secs(args.review_cache)),
         tree: tree.clone(),
         hides_callers: args.targets.hides_callers(),
+        is_failing: false.into(),
     });
     let (_, listener) = listen(args).await?;
     let hint = format!(

@@ -15,12 +15,15 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::shard::token_of;
+use crate::until;
 use crate::world::{Counts, DRIFTING, MOUNTS, Open, TENANTS, pick, tenant};
 
 /// Users who make short requests beside the watches.
 const CALLERS: usize = 4;
 /// Watches on one HTTP/2 connection.
 const STREAMS: usize = 50;
+/// Watches that are first opened at one time.
+const OPENING: usize = 32;
 
 type Http = Client<HttpsConnector<HttpConnector>, Empty<bytes::Bytes>>;
 
@@ -31,14 +34,14 @@ struct Caller {
     counts: Arc<Counts>,
 }
 
-/// Starts the watches, half over HTTP/1.1 and half over HTTP/2, where users share connections.
+/// Opens the watches, half over HTTP/1.1 and half over HTTP/2, where users share connections.
 /// Each opens again when it ends. Dropping the set hangs up on all of them.
-pub fn start(
+pub async fn start(
     gateway: &str,
     tls: &ClientConfig,
     counts: &Arc<Counts>,
     watches: usize,
-) -> JoinSet<()> {
+) -> Result<JoinSet<()>> {
     let connect = |http2: bool| {
         let connector = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_only();
         let connector =
@@ -46,6 +49,7 @@ pub fn start(
         let http = Client::builder(TokioExecutor::new()).http2_only(http2).build(connector);
         Caller { http, gateway: gateway.to_owned(), counts: Arc::clone(counts) }
     };
+    let open = || counts.open_at_clients.load(Relaxed);
     let mut tasks = JoinSet::new();
     let mut shared = connect(true);
     for number in 0..watches {
@@ -54,11 +58,14 @@ pub fn start(
         }
         let caller = if number % 2 == 0 { shared.clone() } else { connect(false) };
         tasks.spawn(caller.watch(tenant(number / 2)));
+        // A thousand handshakes at once would outlast their timeouts on a small machine.
+        until("watches to open", || Ok(open() + OPENING > number)).await?;
     }
+    until("every watch to open", || Ok(open() == watches)).await?;
     for number in 0..CALLERS {
         tasks.spawn(connect(number % 2 == 0).wander());
     }
-    tasks
+    Ok(tasks)
 }
 
 impl Caller {

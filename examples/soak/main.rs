@@ -115,8 +115,7 @@ async fn round(
     tls: &ClientConfig,
 ) -> Result<Usage> {
     let (counts, watches) = (&world.counts, usize::from(args.watches));
-    let mut clients = clients::start(url, tls, counts, watches);
-    until("every watch to open", || Ok(counts.open_at_clients.load(Relaxed) == watches)).await?;
+    let mut clients = clients::start(url, tls, counts, watches).await?;
     let loaded = Usage::of(gateway)?;
     tokio::select! {
         () = world.churn() => {}
@@ -136,7 +135,7 @@ async fn until(what: &str, done: impl Fn() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
     while !done()? {
         ensure!(start.elapsed() < DEADLINE, "gave up waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(50)).await;
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
     Ok(())
 }

@@ -1,0 +1,49 @@
+//! The `gateway` program in front of the `apiserver` program, which it watches by wildcard.
+
+#![cfg(test)]
+
+use kcp_examples::testing::{ExampleServer, eventually};
+use serde_json::json;
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_works_in_a_shards_workspaces_through_the_gateway() {
+    let shard = ExampleServer::start("apiserver", &[]);
+    let gateway =
+        ExampleServer::start("gateway", &["--kubeconfig", shard.kubeconfig().to_str().unwrap()]);
+    let trusting = shard
+        .kubectl()
+        .flag("certificate-authority", gateway.dir().join("ca.crt").to_str().unwrap());
+    let through = |path: &str| trusting.server(&format!("{}/clusters/{path}", gateway.url()));
+    let wait_for = |path: &str| {
+        eventually("the workspace to be routed", || {
+            (through(path).run(&["get", "--raw", "/api"]).code == Some(0)).then_some(())
+        });
+    };
+
+    let link = json!({"URL": "/clusters/root:a", "mount": {"type": "LogicalCluster"}});
+    for (name, spec) in [("a", json!({})), ("b", json!({})), ("link", link)] {
+        let workspace = json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace",
+            "metadata": {"name": name}, "spec": spec});
+        through("root").apply(&workspace.to_string());
+        wait_for(&format!("root:{name}"));
+    }
+    let watch = through("root:a").spawn(&["get", "configmaps", "--watch"]);
+    through("root:link").ok(&["create", "configmap", "colours"]);
+    watch.wait_for("colours");
+    assert_eq!(through("root:b").ok(&["get", "configmaps", "-o", "name"]), "");
+
+    // The shard makes the home, and the gateway then routes to it.
+    let home = shard.kubectl().context("alice").json(&["get", "workspace", "~"]);
+    let (_, home) = home["spec"]["URL"].as_str().unwrap().rsplit_once('/').unwrap();
+    shard.kubectl_in(home).context("alice").ok(&["create", "configmap", "mine"]);
+    wait_for(home);
+    assert_eq!(
+        through(home).context("alice").ok(&["get", "configmaps", "-o", "name"]),
+        "configmap/mine\n"
+    );
+    for (user, path) in [("bob", home), ("alice", "root:a")] {
+        let refusal = through(path).context(user).run(&["get", "configmaps"]).failure();
+        assert!(refusal.contains("does not exist, or does not allow this"), "{refusal}");
+    }
+}
