@@ -32,18 +32,19 @@ pub struct GlobalReaders {
     /// With none, every logical cluster.
     cluster: Option<ClusterName>,
     global: GlobalNamespace,
+    foreign_users: bool,
 }
 
 impl GlobalReaders {
     /// Opens the global namespace of one logical cluster.
     pub fn in_cluster(cluster: ClusterName) -> Self {
-        Self { cluster: Some(cluster), global: GlobalNamespace::default() }
+        Self { cluster: Some(cluster), ..Self::in_every_cluster() }
     }
 
     /// Opens the global namespace of every logical cluster. Any user can then also tell which
     /// workspaces exist, unless an earlier authorizer denies them entry.
     pub fn in_every_cluster() -> Self {
-        Self { cluster: None, global: GlobalNamespace::default() }
+        Self { cluster: None, global: GlobalNamespace::default(), foreign_users: false }
     }
 
     /// Sets the namespace that is opened.
@@ -52,10 +53,18 @@ impl GlobalReaders {
         Self { global, ..self }
     }
 
+    /// Also lets in users whose [origin](User::origin) is another logical cluster, such as tenants'
+    /// service accounts. The host's authorization layer must let them through as well.
+    #[must_use]
+    pub fn with_foreign_users(self) -> Self {
+        Self { foreign_users: true, ..self }
+    }
+
     fn decide(&self, request: &Attributes<'_>) -> Decision {
         let user = request.user();
         let is_open = |cluster| {
-            self.cluster.as_ref().is_none_or(|open| open == cluster) && is_at_home(user, cluster)
+            self.cluster.as_ref().is_none_or(|open| open == cluster)
+                && (self.foreign_users || is_at_home(user, cluster))
         };
         Decision::allow_if(
             request.resource() == Cluster::RESOURCE

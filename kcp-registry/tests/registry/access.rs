@@ -79,11 +79,12 @@ fn only_the_named_logical_cluster_is_open_and_never_the_wildcard() {
 }
 
 #[test]
-fn a_user_with_an_origin_reads_only_there_unless_the_host_qualifies_it() {
+fn a_user_with_an_origin_reads_only_there_unless_the_host_says_otherwise() {
     assert!(in_root(&alice().with_origin(root()), "GET", &global("")));
     let foreign = alice().with_origin(other());
     assert!(!in_root(&foreign, "GET", &global("")));
-    assert!(in_root(&foreign.qualified(), "GET", &global("")));
+    let open = GlobalReaders::in_cluster(root()).with_foreign_users();
+    assert!(allows(&open, &foreign, Scope::Cluster(&root()), "GET", &global("")));
 }
 
 #[test]
