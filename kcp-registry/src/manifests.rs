@@ -112,7 +112,11 @@ fn spec_schema() -> Value {
     });
     let endpoints = json!({
         "serverEndpoints": array(object("The address that one range of clients should use.", endpoint)),
-        "caBundle": formatted("byte", "The PEM certificates that the server is verified with."),
+        "caBundle": {
+            "type": "string",
+            "format": "byte",
+            "description": "The PEM certificates that the server is verified with.",
+        },
     });
     let reference = json!({
         "kind": text("The object's kind."),
@@ -137,8 +141,8 @@ fn status_schema() -> Value {
         "status": {"type": "string", "enum": ["True", "False", "Unknown"]},
         "reason": text("Why, in one CamelCase word."),
         "message": text("Why, for people."),
-        HEARTBEAT: formatted("date-time", "When the condition was last reported."),
-        "lastTransitionTime": formatted("date-time", "When its status last changed."),
+        HEARTBEAT: time("When the condition was last reported."),
+        "lastTransitionTime": time("When its status last changed."),
         "observedGeneration": {"type": "integer", "format": "int64"},
     });
     let mut condition = object("What a controller has reported.", fields);
@@ -166,6 +170,9 @@ fn text(description: &str) -> Value {
     json!({"type": "string", "description": description})
 }
 
-fn formatted(format: &str, description: &str) -> Value {
-    json!({"type": "string", "format": format, "description": description})
+/// The format alone admits times that no client can read, such as those with an offset of `+99:00`.
+fn time(description: &str) -> Value {
+    let pattern =
+        r"^[0-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$";
+    json!({"type": "string", "format": "date-time", "pattern": pattern, "description": description})
 }
