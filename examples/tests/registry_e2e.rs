@@ -1,0 +1,208 @@
+//! The registry on a real kube-apiserver, and that server as a registered cluster.
+#![cfg(test)]
+
+mod registry_common;
+
+use std::{fs, sync::LazyLock};
+
+use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
+use kcp_core::{ClusterName, Condition, RequestInfo};
+use kcp_examples::testing::{self, ExampleServer, KubeApiserver, Kubectl, eventually};
+use kcp_registry::{Cluster, ClusterStatus, GlobalReaders, ObjectReference};
+use registry_common::{API, GLOBAL, health, manual_manifests};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// The server, set up as the manual says, with one global Cluster, `shared`.
+static KUBE: LazyLock<&KubeApiserver> = LazyLock::new(|| {
+    let kube = KubeApiserver::shared();
+    let admin = kube.kubectl();
+    admin.apply(&testing::explain(&["clusters", "--manifests"], "").success());
+    let (shared, alice) =
+        (json!(Cluster::new(GLOBAL, "shared")).to_string(), admin.context("alice"));
+    eventually("the CRD and the Role to take effect", || {
+        admin.run_with_input(&["apply", "-f", "-"], &shared);
+        alice.run(&["get", "clusters", "-n", GLOBAL]).stdout.contains("shared").then_some(())
+    });
+    kube
+});
+
+fn report(kubectl: &Kubectl, namespace: &str, name: &str, patch: &Value) {
+    let target = ["patch", "cluster", name, "-n", namespace, "--subresource=status"];
+    kubectl.ok(&[&target[..], &["--type=merge", "-p", &patch.to_string()]].concat());
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_kube_apiserver_stores_a_whole_cluster_and_prints_its_columns() {
+    let admin = KUBE.kubectl();
+    let mut cluster = Cluster::new("default", "whole")
+        .with_endpoint("0.0.0.0", "api.example")
+        .with_ca_bundle("Y2E=");
+    cluster.spec.auth_info.controller = Some(ObjectReference::new("Secret", "default", "token"));
+    cluster.spec.kubernetes_api_endpoints.server_endpoints[0]
+        .unknown
+        .insert("zone".into(), json!(1));
+    cluster.unknown.insert("later".into(), json!({"kept": true}));
+    admin.apply(&json!(cluster).to_string());
+    cluster.status.report(Condition::new(ClusterStatus::OK, true), std::time::SystemTime::now());
+    report(&admin, "default", "whole", &json!({"status": cluster.status}));
+
+    let stored: Cluster = serde_json::from_value(admin.json(&["get", "cluster", "whole"])).unwrap();
+    cluster.metadata = stored.metadata.clone();
+    assert_eq!(stored, cluster);
+    let table = admin.ok(&["get", "cluster", "whole"]);
+    let words: Vec<_> = table.split_whitespace().take(9).collect();
+    assert_eq!(words.join(" "), "NAME CIDR SERVER OK AGE whole 0.0.0.0 api.example True");
+}
+
+#[tokio::test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+async fn the_crd_admits_no_time_that_would_stop_a_watch() {
+    KUBE.kubectl().apply(&json!(Cluster::new("default", "timed")).to_string());
+    let admin = KUBE.client("admin").await;
+    for (time, admitted) in [
+        ("2026-01-31T12:00:00.123456789-08:00", true),
+        ("2026-01-31T12:00:00.1234567891Z", false),
+        ("2026-01-31T12:00:00+99:00", false),
+        ("2026-01-31T12:00:00x5Z", false),
+        ("2026-02-31T12:00:00Z", false),
+        ("9999-12-31T23:59:59Z", false),
+    ] {
+        let mut patch = health("True");
+        patch["status"]["conditions"][0]["lastTransitionTime"] = json!(time);
+        let request =
+            http::Request::patch(format!("{API}/namespaces/default/clusters/timed/status"))
+                .header("content-type", "application/merge-patch+json");
+        match admin.request::<Cluster>(request.body(patch.to_string().into()).unwrap()).await {
+            Ok(_) => assert!(admitted, "{time}"),
+            Err(kube::Error::Api(status)) => assert!(!admitted && status.code == 422, "{status}"),
+            Err(unreadable) => panic!("{time}: {unreadable}"),
+        }
+    }
+}
+
+/// Every verb, on collections, objects and subresources, in and across namespaces. None changes anything.
+fn requests() -> Vec<(&'static str, String)> {
+    let mut collections = vec![
+        format!("{API}/clusters"),
+        format!("/api/v1/namespaces/{GLOBAL}/secrets"),
+        format!("/apis/cluster.x-k8s.io/v1beta1/namespaces/{GLOBAL}/clusters"),
+        format!("{API}/watch/namespaces/{GLOBAL}/clusters"),
+    ];
+    let namespaces = [GLOBAL, "default", "kube-public", "kube-multicluster-public-2"];
+    collections.extend(namespaces.map(|name| format!("{API}/namespaces/{name}/clusters")));
+    let narrowed = format!("?fieldSelector=metadata.namespace%3D{GLOBAL}");
+    let endings = [
+        ("GET", ""),
+        ("GET", "?watch=1"),
+        ("GET", &narrowed),
+        ("GET", "/shared"),
+        ("GET", "/shared/status"),
+        ("POST", ""),
+        ("PUT", "/absent"),
+        ("PATCH", "/absent"),
+        ("PATCH", "/absent/status"),
+        ("DELETE", "/absent"),
+        ("DELETE", "?labelSelector=absent"),
+    ];
+    let each = |base: &String| endings.map(|(method, ending)| (method, format!("{base}{ending}")));
+    collections.iter().flat_map(each).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+async fn rbac_decides_as_our_authorizer_does() {
+    const MASTERS: &str = "system:masters";
+    let admin = KUBE.kubectl();
+    // It lives in the global namespace, which must give it no more than anyone.
+    admin.ok(&["create", "serviceaccount", "robot", "-n", GLOBAL]);
+    let robot = admin.ok(&["create", "token", "robot", "-n", GLOBAL]).trim().to_owned();
+    let root = ClusterName::root();
+    let known = |name: &str| User::new(name).with_groups([User::AUTHENTICATED]);
+    let users = [
+        (known("admin").with_groups([MASTERS]), Some(KUBE.token("admin"))),
+        (known("alice"), Some(KUBE.token("alice"))),
+        (
+            known(&format!("system:serviceaccount:{GLOBAL}:robot")).with_origin(root.clone()),
+            Some(robot),
+        ),
+        (User::anonymous(), None),
+    ];
+    let masters = |request: &Attributes<'_>| Decision::allow_if(request.user().is_in(MASTERS));
+    let ours = GlobalReaders::in_cluster(root.clone()).or(masters);
+
+    let mut allowed = Vec::new();
+    for (user, token) in users {
+        let mut config = testing::kube_config(KUBE.kubeconfig(), "admin", None).await;
+        config.auth_info.token = token.map(Into::into);
+        let (client, mut count) = (kube::Client::try_from(config).unwrap(), 0);
+        for (method, uri) in requests() {
+            let info = RequestInfo::parse(&method.parse().unwrap(), &uri).unwrap();
+            let request = Attributes::for_request(&user, Scope::Cluster(&root), &info);
+            let we_allow = ours.authorize(&request).await.unwrap() == Decision::Allow;
+            let request = http::Request::builder().method(method).uri(&uri);
+            let code =
+                client.send(request.body(Vec::new().into()).unwrap()).await.unwrap().status();
+            assert_ne!(code, 401, "{user:?}");
+            assert_eq!(we_allow, code != 403, "{user:?}: {method} {uri} gave {code}");
+            count += usize::from(we_allow);
+        }
+        allowed.push(count);
+    }
+    // Four reads of the global namespace, and all under its legacy `/watch/` path but the subresource.
+    assert_eq!(allowed, [requests().len(), 4 + 9, 4 + 9, 0]);
+}
+
+/// A gateway that is the kube-apiserver's front proxy.
+fn gateway(source: [&str; 2]) -> ExampleServer {
+    let file = |name| KUBE.dir().join(name).display().to_string();
+    let (certificate, key) = (file("front-proxy-client.crt"), file("front-proxy-client.key"));
+    let flags = ["--allow-target", "127.0.0.1", "--target-cert", KUBE.url(), &certificate, &key];
+    ExampleServer::start(
+        "gateway",
+        &[&source[..], &flags, &["--target-ca", &file("ca.crt")]].concat(),
+    )
+}
+
+fn kube_as_a_mount() -> Value {
+    let items = manual_manifests(KUBE.url(), &fs::read(KUBE.dir().join("ca.crt")).unwrap());
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_reaches_a_registered_cluster_through_the_gateway_as_its_own_user() {
+    let dir = TempDir::new().unwrap();
+    let file = dir.path().join("prod.json");
+    fs::write(&file, kube_as_a_mount().to_string()).unwrap();
+    let gateway = gateway(["-f", file.to_str().unwrap()]);
+
+    let alice = gateway.kubectl_in("root:prod").context("alice");
+    assert_eq!(
+        alice.json(&["get", "clusters", "-n", GLOBAL])["items"][0]["metadata"]["name"],
+        "shared"
+    );
+    let refusal = alice.run(&["get", "clusters", "-n", "default"]).failure();
+    assert!(refusal.contains(r#"User "alice" cannot list resource "clusters""#), "{refusal}");
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_watching_gateway_follows_the_clusters_health() {
+    let registry = ExampleServer::start("apiserver", &[]);
+    registry.kubectl().apply(&kube_as_a_mount().to_string());
+    let gateway = gateway(["--kubeconfig", registry.kubeconfig().to_str().unwrap()]);
+
+    let (ca, url) = (gateway.dir().join("ca.crt"), format!("{}/clusters/root:prod", gateway.url()));
+    let admin = registry.kubectl().flag("certificate-authority", ca.to_str().unwrap()).server(&url);
+    assert!(admin.ok(&["get", "clusters", "-n", GLOBAL]).contains("shared"));
+
+    for (ok, answer) in [("False", "probed"), ("True", "gitVersion")] {
+        report(&registry.kubectl(), GLOBAL, "prod", &health(ok));
+        eventually("the gateway to follow", || {
+            let output = admin.run(&["get", "--raw", "/version"]);
+            (output.stdout + &output.stderr).contains(answer).then_some(())
+        });
+    }
+}
