@@ -360,3 +360,18 @@ fn a_target_cannot_make_the_proxy_ask_or_read_without_end() {
         ["../../api/v1/secrets", "v1/jobs", "v1?watch=1", "", "v1", "v1"].map(String::from);
     assert_eq!(outcome(versioned(hostile.into(), 0)), (2, String::new()));
 }
+
+#[test]
+fn a_small_document_cannot_swell_in_memory() {
+    let warning = |entry: &str, count: usize| {
+        let json = format!(r#"{{"resources":[{}]}}"#, vec![entry; count].join(","));
+        let edge = Mock::new(move |_| Ok(Response::new(json.clone().into())));
+        let response = get(&own(true), &edge, "here/api/v1");
+        response.headers().get("warning").map(|text| text.to_str().unwrap().to_owned())
+    };
+    // The document and its list are two more.
+    assert_eq!(warning("{}", 262_144 - 2), None);
+    assert!(warning("{}", 262_144 - 1).unwrap().contains("262144 objects and arrays"));
+    assert_eq!(warning(r#"{"name":"pods/x"}"#, 4096), None);
+    assert!(warning(r#"{"name":"pods/x"}"#, 4097).unwrap().contains("more than 4096"));
+}

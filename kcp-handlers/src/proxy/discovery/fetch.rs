@@ -22,12 +22,23 @@ use crate::proxy::{RequestBody, Target};
 /// The most bytes of discovery that are read from either source for one merged answer.
 pub const MAX_DISCOVERY_BYTES: usize = 8 * 1024 * 1024;
 
-/// How much of the limit one source has used, over all of its documents.
-pub(super) struct Budget(AtomicUsize);
+/// The most JSON objects and arrays in a target's documents. Real discovery has far fewer in 8 MiB,
+/// but `[{},{},…]` would take eighty times its size in memory.
+const MAX_CONTAINERS: usize = 1 << 18;
+
+/// What one source may still send, over all of its documents.
+pub(super) struct Budget {
+    bytes: AtomicUsize,
+    containers: AtomicUsize,
+}
 
 impl Budget {
-    pub(super) fn new() -> Self {
-        Self(AtomicUsize::new(0))
+    pub(super) fn of_own_cluster() -> Self {
+        Self { bytes: MAX_DISCOVERY_BYTES.into(), containers: usize::MAX.into() }
+    }
+
+    fn of_target() -> Self {
+        Self { containers: MAX_CONTAINERS.into(), ..Self::of_own_cluster() }
     }
 
     pub(super) async fn read<D: DeserializeOwned>(
@@ -42,15 +53,21 @@ impl Budget {
         let mut json = Vec::new();
         while let Some(frame) = body.frame().await {
             let data = frame?.into_data().unwrap_or_default();
-            let used = self.0.fetch_add(data.len(), Ordering::Relaxed);
-            if used.saturating_add(data.len()) > MAX_DISCOVERY_BYTES {
+            if !spend(&self.bytes, data.len()) {
                 return Err(too_large());
+            }
+            if !spend(&self.containers, data.iter().filter(|byte| b"[{".contains(byte)).count()) {
+                return Err(format!("it has more than {MAX_CONTAINERS} objects and arrays"));
             }
             json.extend_from_slice(&data);
         }
         serde_json::from_slice(&json)
             .map_err(|error| format!("it is malformed: {}", Quoted(&error.to_string())))
     }
+}
+
+fn spend(left: &AtomicUsize, cost: usize) -> bool {
+    left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(cost)).is_ok()
 }
 
 fn describe(error: BoxError) -> String {
@@ -75,7 +92,7 @@ impl<'a, T, ReqBody> Fetcher<'a, T, ReqBody> {
         target: Target,
         headers: HeaderMap,
     ) -> Self {
-        let (transport, budget) = (Mutex::new(transport), Budget::new());
+        let (transport, budget) = (Mutex::new(transport), Budget::of_target());
         Self { transport, forward, target, headers, budget, body: PhantomData }
     }
 }

@@ -20,7 +20,7 @@ use tower::Service;
 pub use fetch::MAX_DISCOVERY_BYTES;
 use fetch::{Budget, Fetcher};
 use merge::Object;
-use model::LegacyResource;
+use model::{LegacyResource, Resource};
 pub use picks::MAX_PICKED_VERSIONS;
 use picks::{JSON, Offer, Picks, Source};
 
@@ -39,6 +39,26 @@ enum Document {
 enum Addition {
     Offers(Vec<Offer>),
     Resources(Vec<LegacyResource>),
+}
+
+impl Addition {
+    /// A target can repeat a picked resource, or invent subresources, as often as it likes.
+    const MAX_ENTRIES: usize = 4096;
+
+    /// `None` if it adds nothing.
+    fn checked(self) -> Result<Option<Self>, String> {
+        let entries = match &self {
+            Self::Offers(offers) => {
+                offers.iter().flat_map(|offer| &offer.resources).map(Resource::entries).sum()
+            }
+            Self::Resources(resources) => resources.len(),
+        };
+        match entries {
+            0 => Ok(None),
+            1..=Self::MAX_ENTRIES => Ok(Some(self)),
+            _ => Err(format!("with their subresources there are more than {}", Self::MAX_ENTRIES)),
+        }
+    }
 }
 
 /// One discovery request that has two sources.
@@ -127,7 +147,7 @@ impl Merger {
             head.headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
             Ok(merge::empty(document.kind()))
         } else {
-            Budget::new().read::<Object>(body).await
+            Budget::of_own_cluster().read::<Object>(body).await
         };
         let mut own = Response::from_parts(head, ResponseBody::default());
         let mut merged = match read {
@@ -194,10 +214,10 @@ impl Document {
             }
             Self::Version { group, version } => {
                 let resources = picks.resources(source, group, version).await?;
-                return Ok((!resources.is_empty()).then_some(Addition::Resources(resources)));
+                return Addition::Resources(resources).checked();
             }
         };
-        Ok((!offers.is_empty()).then_some(Addition::Offers(offers)))
+        Addition::Offers(offers).checked()
     }
 
     fn add(&self, own: &mut Object, addition: Addition, picks: &Picks<'_>) {

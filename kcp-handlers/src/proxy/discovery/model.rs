@@ -13,18 +13,20 @@ use serde::{Deserialize, Serialize};
 pub(super) struct Root {
     pub(super) kind: String,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub(super) items: Vec<AggregatedGroup>,
+    pub(super) items: Vec<Group>,
     #[serde(default, deserialize_with = "null_as_default")]
-    pub(super) groups: Vec<LegacyGroup>,
+    pub(super) groups: Vec<Group>,
     #[serde(default, deserialize_with = "null_as_default")]
     pub(super) versions: Vec<String>,
 }
 
 pub(super) const AGGREGATED: &str = "APIGroupDiscoveryList";
 
+/// The legacy form has the `name`, and the aggregated form has it in `metadata`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct AggregatedGroup {
+pub(super) struct Group {
+    pub(super) name: String,
     pub(super) metadata: Named,
     #[serde(deserialize_with = "null_as_default")]
     pub(super) versions: Vec<Version>,
@@ -34,14 +36,6 @@ pub(super) struct AggregatedGroup {
 #[serde(default)]
 pub(super) struct Named {
     pub(super) name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct LegacyGroup {
-    pub(super) name: String,
-    #[serde(deserialize_with = "null_as_default")]
-    pub(super) versions: Vec<Version>,
 }
 
 /// One version of a group. In the legacy form it has no resources.
@@ -70,6 +64,13 @@ pub(super) struct Resource {
     categories: Vec<String>,
     #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     subresources: Vec<Subresource>,
+}
+
+impl Resource {
+    /// How many entries it has in the legacy form.
+    pub(super) fn entries(&self) -> usize {
+        1 + self.subresources.len()
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
