@@ -13,8 +13,9 @@ mod schema;
 mod store;
 mod users;
 
-use std::{convert::Infallible, net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc};
-use std::{io::Write, time::SystemTime};
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::{convert::Infallible, net::SocketAddr, process::ExitCode, sync::Arc, time::SystemTime};
 
 use anyhow::Result;
 use axum::{body::Body, middleware};
@@ -69,7 +70,7 @@ struct Flags {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
     match run(Flags::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -120,13 +121,13 @@ async fn run(flags: Flags) -> Result<()> {
     let mut server = Server::new();
     server.add_post_start_hook("greet", move |(), _| async move {
         // Nobody may be reading, as under `| head -1`, and that is no reason to stop.
-        let _ = std::io::stdout().write_all(greeting(&url, &kubeconfig).as_bytes());
+        let _ = io::stdout().write_all(greeting(&url, &kubeconfig).as_bytes());
         Ok(())
     })?;
     listener.run(server, service).await
 }
 
-fn greeting(url: &str, kubeconfig: &std::path::Path) -> String {
+fn greeting(url: &str, kubeconfig: &Path) -> String {
     let kubeconfig = kubeconfig.display().to_string().replace('\'', r"'\''");
     format!(
         r#"ready: {url}

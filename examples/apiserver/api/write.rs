@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use http::{HeaderValue, Response, StatusCode, header};
 use kcp_core::workspace::Workspace;
-use kcp_core::{ObjectKey, Quoted, Status, Verb};
+use kcp_core::{Quoted, Status, Verb};
 use kcp_registry::MountAdmission;
 use serde::Deserialize;
 use serde_json::Value;
@@ -49,7 +49,8 @@ impl Call<'_> {
 
     pub(super) async fn patch(&self, payload: &Payload) -> Result<Response<Body>> {
         let (patch, key) = (Patch::new(payload)?, self.key()?);
-        let is_new = self.subresource.is_none() && self.current(&key).is_none();
+        let is_new =
+            self.subresource.is_none() && self.api.store.read().find(self.kind, &key).is_none();
         if is_new && matches!(patch, Patch::Apply(_)) {
             match self.create(self.draft(patch.apply(Value::Null)?)?).await {
                 // Another request has just made it.
@@ -67,20 +68,14 @@ impl Call<'_> {
         let part = if is_status { Part::Status } else { Part::Main };
         loop {
             let old = self.api.store.read().get(self.kind, &key)?;
-            let mut draft = self.draft(match self.subresource {
+            let draft = self.draft(match self.subresource {
                 Some(Subresource::Scale) => scaled(&old.value, &edit(scale_of(&old.value))?)?,
                 Some(Subresource::Status) | None => edit(old.value.clone())?,
             })?;
-            let based_on = &mut draft.value["metadata"]["resourceVersion"];
-            if based_on.is_null() {
-                *based_on = old.value["metadata"]["resourceVersion"].clone();
-            }
-            let was_current = *based_on == old.value["metadata"]["resourceVersion"];
             self.admit(Some(&old), &draft).await?;
             let warnings = unknown_fields(&draft);
             let mut state = self.api.store.write();
-            let is_same = |now: &Arc<Object>| Arc::ptr_eq(now, &old);
-            if !was_current || state.find(self.kind, &key).is_some_and(is_same) {
+            if state.find(self.kind, &key).is_some_and(|now| Arc::ptr_eq(now, &old)) {
                 let updated = state.update(key.cluster(), draft, part, self.options.mode)?;
                 return Ok(self.written(StatusCode::OK, &updated, &warnings));
             }
@@ -112,10 +107,6 @@ impl Call<'_> {
             objects.map(|object| state.delete(self.kind, &object.key, preconditions, mode));
         let deleted = deleted.collect::<Result<Vec<_>>>()?;
         Ok(list(self.kind, state.revision(), &deleted))
-    }
-
-    fn current(&self, key: &ObjectKey) -> Option<Arc<Object>> {
-        self.api.store.read().find(self.kind, key).cloned()
     }
 
     /// The checks that depend on who is writing.

@@ -68,6 +68,10 @@ impl History {
             self.bytes -= oldest.bytes();
             self.forgotten = oldest.revision;
         }
+        self.wake();
+    }
+
+    pub(super) fn wake(&self) {
         self.wake.send_replace(());
     }
 }
@@ -172,6 +176,12 @@ impl Watcher {
         }
         let next = history.changes.partition_point(|change| change.revision <= position);
         let next = history.changes.get(next).cloned();
+        // Its path may come to mean another cluster, which only a new list would find.
+        if next.is_none()
+            && self.query.cluster.as_ref().is_some_and(|it| state.tenant(it).is_none())
+        {
+            return Err(errors::expired("the workspace was deleted".into()));
+        }
         self.position = next.as_ref().map_or(latest, |change| change.revision);
         Ok(next)
     }

@@ -131,6 +131,7 @@ impl State {
             self.tenants.remove(&cluster);
             self.clear(&cluster, None);
         }
+        self.collections.values().for_each(|collection| collection.history.wake());
     }
 }
 

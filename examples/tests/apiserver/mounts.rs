@@ -54,6 +54,18 @@ async fn a_mount_of_an_unknown_kind_or_of_itself_is_not_ready() {
 }
 
 #[tokio::test]
+async fn the_registry_admits_a_mount_however_it_is_written() {
+    let (_server, admin) = root().await;
+    let mut mount = mount_of("clusterregistry.k8s.io/v1alpha1", "Cluster", "c");
+    mount["spec"]["mount"]["ref"]["path"] = "root:other".into();
+    admin.post(WORKSPACES, mount.clone()).await.fails(422, "spec.mount.ref.path");
+    admin.workspace("m").await;
+    let path = format!("{WORKSPACES}/m");
+    admin.put(&path, mount.clone()).await.fails(422, "spec.mount.ref.path");
+    admin.patch(&path, MERGE, mount).await.fails(422, "spec.mount.ref.path");
+}
+
+#[tokio::test]
 async fn a_workspace_that_was_a_mount_for_a_while_keeps_its_data() {
     let (server, admin) = root().await;
     admin.workspace("m").await;

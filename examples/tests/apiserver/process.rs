@@ -116,3 +116,19 @@ async fn a_signal_ends_open_watches_and_the_process_cleanly() {
         assert!(server.process().wait().success().starts_with("ready: https://127.0.0.1:"));
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_server_outlives_a_shortage_of_file_descriptors() {
+    use kcp_examples::testing::{Process, kube_client};
+
+    let dir = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", r#"ulimit -n 40; exec "$0" --listen 127.0.0.1:0 --dir "$1""#]);
+    let process = Process::spawn(command.arg(example("apiserver").get_program()).arg(dir.path()));
+    let address = process.wait_for("ready:").replace("ready: https://", "");
+    let crowd: Vec<_> = (0..50).map(|_| std::net::TcpStream::connect(&address).unwrap()).collect();
+    process.wait_for("cannot accept a connection");
+    drop(crowd);
+    Caller(kube_client(dir.path().join("kubeconfig"), "admin", None).await).get(MAPS).await.ok();
+}

@@ -118,3 +118,17 @@ async fn a_watcher_that_falls_behind_is_dropped_and_holds_nobody_up() {
     assert_eq!(stalled.next().await.unwrap()["object"]["reason"], "Expired");
     assert_eq!(stalled.next().await, None);
 }
+
+#[tokio::test]
+async fn a_watch_is_told_to_list_again_when_its_workspace_is_deleted() {
+    let (server, admin) = root().await;
+    admin.workspace("team").await;
+    let team = server.admin("root:team").await;
+    team.make(MAPS, "a").await;
+    let (mut maps, mut sites) = (team.watch(MAPS, "").await, team.watch(SITES, "").await);
+    admin.delete(&format!("{WORKSPACES}/team")).await.ok();
+    assert_eq!([maps.summary().await, maps.summary().await], ["ADDED a", "DELETED a"]);
+    for watch in [&mut maps, &mut sites] {
+        assert_eq!(watch.next().await.unwrap()["object"]["code"], 410);
+    }
+}
