@@ -22,7 +22,10 @@ impl Args {
         let method: Method = (self.method.parse())
             .with_context(|| format!("cannot read the method {}", Quoted(&self.method)))?;
         if self.method.contains(char::is_lowercase) {
-            eprintln!("warning: to a server, {method} is not {}", self.method.to_uppercase());
+            terminal::warn(format_args!(
+                "to a server, {method} is not {}",
+                self.method.to_uppercase()
+            ));
         }
         let shown = Quoted(&self.uri);
         ensure!(

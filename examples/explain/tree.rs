@@ -5,11 +5,15 @@ use std::time::SystemTime;
 
 use kcp_core::index::{Index, IndexWriter};
 use kcp_core::resolve::TargetUrl;
-use kcp_core::workspace::{LogicalCluster, MountObject, MountRef, Shard, TenancyApi, Workspace};
-use kcp_core::{ClusterName, WatchEvent};
+use kcp_core::workspace::{
+    LogicalCluster, MountObject, MountRef, Phase, Shard, TenancyApi, Workspace,
+};
+use kcp_core::{ClusterName, Quoted, WatchEvent, WorkspacePath};
 use kcp_examples::manifest::{ManifestError, Object};
+use kcp_examples::terminal;
 use kcp_registry::{Catalog, Cluster};
 
+const KINDS: [&str; 3] = ["Shard", "LogicalCluster", "Workspace"];
 const CORE_GROUP: &str = "core.kcp.io";
 
 /// Of two objects with one name the later counts, as if they were applied in turn.
@@ -33,10 +37,16 @@ pub fn index(objects: Vec<Object>) -> Result<Index, ManifestError> {
             }
             writer.apply(WatchEvent::Apply(object.cluster()?, cluster));
         } else if object.is(TenancyApi::KCP_IO.group(), "Workspace") {
-            workspaces.push((object.cluster()?, object.parse_named::<Workspace>()?));
+            workspaces.push((object.cluster()?, workspace(&object)?));
         } else if object.is(Cluster::GROUP, Cluster::KIND) {
             catalog.apply(WatchEvent::Apply(object.cluster()?, object.parse_named()?));
         } else {
+            if object.group().contains(".kcp.") && KINDS.contains(&object.kind()) {
+                terminal::warn(format_args!(
+                    "{object}: skipped: {} is not read",
+                    object.api_version()
+                ));
+            }
             others.push(object);
         }
     }
@@ -57,6 +67,17 @@ pub fn index(objects: Vec<Object>) -> Result<Index, ManifestError> {
     }
     writer.mark_all_synced();
     Ok(writer.reader())
+}
+
+fn workspace(object: &Object) -> Result<Workspace, ManifestError> {
+    let workspace: Workspace = object.parse_named()?;
+    let path = WorkspacePath::root().join(&workspace.metadata.name);
+    path.map_err(|error| object.error("metadata.name", error))?;
+    if let Some(phase @ Phase::Other { .. }) = &workspace.status.phase {
+        let phase = Quoted(phase.as_str());
+        terminal::warn(object.error("status.phase", format_args!("{phase} is taken as Ready")));
+    }
+    Ok(workspace)
 }
 
 /// Names an object of any kind. Whether the kind has namespaces is not known, so none is `default`.

@@ -9,6 +9,7 @@
 
 use std::{
     borrow::Cow,
+    fmt::Display,
     io::{self, Write},
     process::ExitCode,
 };
@@ -116,6 +117,11 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     }
     text.push('\n');
     print(&text)
+}
+
+/// Prints a warning on stderr. If that is closed, the answer is still worth giving.
+pub fn warn(text: impl Display) {
+    let _ = writeln!(io::stderr(), "warning: {}", safe(&text.to_string()));
 }
 
 /// The `main` of a command-line tool: exit 0, or exit 1 with the cause on stderr. Bad arguments

@@ -139,6 +139,25 @@ fn the_sample_reads_alike_however_it_was_saved() {
 }
 
 #[test]
+fn what_may_not_be_read_as_it_was_meant_gets_a_warning() {
+    assert_eq!(route(SAMPLE, "GET", "/clusters/root").stderr, "");
+    for (objects, warning) in [
+        (String::new(), "hold no objects"),
+        (
+            SAMPLE.replace("tenancy.kcp.io", "tenancy.kcp.dev"),
+            "tenancy.kcp.dev/v1alpha1 is not read",
+        ),
+        (
+            SAMPLE.replace("Ready", "unavailable"),
+            r#"status.phase: "unavailable" is taken as Ready"#,
+        ),
+    ] {
+        let output = route(objects, "GET", "/clusters/root");
+        assert!(output.code == Some(0) && output.stderr.contains(warning), "{output}");
+    }
+}
+
+#[test]
 fn a_bad_object_is_named_with_its_field() {
     for (from, to, cause) in [
         (
@@ -146,6 +165,7 @@ fn a_bad_object_is_named_with_its_field() {
             "  cluster: A\nstatus",
             r#"Workspace "team": spec.cluster: "#,
         ),
+        ("name: team", "name: Team", r#"Workspace "Team": metadata.name: "#),
         ("baseURL", "baseUrl", r#"Shard "east": spec.baseURL: "#),
         ("name: cluster", "name: root", r#"LogicalCluster "root": metadata.name: "#),
         ("name: org", "title: org", "Workspace (number 5 in the file): metadata.name: is missing"),

@@ -113,6 +113,31 @@ fn a_broken_file_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_slip_that_would_lose_an_object_or_a_field_is_named() {
+    let typed = |api_version, kind| format!("apiVersion: {api_version}\nkind: '{kind}'");
+    let json = format!("{:#}", note("a"));
+    for (text, cause) in [
+        (typed("core.kcp.io/v1", "SHARD"), r#"kind: "SHARD" must be spelled Shard"#),
+        (typed("v1", "list"), "must be spelled List"),
+        (typed("v1", "Note."), "not a word of ASCII"),
+        (typed("v1", " Note "), "not a word of ASCII"),
+        (typed("v1", "Ｎote"), "not a word of ASCII"),
+        (typed("core.kcp.io", "Shard"), "not GROUP/VERSION"),
+        (typed("Core.kcp.io/v1", "Shard"), "not GROUP/VERSION"),
+        (format!("```yaml\n{YAML}```"), "line 1 is a Markdown fence"),
+        (YAML.replace("kind: ", "kind:\u{a0}"), "line 2 holds a no-break space"),
+        (YAML.replace("  name", "\u{a0}\u{a0}name"), "starts with a no-break space"),
+        (format!("// exported\n{json}"), "line 1 is a comment"),
+        (json.replace("\"name\"", "// whose\n\"name\""), "comment"),
+        (json.replace("\"name\"", "/* whose */ \"name\""), "comment"),
+    ] {
+        let refusal = refusal(text);
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+    assert_eq!(values(typed("other.io/v1", "shard")).len(), 1);
+}
+
+#[test]
 fn a_bad_field_is_named_with_its_file_and_object() {
     let error = |rest| workspace(rest).parse_named::<Workspace>().unwrap_err().to_string();
     let wrong = error("metadata: {name: a}\nspec: {mount: {resources: [{resource: 5}]}}");
@@ -126,8 +151,8 @@ fn a_bad_field_is_named_with_its_file_and_object() {
 
 #[test]
 fn an_error_is_short_and_cannot_drive_a_terminal() {
-    let text = format!("apiVersion: v1\nkind: \"\\e[2J\"\nspec: {}", "é".repeat(10_000));
-    let object = manifest::parse("f", text.as_bytes()).unwrap().remove(0);
+    let text = format!("apiVersion: v1\nkind: A\nspec: {}", "é".repeat(10_000));
+    let object = manifest::parse("\u{1b}[2J", text.as_bytes()).unwrap().remove(0);
     let error = object.parse::<Workspace>().unwrap_err().to_string();
     assert!(error.len() < 1200 && !error.contains('\u{1b}'), "{error}");
 }

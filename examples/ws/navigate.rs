@@ -27,7 +27,7 @@ pub async fn run(api: &Api, selected: &Selected, typed: &str) -> anyhow::Result<
         };
         save().with_context(|| format!("cannot update {}", selected.file.display()))?;
         if let Err(error) = previous::write(selected, &server) {
-            eprintln!("warning: `ws use -` will not lead back: {error:#}");
+            terminal::warn(format_args!("`ws use -` will not lead back: {error:#}"));
         }
     }
     if asked != server {

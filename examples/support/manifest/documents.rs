@@ -7,7 +7,7 @@ use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAcces
 use serde_json::{Map, Value};
 use serde_saphyr::{UserMessageFormatter, budget::BudgetBreach};
 
-use super::MAX_DEPTH;
+use super::{MAX_DEPTH, slips};
 
 /// What aliases may add to a file, beyond an amount in proportion to its size.
 const ALIAS_EVENTS: usize = 250_000;
@@ -80,10 +80,13 @@ fn yaml(text: &str) -> Result<Vec<Value>, String> {
         // The lines around a fault may be a Secret's.
         with_snippet: false,
     };
-    serde_saphyr::from_str_multiple_with_options::<Value, _>(text, options).map_err(describe)
+    let documents = serde_saphyr::from_str_multiple_with_options::<Value, Vec<_>>(text, options);
+    let documents = documents.map_err(|error| describe(error, text))?;
+    documents.iter().try_for_each(slips::check_keys)?;
+    Ok(documents)
 }
 
-fn describe(error: serde_saphyr::Error) -> String {
+fn describe(error: serde_saphyr::Error, text: &str) -> String {
     let line = error.location().map(|at| format!("line {}: ", at.line())).unwrap_or_default();
     let message = error.render_with_formatter(&UserMessageFormatter);
     match (error.budget_breach(), error.original_error()) {
@@ -99,7 +102,10 @@ fn describe(error: serde_saphyr::Error) -> String {
         (_, serde_saphyr::Error::NonFiniteFloat { .. }) => {
             format!("{line}this reads as a number that JSON cannot hold; put it in quotes")
         }
-        _ => message,
+        _ => match error.location().and_then(|at| slips::likely_cause(text, at.line())) {
+            Some(cause) => format!("{cause} ({message})"),
+            None => message,
+        },
     }
 }
 

@@ -18,6 +18,7 @@
 mod documents;
 mod encoding;
 mod object;
+mod slips;
 
 use std::{
     fmt::Display,
@@ -70,6 +71,10 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Result<Vec<Object>, ManifestError> {
         } else {
             objects.extend(read_file(path)?);
         }
+    }
+    if objects.is_empty() && !paths.is_empty() {
+        // A failed export leaves an empty file, and an empty answer would hide that.
+        terminal::warn("the files given to -f hold no objects");
     }
     Ok(objects)
 }

@@ -6,7 +6,7 @@ use kcp_core::{ClusterName, ObjectMeta, Quoted};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::ManifestError;
+use super::{ManifestError, slips};
 
 /// An object with an `apiVersion` and a `kind`. Nothing else is checked until it is
 /// [parsed](Self::parse), so that a kind which a program skips cannot stop it.
@@ -131,7 +131,9 @@ impl Object {
                 other => return Err(self.error(field, expected("a string", other))),
             }
         }
-        Ok(())
+        slips::check_api_version(self.api_version())
+            .map_err(|why| self.error("apiVersion", why))?;
+        slips::check_kind(self.group(), self.kind()).map_err(|why| self.error("kind", why))
     }
 
     /// Takes the items out, if this is a list. A kind such as `AllowList` may be a plain object.
