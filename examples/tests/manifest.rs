@@ -118,6 +118,7 @@ fn a_slip_that_would_lose_an_object_or_a_field_is_named() {
     let json = format!("{:#}", note("a"));
     for (text, cause) in [
         (typed("core.kcp.io/v1", "SHARD"), r#"kind: "SHARD" must be spelled Shard"#),
+        (typed("skupper.io/v2alpha1", "Van"), "must be spelled VAN"),
         (typed("v1", "list"), "must be spelled List"),
         (typed("v1", "Note."), "not a word of ASCII"),
         (typed("v1", " Note "), "not a word of ASCII"),
@@ -243,7 +244,9 @@ fn aliases_may_be_many_but_cannot_blow_a_file_up() {
         doubling += &format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1);
     }
     let long = format!("{YAML}a: &a {}\nx: [{}]", "x".repeat(100_000), "*a,".repeat(1_000));
-    for text in [doubling, long] {
+    let small = doubling.lines().take(20).collect::<Vec<_>>().join("\n") + "\n---\n";
+    assert_eq!(values(&small).len(), 1);
+    for text in [doubling, long, small.repeat(50), small.repeat(600)] {
         let refusal = refusal(text);
         assert!(refusal.contains("aliases expand beyond the limit"), "{refusal}");
     }
@@ -251,7 +254,16 @@ fn aliases_may_be_many_but_cannot_blow_a_file_up() {
 
 #[test]
 fn the_number_of_objects_has_no_limit_of_its_own() {
-    assert_eq!(values("{apiVersion: v, kind: A}\n---\n".repeat(100_000)).len(), 100_000);
+    assert_eq!(values("{apiVersion: v, kind: &k A}\n---\n".repeat(100_000)).len(), 100_000);
+}
+
+#[test]
+fn a_long_file_keeps_its_directives_and_its_line_numbers() {
+    assert_eq!(values(format!("%YAML 1.1\n---\n{YAML}...\n").repeat(300)), vec![note("a"); 300]);
+    let long = format!("---\n{YAML}").repeat(600);
+    assert_eq!(values(&long), vec![note("a"); 600]);
+    let refusal = refusal(format!("{long}a: *none"));
+    assert!(refusal.contains(&format!("line {}", long.lines().count() + 1)), "{refusal}");
 }
 
 proptest! {

@@ -19,6 +19,7 @@ mod documents;
 mod encoding;
 mod object;
 mod slips;
+mod yaml;
 
 use std::{
     fmt::Display,

@@ -2,21 +2,18 @@
 //! silence, or get an error that does not name them.
 
 use kcp_core::Quoted;
+use kcp_van::Kind;
 use serde_json::Value;
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
-/// The kinds that a program picks out of a file, by group.
-const KINDS: [(&str, &[&str]); 6] = [
+/// The kinds that a program picks out of a file, by group, beside Skupper's.
+const KINDS: [(&str, &[&str]); 5] = [
     ("", &["List"]),
     ("core.kcp.io", &["LogicalCluster", "Shard"]),
     ("tenancy.kcp.io", &["Workspace"]),
     ("clusterregistry.k8s.io", &["Cluster"]),
     ("multicluster.x-k8s.io", &["ClusterProfile"]),
-    (
-        "skupper.io",
-        &["Connector", "Listener", "MultiKeyListener", "MultiTenantSite", "NetworkAttach", "Site"],
-    ),
 ];
 
 /// A kind that no server could have would be skipped as unrelated.
@@ -25,8 +22,10 @@ pub(super) fn check_kind(group: &str, kind: &str) -> Result<(), String> {
     if !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
         return Err(format!("{shown} is not a word of ASCII letters and digits"));
     }
-    let mut known = KINDS.iter().filter(|(own, _)| *own == group).flat_map(|(_, kinds)| *kinds);
-    match known.find(|known| known.eq_ignore_ascii_case(kind) && **known != kind) {
+    let listed = KINDS.iter().filter(|(own, _)| *own == group).flat_map(|(_, kinds)| *kinds);
+    let skupper = Kind::ALL.iter().filter(|_| group == Kind::GROUP).map(|kind| kind.as_str());
+    let mut known = listed.copied().chain(skupper);
+    match known.find(|known| known.eq_ignore_ascii_case(kind) && *known != kind) {
         Some(known) => Err(format!("{shown} must be spelled {known}")),
         None => Ok(()),
     }
