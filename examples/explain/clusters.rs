@@ -100,14 +100,42 @@ fn read_cluster(object: &Object) -> Result<Cluster, ManifestError> {
     Ok(cluster)
 }
 
+/// The group has no other kind, so any other there is a slip, which validation then names.
+fn is_cluster(object: &Object) -> bool {
+    object.group().trim().eq_ignore_ascii_case(Cluster::GROUP)
+}
+
+/// An unknown field is legal, but may be a slip: with `clientCidr`, an endpoint is for every client.
+fn warn_of_unknown_fields(object: &Object, cluster: &Cluster) {
+    let api = &cluster.spec.kubernetes_api_endpoints;
+    let parents = [
+        ("the object", &cluster.unknown),
+        ("spec", &cluster.spec.unknown),
+        ("spec.kubernetesApiEndpoints", &api.unknown),
+    ];
+    let endpoints = api.server_endpoints.iter().map(|it| ("a server endpoint", &it.unknown));
+    for (parent, fields) in parents.into_iter().chain(endpoints) {
+        for field in fields.keys() {
+            warn(
+                object,
+                format_args!("the unknown field {} of {parent} is not read", Quoted(field)),
+            );
+        }
+    }
+}
+
 fn load(objects: Vec<Object>, global: &GlobalNamespace) -> anyhow::Result<Catalog> {
     let mut catalog = Catalog::new().with_global_namespace(global.clone());
-    for object in objects.iter().filter(|object| object.is(Cluster::GROUP, Cluster::KIND)) {
+    for object in objects.iter().filter(|object| is_cluster(object)) {
         let (cluster, known) = (read_cluster(object)?, catalog.len());
+        warn_of_unknown_fields(object, &cluster);
         let changed = catalog.apply(WatchEvent::Apply(object.cluster()?, cluster));
         if catalog.len() == known && !changed.is_empty() {
             warn(object, "it replaces an earlier Cluster of the same namespace and name");
         }
+    }
+    if let (true, Some(first)) = (catalog.is_empty(), objects.first()) {
+        warn(first, format_args!("neither it nor any other object is in {}", Cluster::GROUP));
     }
     Ok(catalog)
 }
@@ -189,7 +217,7 @@ fn convert(objects: Vec<Object>, converter: &Converter) -> anyhow::Result<()> {
 
     let (mut items, now) = (Vec::new(), SystemTime::now());
     for object in &objects {
-        if object.is(Cluster::GROUP, Cluster::KIND) {
+        if is_cluster(object) {
             items.push(report(object, converter.to_profile(&read_cluster(object)?, now))?);
         } else if object.is(ClusterProfile::GROUP, ClusterProfile::KIND) {
             let converted = converter.to_cluster(&object.parse_named()?);

@@ -118,6 +118,26 @@ fn a_bad_cluster_is_refused_with_its_file_its_name_and_every_bad_field() {
 }
 
 #[test]
+fn a_slip_in_a_kind_a_group_or_a_field_is_never_silent() {
+    let input = cluster(json!({"name": "x"}), json!({"clientCIDR": "::1", "serverAddress": "a"}));
+    assert_eq!(run(&[], &input).stderr, "");
+    for (right, slip, complaint) in [
+        (r#""Cluster""#, r#""cluster""#, r#"kind: "cluster" must be "Cluster""#),
+        ("clusterregistry", "ClusterRegistry", "apiVersion: "),
+        (
+            "clusterregistry",
+            "cluster-registry",
+            "nor any other object is in clusterregistry.k8s.io",
+        ),
+        ("clientCIDR", "clientCidr", r#""clientCidr" of a server endpoint is not read"#),
+        ("ApiEndpoints", "APIEndpoints", r#""kubernetesAPIEndpoints" of spec is not read"#),
+    ] {
+        let output = run(&[], &input.replace(right, slip));
+        assert!(output.stderr.contains(complaint), "{output:?}");
+    }
+}
+
+#[test]
 fn a_bad_argument_is_named() {
     for (flag, value) in [("--client-ip", "10.0.0"), ("--namespace", "A"), ("--selector", "a in")] {
         assert!(run(&[flag, value], CLUSTERS).failure().contains(flag));
