@@ -1,11 +1,8 @@
-use std::task::{Context, Poll};
-
 use http::Request;
-use kcp_core::{BoxError, RequestedCluster};
-use tower::{Layer, Service};
+use kcp_core::RequestedCluster;
 
 use super::url::{SplitPath, with_path};
-use super::{ClientError, ResponseFuture};
+use super::{ClientError, future::rewriting_service};
 
 /// A request extension that sends this one request to another cluster than its client's.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,34 +49,4 @@ impl TargetClusterLayer {
     }
 }
 
-impl<S> Layer<S> for TargetClusterLayer {
-    type Service = TargetCluster<S>;
-
-    fn layer(&self, inner: S) -> Self::Service {
-        TargetCluster { inner, layer: self.clone() }
-    }
-}
-
-/// The service of [`TargetClusterLayer`].
-#[derive(Clone, Debug)]
-pub struct TargetCluster<S> {
-    inner: S,
-    layer: TargetClusterLayer,
-}
-
-impl<S, B> Service<Request<B>> for TargetCluster<S>
-where
-    S: Service<Request<B>, Error: Into<BoxError>>,
-{
-    type Response = S::Response;
-    type Error = BoxError;
-    type Future = ResponseFuture<S::Future>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        self.inner.poll_ready(cx).map_err(Into::into)
-    }
-
-    fn call(&mut self, request: Request<B>) -> Self::Future {
-        ResponseFuture::new(self.layer.rewrite(request).map(|request| self.inner.call(request)))
-    }
-}
+rewriting_service!(TargetClusterLayer => TargetCluster);

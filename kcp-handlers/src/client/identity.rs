@@ -1,16 +1,11 @@
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use http::Request;
-use kcp_core::{BoxError, Identity, Quoted, RequestInfo, RequestedCluster};
+use kcp_core::{Identity, Quoted, RequestInfo, RequestedCluster};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tower::{Layer, Service};
 
 use super::url::{SplitPath, with_path};
-use super::{ClientError, ResponseFuture};
+use super::{ClientError, future::rewriting_service};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -89,34 +84,4 @@ impl AddIdentityLayer {
     }
 }
 
-impl<S> Layer<S> for AddIdentityLayer {
-    type Service = AddIdentity<S>;
-
-    fn layer(&self, inner: S) -> Self::Service {
-        AddIdentity { inner, layer: self.clone() }
-    }
-}
-
-/// The service of [`AddIdentityLayer`].
-#[derive(Clone, Debug)]
-pub struct AddIdentity<S> {
-    inner: S,
-    layer: AddIdentityLayer,
-}
-
-impl<S, B> Service<Request<B>> for AddIdentity<S>
-where
-    S: Service<Request<B>, Error: Into<BoxError>>,
-{
-    type Response = S::Response;
-    type Error = BoxError;
-    type Future = ResponseFuture<S::Future>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        self.inner.poll_ready(cx).map_err(Into::into)
-    }
-
-    fn call(&mut self, request: Request<B>) -> Self::Future {
-        ResponseFuture::new(self.layer.rewrite(request).map(|request| self.inner.call(request)))
-    }
-}
+rewriting_service!(AddIdentityLayer => AddIdentity);
