@@ -119,6 +119,7 @@ fn a_slip_that_would_lose_an_object_or_a_field_is_named() {
     for (text, cause) in [
         (typed("core.kcp.io/v1", "SHARD"), r#"kind: "SHARD" must be spelled Shard"#),
         (typed("skupper.io/v2alpha1", "Van"), "must be spelled VAN"),
+        (typed("skupper.io/v2alpha1", "Site") + "\nmetadata: {namespace: A}", "metadata.namespace"),
         (typed("v1", "list"), "must be spelled List"),
         (typed("v1", "Note."), "not a word of ASCII"),
         (typed("v1", " Note "), "not a word of ASCII"),

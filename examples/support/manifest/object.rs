@@ -133,6 +133,8 @@ impl Object {
         }
         slips::check_api_version(self.api_version())
             .map_err(|why| self.error("apiVersion", why))?;
+        slips::check_namespace(self.group(), self.namespace())
+            .map_err(|why| self.error("metadata.namespace", why))?;
         slips::check_kind(self.group(), self.kind()).map_err(|why| self.error("kind", why))
     }
 

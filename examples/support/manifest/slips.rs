@@ -1,7 +1,7 @@
 //! Slips of the hand and of the clipboard, which would otherwise lose an object or a field in
 //! silence, or get an error that does not name them.
 
-use kcp_core::Quoted;
+use kcp_core::{NameError, Quoted, check_dns_label};
 use kcp_van::Kind;
 use serde_json::Value;
 
@@ -45,6 +45,11 @@ pub(super) fn check_api_version(text: &str) -> Result<(), String> {
         true => Ok(()),
         false => Err(format!("{} is not GROUP/VERSION in lower case, or v1", Quoted(text))),
     }
+}
+
+/// A Skupper object in a namespace that cannot exist would just be missed by those that name it.
+pub(super) fn check_namespace(group: &str, namespace: Option<&str>) -> Result<(), NameError> {
+    namespace.filter(|_| group == Kind::GROUP).map_or(Ok(()), check_dns_label)
 }
 
 /// YAML takes a no-break space that indents, or a comment in JSON, for the start of the next key.
