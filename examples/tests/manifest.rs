@@ -117,10 +117,10 @@ fn a_slip_that_would_lose_an_object_or_a_field_is_named() {
     let typed = |api_version, kind| format!("apiVersion: {api_version}\nkind: '{kind}'");
     let json = format!("{:#}", note("a"));
     for (text, cause) in [
-        (typed("core.kcp.io/v1", "SHARD"), r#"kind: "SHARD" must be spelled Shard"#),
-        (typed("skupper.io/v2alpha1", "Van"), "must be spelled VAN"),
+        (typed("core.kcp.io/v1", "SHARD"), r#"kind: "SHARD" must be "Shard""#),
+        (typed("skupper.io/v2alpha1", "Van"), r#"must be "VAN""#),
         (typed("skupper.io/v2alpha1", "Site") + "\nmetadata: {namespace: A}", "metadata.namespace"),
-        (typed("v1", "list"), "must be spelled List"),
+        (typed("v1", "list"), r#"must be "List""#),
         (typed("v1", "Note."), "not a word of ASCII"),
         (typed("v1", " Note "), "not a word of ASCII"),
         (typed("v1", "Ｎote"), "not a word of ASCII"),

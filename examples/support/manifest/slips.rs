@@ -26,7 +26,7 @@ pub(super) fn check_kind(group: &str, kind: &str) -> Result<(), String> {
     let skupper = Kind::ALL.iter().filter(|_| group == Kind::GROUP).map(|kind| kind.as_str());
     let mut known = listed.copied().chain(skupper);
     match known.find(|known| known.eq_ignore_ascii_case(kind) && *known != kind) {
-        Some(known) => Err(format!("{shown} must be spelled {known}")),
+        Some(known) => Err(format!("{shown} must be {known:?}")),
         None => Ok(()),
     }
 }
