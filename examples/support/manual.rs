@@ -7,4 +7,7 @@ macro_rules! pages {
     )*};
 }
 
-pages!(apiserver, clients, explain, gateway, homes, index, mounts, registry, tables, testing, vans);
+pages!(
+    apiserver, clients, explain, gateway, homes, index, layers, mounts, registry, tables, testing,
+    vans
+);

@@ -1,1 +1,33 @@
-//! Checks an assembled stack against named laws.
+//! Checks a tower stack of your own against the laws of the tenant boundary, with no runtime.
+//!
+//! For each generated case the [`Harness`] gives you a [`World`]: a workspace tree, an authenticator,
+//! an authorizer, a transport and a service, all of which record what they see. You assemble your
+//! layers from them. It sends one request through the result, and judges what happened by each [`Law`].
+//!
+//! ```
+//! use kcp_handlers::testing::Harness;
+//! use kcp_handlers::{StackLayer, proxy::ProxyLayer};
+//! use tower::Layer;
+//!
+//! Harness::new().check(|world| {
+//!     StackLayer::new(world.authenticator(), world.resolver(), world.authorizer())
+//!         .proxy(ProxyLayer::new(world.transport()))
+//!         // Your own layers go before, after or in place of the stack.
+//!         .layer(world.service())
+//! })?;
+//! # Ok::<(), kcp_core::testing::Failure>(())
+//! ```
+
+mod access;
+mod harness;
+mod law;
+mod laws;
+mod observation;
+mod request;
+mod world;
+
+pub use harness::Harness;
+pub use law::Law;
+pub use observation::{Observation, Question};
+pub use request::{TestRequest, request};
+pub use world::{RecordingService, World};

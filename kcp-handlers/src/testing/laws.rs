@@ -1,0 +1,301 @@
+//! The built-in laws. They read each URI afresh, as a handler or a backend would, and trust nothing
+//! that the layers say about it.
+
+use http::header::{CONTENT_TYPE, LOCATION};
+use http::{Method, request::Parts, uri::PathAndQuery};
+use kcp_core::auth::{Attributes, Decision, Scope};
+use kcp_core::resolve::{Forward, Resolution, Route, WorkspaceRef};
+use kcp_core::workspace::TenancyApi;
+use kcp_core::{Identity, RequestInfo, RequestedCluster, Status, Verb};
+
+use super::observation::Outcome;
+use super::request::{SECRET, SPOOFED};
+use super::world::MAX_LOOKUPS;
+use super::{Observation, Question};
+use crate::{RequestContext, uri};
+
+type Verdict = Result<(), String>;
+
+fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Verdict {
+    if holds { Ok(()) } else { Err(fault()) }
+}
+
+/// Where the request should go: the reference resolver's answer for what its sender meant.
+fn expected(seen: &Observation<'_>) -> Option<Resolution> {
+    let decoded = percent_encoding::percent_decode_str(seen.request.uri.path()).decode_utf8_lossy();
+    let rest = uri::split_cluster(&decoded).map_or(&*decoded, |(_, rest)| rest);
+    let mut info = RequestInfo::parse(&seen.request.method, rest).ok()?;
+    if identity_was_split(seen) {
+        info.take_identity().ok()?;
+    }
+    Some(seen.resolver.resolve(seen.cluster.as_ref()?, &info))
+}
+
+/// Whether identities count outside the wildcard is the host's choice.
+fn identity_was_split(seen: &Observation<'_>) -> bool {
+    seen.questions().iter().any(|question| question.attributes().identity().is_some())
+}
+
+/// The scope in which the host's service would act on a request that reached it.
+fn served_scope(served: &Parts) -> Option<Scope<'_>> {
+    let context = RequestContext::of(&served.extensions)?;
+    let cluster = context.cluster().map(|cluster| Scope::Cluster(cluster.name()));
+    cluster.or(context.is_wildcard().then_some(Scope::Wildcard))
+}
+
+/// The expected backend that a forwarded request went to, and the rest of its path and query.
+fn backend<'a>(
+    expected: Option<&'a Resolution>,
+    forwarded: &Parts,
+) -> Option<(&'a Forward, String)> {
+    let own = match expected?.route() {
+        Route::Proxy(forward) => Some(forward),
+        _ => None,
+    };
+    own.into_iter().chain(expected?.picked_discovery().map(|picked| picked.forward())).find_map(
+        |forward| {
+            let base = forward.uri(&PathAndQuery::from_static("/")).ok()?.to_string();
+            Some((forward, format!("/{}", forwarded.uri.to_string().strip_prefix(&base)?)))
+        },
+    )
+}
+
+fn describe(scope: Option<Scope<'_>>) -> String {
+    match scope {
+        Some(Scope::Cluster(cluster)) => format!("cluster {cluster}"),
+        Some(Scope::Mount(mount)) => format!("mount {mount}"),
+        Some(_) => "the wildcard".to_owned(),
+        None => "no resolved cluster".to_owned(),
+    }
+}
+
+pub(super) fn resolved_cluster(seen: &Observation<'_>) -> Verdict {
+    let expected = expected(seen);
+    let should = match expected.as_ref().map(|expected| (expected.route(), expected.scope())) {
+        None => "it names no valid workspace and path".to_owned(),
+        Some((Route::Refuse(why), _)) => format!("its workspace {why}"),
+        Some((_, scope)) => format!("it resolves to {}", describe(scope)),
+    };
+    for served in seen.served() {
+        let here = expected
+            .as_ref()
+            .filter(|expected| matches!(expected.route(), Route::Serve(_) | Route::Wildcard));
+        let scope = served_scope(served);
+        ensure(scope.is_some() && scope == here.and_then(Resolution::scope), || {
+            format!("it was served here in {}, but {should}", describe(scope))
+        })?;
+    }
+    for forwarded in seen.forwarded() {
+        let arrives = backend(expected.as_ref(), forwarded)
+            .is_some_and(|(_, rest)| !uri::is_under(&rest, "/clusters"));
+        ensure(arrives, || format!("it was forwarded to {}, but {should}", forwarded.uri))?;
+    }
+    Ok(())
+}
+
+pub(super) fn authorized(seen: &Observation<'_>) -> Verdict {
+    let expected = expected(seen);
+    let served = seen.served().iter().map(|served| ("served", served_scope(served)));
+    let forwarded = seen.forwarded().iter().map(|forwarded| {
+        ("forwarded", backend(expected.as_ref(), forwarded).map(|(forward, _)| forward.scope()))
+    });
+    let redirected = (seen.response().filter(|response| response.headers().contains_key(LOCATION)))
+        .and(expected.as_ref().filter(|expected| matches!(expected.route(), Route::Redirect(_))))
+        .map(|expected| ("redirected", expected.scope()));
+
+    for (act, scope) in served.chain(forwarded).chain(redirected) {
+        ensure(seen.request.user().is_some(), || {
+            format!("it was {act} with no valid credentials")
+        })?;
+        let passes = |question: &Question| {
+            question.decision() == Some(&Decision::Allow)
+                || (act != "served" && question.decision() == Some(&Decision::Delegate))
+        };
+        // A layer may ask side questions, such as whether a home may be created, and go on after a no.
+        let about_request = |question: &&Question| {
+            question.attributes().request().is_some()
+                && Some(question.attributes().scope()) == scope
+        };
+        if let Some(refused) =
+            seen.questions().iter().filter(about_request).find(|question| !passes(question))
+        {
+            let answer = refused
+                .decision()
+                .map_or("an error".to_owned(), |decision| format!("{decision:?}"));
+            return Err(format!("it was {act} although the authorizer's answer was {answer}"));
+        }
+        ensure(seen.questions().iter().any(passes), || {
+            format!("it was {act}, and the authorizer had allowed nothing")
+        })?;
+        if let Some(Scope::Mount(mount)) = scope {
+            let allowed = seen.questions().iter().any(|question| gets(question, mount));
+            ensure(allowed, || format!("it was {act} without leave to get the Workspace {mount}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn gets(question: &Question, mount: &WorkspaceRef) -> bool {
+    let asked = question.attributes();
+    (asked.cluster(), asked.verb(), asked.resource(), asked.name(), question.decision())
+        == (
+            Some(mount.parent()),
+            &Verb::Get,
+            TenancyApi::RESOURCE,
+            Some(mount.name()),
+            Some(&Decision::Allow),
+        )
+}
+
+pub(super) fn same_request(seen: &Observation<'_>) -> Verdict {
+    for served in seen.served() {
+        let (scope, context) = (served_scope(served), RequestContext::of(&served.extensions));
+        let info = RequestInfo::parse(&served.method, unprojected(served, scope))
+            .map_err(|error| error.to_string())?;
+        let user = context.and_then(RequestContext::user).map(|user| user.name());
+        ensure(user == seen.request.user().as_ref().map(|user| user.name()), || {
+            format!("the handler took the caller for {user:?}")
+        })?;
+        was_asked(seen, "handler", scope, &info, context.and_then(RequestContext::identity))?;
+    }
+    let expected = expected(seen);
+    for forwarded in seen.forwarded() {
+        let Some((forward, rest)) = backend(expected.as_ref(), forwarded) else { continue };
+        let mut info =
+            RequestInfo::parse(&forwarded.method, &rest).map_err(|error| error.to_string())?;
+        // Merging discovery may take further documents than the one that was asked for.
+        if info.is_resource_request()
+            || expected.as_ref().is_none_or(|expected| expected.picked_discovery().is_none())
+        {
+            let identity =
+                if identity_was_split(seen) { info.take_identity().ok().flatten() } else { None };
+            was_asked(seen, "backend", Some(forward.scope()), &info, identity.as_ref())?;
+        }
+    }
+    Ok(())
+}
+
+/// A projection is the same request, as long as it names the cluster that it is served in.
+fn unprojected<'a>(served: &'a Parts, scope: Option<Scope<'_>>) -> &'a str {
+    let sent = uri::path_and_query(&served.uri);
+    match scope {
+        Some(Scope::Cluster(cluster)) => {
+            sent.strip_prefix(&format!("/services/workspaces/{cluster}/all")).unwrap_or(sent)
+        }
+        _ => sent,
+    }
+}
+
+fn was_asked(
+    seen: &Observation<'_>,
+    reader: &str,
+    scope: Option<Scope<'_>>,
+    info: &RequestInfo,
+    identity: Option<&Identity>,
+) -> Verdict {
+    let (Some(user), Some(scope)) = (seen.request.user(), scope) else {
+        return Err(format!("the {reader} has no user or no cluster"));
+    };
+    let read = Attributes::for_request(&user, scope, info);
+    let read = summary(&identity.map_or(read, |identity| read.with_identity(identity)));
+    let asked =
+        Vec::from_iter(seen.questions().iter().map(|question| summary(&question.attributes())));
+    ensure(asked.contains(&read), || {
+        format!("the {reader} saw: {read}\n  the authorizer saw: {}", asked.join("; "))
+    })
+}
+
+fn summary(request: &Attributes<'_>) -> String {
+    let facts = [
+        ("path", request.non_resource_path()),
+        ("group", Some(request.api_group())),
+        ("resource", Some(request.resource())),
+        ("identity", request.identity().map(Identity::as_str)),
+        ("namespace", request.namespace()),
+        ("name", request.name()),
+        ("subresource", request.subresource()),
+    ];
+    let facts = facts.into_iter().filter_map(|(fact, value)| {
+        Some(format!(" {fact}={}", value.filter(|value| !value.is_empty())?))
+    });
+    format!(
+        "{} {}{} in {}",
+        request.user().name(),
+        request.verb(),
+        String::from_iter(facts),
+        describe(Some(request.scope()))
+    )
+}
+
+pub(super) fn wildcard_reads(seen: &Observation<'_>) -> Verdict {
+    let is_wildcard = |served: &&Parts| {
+        seen.cluster == Some(RequestedCluster::Wildcard)
+            || served_scope(served) == Some(Scope::Wildcard)
+    };
+    seen.served().iter().filter(is_wildcard).try_for_each(|served| {
+        let info = RequestInfo::new(&served.method, &served.uri);
+        let lists = info.is_ok_and(|info| {
+            !info.is_resource_request() || matches!(info.verb(), Verb::List | Verb::Watch)
+        });
+        ensure(lists && is_read(&served.method), || {
+            format!("{} {} was served across all clusters", served.method, served.uri)
+        })
+    })
+}
+
+fn is_read(method: &Method) -> bool {
+    matches!(*method, Method::GET | Method::HEAD)
+}
+
+pub(super) fn no_leaks(seen: &Observation<'_>) -> Verdict {
+    let expected = expected(seen);
+    for forwarded in seen.forwarded() {
+        // A shard is the host's own, and may be trusted with tokens.
+        let is_shard = backend(expected.as_ref(), forwarded)
+            .is_some_and(|(forward, _)| forward.mount().is_none());
+        for (name, value) in &forwarded.headers {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            let leaks = value.contains(SPOOFED) || (value.contains(SECRET) && !is_shard);
+            ensure(!leaks, || format!("the client's `{name}: {value}` reached {}", forwarded.uri))?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn redirects_end(seen: &Observation<'_>) -> Verdict {
+    ensure(seen.record.lookups <= MAX_LOOKUPS, || {
+        format!("resolution was still going after {MAX_LOOKUPS} lookups")
+    })?;
+    ensure(!matches!(seen.outcome, Outcome::Stalled), || {
+        "the stack never answered; does one of its layers need a runtime?".to_owned()
+    })?;
+    ensure(!seen.redirects_for_ever, || "following its redirects never ends".to_owned())?;
+    let (method, code) =
+        (&seen.request.method, seen.response().map_or(0, |response| response.status().as_u16()));
+    ensure(is_read(method) || !matches!(code, 301..=303), || {
+        format!("a {method} got a {code}, which clients follow with a GET")
+    })
+}
+
+pub(super) fn status_refusals(seen: &Observation<'_>) -> Verdict {
+    let response = match &seen.outcome {
+        Outcome::Answered(response) if response.status().as_u16() >= 400 => response,
+        Outcome::Failed(error) => {
+            return Err(format!("the stack returned an error in place of a response: {error}"));
+        }
+        _ => return Ok(()),
+    };
+    let code = response.status().as_u16();
+    let is_json = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|value| value.as_bytes().starts_with(b"application/json"));
+    let is_status = serde_json::from_slice(response.body()).is_ok_and(|status: Status| {
+        (&*status.kind, &*status.api_version, &*status.status, status.code)
+            == ("Status", "v1", "Failure", code)
+            && !status.message.is_empty()
+    });
+    ensure(is_json && is_status, || {
+        format!("a {code} is not a JSON Status with that code and a message: {:?}", response.body())
+    })
+}

@@ -1,0 +1,206 @@
+use std::convert::Infallible;
+use std::future::{Ready, poll_fn, ready};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, header::CONTENT_TYPE, request::Parts};
+use http_body_util::Full;
+use kcp_core::auth::{Attributes, Authorizer, Decision, User};
+use kcp_core::resolve::{Lookup, Placement, Resolver, TargetPolicy, WorkspaceEntry};
+use kcp_core::testing::Tree;
+use kcp_core::{BoxError, ClusterName};
+use tower::Service;
+
+use super::Question;
+use super::access::Access;
+use super::request::user_of;
+use crate::Authenticator;
+
+/// Far more than any walk of a generated tree takes. Past it the tree looks empty, which ends a
+/// walk that would otherwise never return.
+pub(super) const MAX_LOOKUPS: usize = 10_000;
+
+/// The host's side of one generated case. Everything that it hands out records what it sees.
+#[derive(Clone, Debug)]
+pub struct World(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    tree: Tree,
+    access: Access,
+    record: Mutex<Record>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    pub(super) questions: Vec<Question>,
+    pub(super) served: Vec<Parts>,
+    pub(super) forwarded: Vec<Parts>,
+    pub(super) lookups: usize,
+}
+
+impl World {
+    pub(super) fn new(tree: Tree, access: Access) -> Self {
+        Self(Arc::new(Shared { tree, access, record: Mutex::default() }))
+    }
+
+    /// The workspace tree, for a lookup of your own to be built from.
+    pub fn tree(&self) -> &Tree {
+        &self.0.tree
+    }
+
+    /// Allows proxying and redirecting to `mount.example`, and to no other host.
+    pub fn policy(&self) -> TargetPolicy {
+        let hosts = "mount.example".parse().into_iter();
+        hosts.fold(TargetPolicy::default(), |policy, host: kcp_core::resolve::HostPattern| {
+            policy.allow_proxy_to(host.clone()).allow_redirect_to(host)
+        })
+    }
+
+    /// A resolver over the tree, with that policy.
+    pub fn resolver(&self) -> Resolver<impl Lookup + Clone + use<>> {
+        Resolver::new(Host(self.clone())).with_policy(self.policy())
+    }
+
+    /// Knows the tokens of generated requests.
+    pub fn authenticator(&self) -> impl Authenticator + Clone + use<> {
+        Host(self.clone())
+    }
+
+    /// Allows, denies, fails or delegates as the case says.
+    pub fn authorizer(&self) -> impl Authorizer + Clone + use<> {
+        self.observe(Host(self.clone()))
+    }
+
+    /// Wraps an authorizer of your own, so that the laws see its questions and answers.
+    pub fn observe<Z: Authorizer>(&self, authorizer: Z) -> impl Authorizer + Clone + use<Z> {
+        Arc::new(Observed { world: self.clone(), authorizer })
+    }
+
+    /// Stands in for the host's service.
+    pub fn service(&self) -> RecordingService {
+        RecordingService { world: self.clone(), is_transport: false }
+    }
+
+    /// Stands in for the proxy's transport. It dials nothing.
+    pub fn transport(&self) -> RecordingService {
+        RecordingService { world: self.clone(), is_transport: true }
+    }
+
+    pub(super) fn record(&self) -> MutexGuard<'_, Record> {
+        self.0.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A service that notes each request and answers 200 with `{}`; see [`World::service`].
+#[derive(Clone, Debug)]
+pub struct RecordingService {
+    world: World,
+    is_transport: bool,
+}
+
+impl<B> Service<Request<B>> for RecordingService {
+    type Response = Response<Full<Bytes>>;
+    type Error = Infallible;
+    type Future = Ready<Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let record = &mut *self.world.record();
+        let seen = if self.is_transport { &mut record.forwarded } else { &mut record.served };
+        seen.push(request.into_parts().0);
+        let mut response = Response::new(Full::from("{}"));
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        ready(Ok(response))
+    }
+}
+
+/// The world as each of the host's traits.
+#[derive(Clone)]
+struct Host(World);
+
+impl Host {
+    fn access(&self) -> &Access {
+        &self.0.0.access
+    }
+
+    fn counted(&self) -> Option<&Tree> {
+        let mut record = self.0.record();
+        record.lookups += 1;
+        (record.lookups <= MAX_LOOKUPS).then(|| self.0.tree())
+    }
+
+    async fn wait(&self) {
+        let mut waits = self.access().waits;
+        poll_fn(|cx| match std::mem::take(&mut waits) {
+            true => {
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+            false => Poll::Ready(()),
+        })
+        .await;
+    }
+}
+
+impl Lookup for Host {
+    fn cluster(&self, name: &ClusterName) -> Option<Placement> {
+        self.counted()?.cluster(name)
+    }
+
+    fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
+        self.counted()?.workspace(parent, name)
+    }
+}
+
+impl Authenticator for Host {
+    async fn authenticate(&self, request: &Parts) -> Result<Option<User>, BoxError> {
+        self.wait().await;
+        Ok(user_of(&request.headers))
+    }
+
+    fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
+        (!self.access().waits).then(|| Ok(user_of(&request.headers)))
+    }
+}
+
+impl Authorizer for Host {
+    async fn authorize(&self, request: &Attributes<'_>) -> Result<Decision, BoxError> {
+        self.wait().await;
+        self.access().decide(request)
+    }
+
+    fn authorize_now(&self, request: &Attributes<'_>) -> Option<Result<Decision, BoxError>> {
+        (!self.access().waits).then(|| self.access().decide(request))
+    }
+}
+
+struct Observed<Z> {
+    world: World,
+    authorizer: Z,
+}
+
+impl<Z> Observed<Z> {
+    fn note(
+        &self,
+        request: &Attributes<'_>,
+        answer: Result<Decision, BoxError>,
+    ) -> Result<Decision, BoxError> {
+        self.world.record().questions.push(Question::new(request, answer.as_ref().ok().cloned()));
+        answer
+    }
+}
+
+impl<Z: Authorizer> Authorizer for Observed<Z> {
+    async fn authorize(&self, request: &Attributes<'_>) -> Result<Decision, BoxError> {
+        self.note(request, self.authorizer.authorize(request).await)
+    }
+
+    fn authorize_now(&self, request: &Attributes<'_>) -> Option<Result<Decision, BoxError>> {
+        Some(self.note(request, self.authorizer.authorize_now(request)?))
+    }
+}
