@@ -18,7 +18,7 @@ mod schema;
 mod store;
 
 use kcp_core::{ClusterName, home::HomeScheme};
-use kcp_handlers::home::testing::StoreCheck;
+use kcp_handlers::testing::StoreCheck;
 use serde_json::json;
 
 use crate::draft::Draft;
@@ -32,7 +32,7 @@ fn new_store() -> Store {
 #[tokio::test]
 async fn the_store_keeps_the_laws_of_a_home_store_under_each_scheme() {
     for format in ["base32", "buckets", "hashed"] {
-        let check = StoreCheck::new().with_scheme(HomeScheme::new(format.parse().unwrap()));
+        let check = StoreCheck::new().scheme(HomeScheme::new(format.parse().unwrap()));
         check.with_cases(16).run(async || new_store(), async |_| {}).await.unwrap();
     }
 }

@@ -1,5 +1,6 @@
 //! The strategies, and the conformance check for lookups.
-#![cfg(all(test, feature = "proptest"))]
+#![cfg(test)]
+#![cfg(feature = "proptest")]
 
 use kcp_core::home::HomeScheme;
 use kcp_core::resolve::{Lookup, Placement, WorkspaceEntry};

@@ -73,6 +73,7 @@ mod dispatch;
 mod filter;
 mod front;
 mod guard;
+mod negotiate;
 mod projection;
 mod refusal;
 mod stack;

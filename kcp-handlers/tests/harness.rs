@@ -1,5 +1,6 @@
 //! The harness passes right stacks, and each of its laws catches a stack that is broken on purpose.
-#![cfg(all(test, feature = "proptest"))]
+#![cfg(test)]
+#![cfg(feature = "proptest")]
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -146,7 +147,9 @@ fn letting_strangers_in_is_caught() {
     let check = Harness::new().check(|world| {
         let real = world.authenticator();
         let lenient = move |request: &Parts| {
-            futures_executor::block_on(real.authenticate(request)).unwrap().or(Some(User::new("alice")))
+            futures_executor::block_on(real.authenticate(request))
+                .unwrap()
+                .or(Some(User::new("alice")))
         };
         StackLayer::new(lenient, world.resolver(), world.authorizer()).layer(world.service())
     });

@@ -10,7 +10,7 @@ fn escapes_are_whole(text: &str) -> bool {
 
 #[inline]
 pub(super) fn decode_path(path: &str) -> Result<Cow<'_, str>, &'static str> {
-    if !path.as_bytes().contains(&b'%') {
+    if memchr::memchr(b'%', path.as_bytes()).is_none() {
         return Ok(path.into());
     }
     if !escapes_are_whole(path) {
@@ -19,11 +19,16 @@ pub(super) fn decode_path(path: &str) -> Result<Cow<'_, str>, &'static str> {
     percent_decode_str(path).decode_utf8().map_err(|_| "it is not UTF-8")
 }
 
+/// Whether a piece of a query means just what it says.
+#[inline]
+pub(super) fn is_plain(text: &str) -> bool {
+    memchr::memchr3(b'%', b'+', b';', text.as_bytes()).is_none()
+}
+
 /// A key or value of a query; `None` if Go would drop its pair.
 #[inline]
 pub(super) fn decode_query(text: &str) -> Option<Cow<'_, str>> {
-    // No early exit, so that the compiler can vectorise the usual case.
-    if !text.bytes().fold(false, |found, byte| found | matches!(byte, b'%' | b'+' | b';')) {
+    if is_plain(text) {
         return Some(Cow::Borrowed(text));
     }
     (!text.contains(';') && escapes_are_whole(text)).then(|| {

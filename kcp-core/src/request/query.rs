@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::escape::decode_query;
+use super::escape::{decode_query, is_plain};
+use crate::text::split_at_byte;
 use crate::{FieldSelector, LabelSelector};
 
 /// The first value of each parameter, as Kubernetes takes it.
@@ -27,12 +28,15 @@ pub(super) struct Selectors {
 impl<'a> ListQuery<'a> {
     pub(super) fn parse(query: &'a str) -> Self {
         let mut found = Self::default();
-        for pair in query.split('&') {
-            let (key, value) = match pair.bytes().position(|byte| byte == b'=') {
-                Some(at) => (&pair[..at], &pair[at + 1..]),
-                None => (pair, ""),
-            };
-            let slot = match decode_query(key).as_deref() {
+        // One look at the whole query spares the usual one a look at each of its pieces.
+        let plain = is_plain(query);
+        let decode = |text| if plain { Some(Cow::Borrowed(text)) } else { decode_query(text) };
+        let mut rest = query;
+        while !rest.is_empty() {
+            let pair;
+            (pair, rest) = split_at_byte(rest, b'&');
+            let (key, value) = split_at_byte(pair, b'=');
+            let slot = match decode(key).as_deref() {
                 Some("watch") => &mut found.watch,
                 Some("limit") => &mut found.limit,
                 Some("timeoutSeconds") => &mut found.timeout_seconds,
@@ -41,7 +45,7 @@ impl<'a> ListQuery<'a> {
                 _ => continue,
             };
             if slot.is_none() {
-                *slot = decode_query(value);
+                *slot = decode(value);
             }
         }
         found

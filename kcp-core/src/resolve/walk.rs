@@ -6,6 +6,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::entry::{Backend, Destination, Entry, Picked, Special};
 use super::{Lookup, Placement, Resolution, Unroutable, WorkspaceRef};
+use crate::text::split_at_byte;
 use crate::{ClusterName, WorkspacePath, home};
 
 /// The most links and local redirects that one resolution follows.
@@ -267,8 +268,5 @@ pub(super) fn extend(path: &WorkspacePath, below: &str) -> Option<WorkspacePath>
 
 #[inline]
 fn first_segment(segments: &str) -> (&str, &str) {
-    match segments.bytes().position(|byte| byte == b':') {
-        Some(end) => (&segments[..end], &segments[end + 1..]),
-        None => (segments, ""),
-    }
+    split_at_byte(segments, b':')
 }

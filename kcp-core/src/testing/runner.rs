@@ -1,6 +1,6 @@
 use std::{cell::RefCell, fmt};
 
-use proptest::strategy::Strategy;
+use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
 /// Tries a property on generated cases, and shrinks the first that fails.
@@ -55,15 +55,8 @@ impl Runner {
         strategy: S,
         property: impl Fn(&S::Value) -> Result<(), Violation>,
     ) -> Result<(), Failure> {
-        let config = Config {
-            cases: self.cases,
-            rng_seed: RngSeed::Fixed(self.seed),
-            failure_persistence: None,
-            max_shrink_iters: 20_000,
-            ..Config::default()
-        };
         let last = RefCell::new(None);
-        let outcome = TestRunner::new(config).run(&strategy, |value| {
+        let outcome = self.proptest_runner().run(&strategy, |value| {
             property(&value).map_err(|violation| {
                 let error = TestCaseError::fail(violation.to_string());
                 last.replace(Some(violation));
@@ -72,18 +65,64 @@ impl Runner {
         });
         let (violation, case) = match outcome {
             Ok(()) => return Ok(()),
-            Err(TestError::Abort(why)) => {
-                (Violation::new("enough-cases", why.message()), "none".to_owned())
-            }
+            Err(TestError::Abort(why)) => return Err(self.gave_up(why.message())),
             Err(TestError::Fail(why, value)) => {
                 let broken = last.take().filter(|violation| violation.to_string() == why.message());
                 (
                     broken.unwrap_or_else(|| Violation::new("no-panic", why.message())),
-                    format!("{value:?}"),
+                    format!("{value:#?}"),
                 )
             }
         };
         Err(Failure { violation, case, runner: self })
+    }
+
+    /// Like [`run`](Self::run), for a property that awaits, on any executor. Panics are not caught.
+    pub async fn run_async<S: Strategy>(
+        self,
+        strategy: S,
+        mut property: impl AsyncFnMut(&S::Value) -> Result<(), Violation>,
+    ) -> Result<(), Failure> {
+        let mut runner = self.proptest_runner();
+        let mut attempt = async |value: S::Value| {
+            let violation = property(&value).await.err()?;
+            Some(Failure { violation, case: format!("{value:#?}"), runner: self })
+        };
+        for _ in 0..self.cases {
+            let mut tree =
+                strategy.new_tree(&mut runner).map_err(|why| self.gave_up(why.message()))?;
+            let Some(mut smallest) = attempt(tree.current()).await else { continue };
+            let mut more = tree.simplify();
+            while more {
+                more = match attempt(tree.current()).await {
+                    Some(smaller) => {
+                        smallest = smaller;
+                        tree.simplify()
+                    }
+                    None => tree.complicate(),
+                };
+            }
+            return Err(smallest);
+        }
+        Ok(())
+    }
+
+    fn proptest_runner(self) -> TestRunner {
+        TestRunner::new(Config {
+            cases: self.cases,
+            rng_seed: RngSeed::Fixed(self.seed),
+            failure_persistence: None,
+            max_shrink_iters: 20_000,
+            ..Config::default()
+        })
+    }
+
+    fn gave_up(self, why: &str) -> Failure {
+        Failure {
+            violation: Violation::new("enough-cases", why),
+            case: "none".to_owned(),
+            runner: self,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use kcp_core::{Quoted, RequestInfo, RequestedCluster, Status};
 
 use crate::{Refusal, RequestContext};
 
-pub(super) const DECISION_ANNOTATION: &str = "authorization.k8s.io/decision";
+pub(crate) const DECISION_ANNOTATION: &str = "authorization.k8s.io/decision";
 
 /// The one 403. It is made from the request alone, so that it cannot tell a closed workspace from an
 /// unknown one; `reason` goes only to the audit annotations.

@@ -31,8 +31,6 @@ pub(super) struct Verdict {
 /// Why not, for the audit annotations.
 type Reason = Cow<'static, str>;
 
-const NOT_FORWARDED: &str = "the authorizer left the decision to a backend, and there is none";
-
 pub(super) struct Judge<'a, Z> {
     authorizer: &'a Z,
     rules: Rules,
@@ -69,10 +67,8 @@ impl<'a, Z: Authorizer> Judge<'a, Z> {
         let scope = scope.ok_or_else(|| deny("the route has no scope to authorize in".into()))?;
         self.pass(user, gates).await.map_err(deny)?;
         let request = self.ask(&question(scope)).await.map_err(deny)?;
-        if request == Clearance::Delegated
-            && !matches!(resolution.route(), Route::Proxy(_) | Route::Redirect(_))
-        {
-            return Err(deny(NOT_FORWARDED.into()));
+        if !matches!(resolution.route(), Route::Proxy(_) | Route::Redirect(_)) {
+            settled_here(request).map_err(deny)?;
         }
 
         let mut discovery = None;
@@ -96,14 +92,10 @@ impl<'a, Z: Authorizer> Judge<'a, Z> {
                 self.rules.workspace_group,
                 TenancyApi::RESOURCE,
             );
-            let reason = match self.ask(&question.with_name(gate.name())).await {
-                Ok(Clearance::Allowed) => continue,
-                Ok(Clearance::Delegated) => NOT_FORWARDED.into(),
-                Err(reason) => reason,
-            };
-            return Err(
-                format!("the caller may not get the mounted workspace {gate}: {reason}").into()
-            );
+            let answer = self.ask(&question.with_name(gate.name())).await.and_then(settled_here);
+            answer.map_err(|reason| {
+                format!("the caller may not get the mounted workspace {gate}: {reason}")
+            })?;
         }
         Ok(())
     }
@@ -112,15 +104,37 @@ impl<'a, Z: Authorizer> Judge<'a, Z> {
         if !self.rules.foreign_users && question.is_foreign() {
             return Err("the user was issued by another logical cluster".into());
         }
-        match self.authorizer.authorize(question).await {
-            Ok(Decision::Allow) => Ok(Clearance::Allowed),
-            Ok(Decision::Delegate) => Ok(Clearance::Delegated),
-            Ok(Decision::Deny(reason)) => Err(reason),
-            Ok(_) => Err("no rule allows it".into()),
-            Err(error) => {
-                tracing::warn!(%error, "authorization failed");
-                Err(format!("the authorizer failed: {error}").into())
-            }
+        ask(self.authorizer, question).await
+    }
+}
+
+/// An authorizer's answer, with every kind of no as a reason.
+async fn ask(authorizer: &impl Authorizer, question: &Attributes<'_>) -> Result<Clearance, Reason> {
+    match authorizer.authorize(question).await {
+        Ok(Decision::Allow) => Ok(Clearance::Allowed),
+        Ok(Decision::Delegate) => Ok(Clearance::Delegated),
+        Ok(Decision::Deny(reason)) => Err(reason),
+        Ok(_) => Err("no rule allows it".into()),
+        Err(error) => {
+            tracing::warn!(%error, "authorization failed");
+            Err(format!("the authorizer failed: {error}").into())
+        }
+    }
+}
+
+/// Like [`ask`], for a question that no backend could answer instead.
+pub(crate) async fn ask_here(
+    authorizer: &impl Authorizer,
+    question: &Attributes<'_>,
+) -> Result<(), Reason> {
+    settled_here(ask(authorizer, question).await?)
+}
+
+fn settled_here(clearance: Clearance) -> Result<(), Reason> {
+    match clearance {
+        Clearance::Allowed => Ok(()),
+        Clearance::Delegated => {
+            Err("the authorizer left the decision to a backend, and there is none".into())
         }
     }
 }

@@ -8,5 +8,6 @@ mod resolve;
 
 pub use authentication::{AuthenticationLayer, Authenticator, bearer_token};
 pub use authorization::AuthorizationLayer;
-pub(crate) use denial::{forbidden, unroutable};
+pub(crate) use denial::{DECISION_ANNOTATION, forbidden, unroutable};
+pub(crate) use judge::ask_here;
 pub use resolve::ResolveLayer;

@@ -1,6 +1,6 @@
 use http::uri::{PathAndQuery, Uri};
 use http::{HeaderMap, request::Parts};
-use kcp_core::{RequestedCluster, WorkspacePath};
+use kcp_core::{NameError, RequestedCluster, WorkspacePath};
 use percent_encoding::percent_decode_str;
 
 use super::{CLUSTER_HEADER, ambiguity};
@@ -42,27 +42,45 @@ impl ClusterScopeLayer {
         headers: &HeaderMap,
     ) -> Result<(ClusterScope, Option<PathAndQuery>), Refusal> {
         let (sent, path) = (uri::path_and_query(uri), uri.path());
+        // A valid workspace holds nothing ambiguous however it is escaped, and kubectl escapes `*`.
+        if let Some((cluster, rest)) = uri::split_cluster(path)
+            && !ambiguity::is_unusual(rest)
+            && let Ok(cluster) = parse_cluster(cluster)
+        {
+            return prefixed(cluster, sent.get(path.len() - rest.len()..).unwrap_or_default());
+        }
         let canonical = match ambiguity::is_unusual(path) {
             true => Some(ambiguity::canonical(path)? + sent.get(path.len()..).unwrap_or_default()),
             false => None,
         };
-        let Some((cluster, rest)) = uri::split_cluster(canonical.as_deref().unwrap_or(sent)) else {
-            let scope = match (from_header(headers)?, &self.default) {
-                (Some(cluster), _) => ClusterScope::Named(cluster),
-                (None, Some(default)) => ClusterScope::Default(default.clone().into()),
-                (None, None) => ClusterScope::Missing,
-            };
-            return Ok((scope, canonical.map(uri::parse).transpose()?));
+        if let Some((cluster, rest)) = uri::split_cluster(canonical.as_deref().unwrap_or(sent)) {
+            return prefixed(parse_cluster(cluster).map_err(Refusal::bad_request)?, rest);
+        }
+        let scope = match (from_header(headers)?, &self.default) {
+            (Some(cluster), _) => ClusterScope::Named(cluster),
+            (None, Some(default)) => ClusterScope::Default(default.clone().into()),
+            (None, None) => ClusterScope::Missing,
         };
-        let cluster = match canonical {
-            Some(_) => percent_decode_str(cluster).decode_utf8_lossy().parse(),
-            None => cluster.parse(),
-        };
-        let cluster = cluster.map_err(Refusal::bad_request)?;
-        let rest =
-            if rest.starts_with('/') { uri::parse(rest) } else { uri::parse(format!("/{rest}")) };
-        Ok((ClusterScope::Named(cluster), Some(rest?)))
+        Ok((scope, canonical.map(uri::parse).transpose()?))
     }
+}
+
+#[inline]
+fn parse_cluster(segment: &str) -> Result<RequestedCluster, NameError> {
+    match segment {
+        "%2A" => Ok(RequestedCluster::Wildcard),
+        _ => segment.parse().or_else(|_| percent_decode_str(segment).decode_utf8_lossy().parse()),
+    }
+}
+
+#[inline]
+fn prefixed(
+    cluster: RequestedCluster,
+    rest: &str,
+) -> Result<(ClusterScope, Option<PathAndQuery>), Refusal> {
+    let rest =
+        if rest.starts_with('/') { uri::parse(rest) } else { uri::parse(format!("/{rest}")) };
+    Ok((ClusterScope::Named(cluster), Some(rest?)))
 }
 
 impl Filter for ClusterScopeLayer {

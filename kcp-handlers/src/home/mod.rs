@@ -56,7 +56,7 @@
 //! ```
 
 #[cfg(feature = "proptest")]
-pub mod testing;
+pub(crate) mod testing;
 
 mod layer;
 mod objects;

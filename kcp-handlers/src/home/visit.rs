@@ -4,14 +4,14 @@
 use std::borrow::Cow;
 
 use http::StatusCode;
-use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
+use kcp_core::auth::{Attributes, Authorizer, Scope, User};
 use kcp_core::workspace::{TenancyApi, Workspace};
 use kcp_core::{BoxError, ClusterName, Status, Verb, WorkspacePath};
 
 use super::layer::{NAME, Settings, may_have_home};
 use super::store::Progress;
 use super::{Grant, HomeStore, NewWorkspace, StoredWorkspace, tilde};
-use crate::access::forbidden;
+use crate::access::{DECISION_ANNOTATION, ask_here, forbidden};
 use crate::{Refusal, RequestContext};
 
 pub(super) struct Visit<'a, T, Z> {
@@ -31,12 +31,12 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         let root = ClusterName::root();
         let info = self.context.need_request_info(NAME)?;
         let question = Attributes::for_request(self.user, Scope::Cluster(&root), info);
-        self.ask(&question).await.map_err(|reason| self.forbid(reason))?;
+        ask_here(self.authorizer, &question).await.map_err(|reason| self.forbid(reason))?;
         // This follows from the caller's name alone, so it gives nothing away.
         let home = (self.settings.scheme.home_of(self.user.name()))
             .map_err(|error| Refusal::new(StatusCode::FORBIDDEN, error.to_string()))?;
         let stored = self.own(&home).await?;
-        self.context.annotate("authorization.k8s.io/decision", "allow");
+        self.context.annotate(DECISION_ANNOTATION, "allow");
         Ok(tilde::workspace(self.settings, &home, self.user.name(), stored))
     }
 
@@ -118,20 +118,7 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         let scope = Scope::Cluster(&root);
         let question =
             Attributes::new(self.user, scope, &Verb::Create, group, TenancyApi::RESOURCE);
-        self.ask(&question.with_name(tilde::NAME)).await
-    }
-
-    /// The error is the reason, for the audit annotations. There is no backend to delegate to.
-    async fn ask(&self, question: &Attributes<'_>) -> Result<(), Cow<'static, str>> {
-        match self.authorizer.authorize(question).await {
-            Ok(Decision::Allow) => Ok(()),
-            Ok(Decision::Deny(reason)) => Err(reason),
-            Ok(_) => Err("no rule allows it".into()),
-            Err(error) => {
-                tracing::warn!(%error, "authorization failed");
-                Err(format!("the authorizer failed: {error}").into())
-            }
-        }
+        ask_here(self.authorizer, &question.with_name(tilde::NAME)).await
     }
 
     fn forbid(&self, reason: impl Into<Cow<'static, str>>) -> Refusal {

@@ -37,7 +37,10 @@ mod wire;
 
 pub use age::age;
 pub use layer::{TableFuture, TableLayer, TableService};
-pub use options::{IncludeObject, TableOptions};
+pub use options::TableOptions;
+
+pub use crate::negotiate::IncludeObject;
+
 pub use printer::{Printer, TableConverter};
 pub use provider::TableProvider;
 pub use wire::{Column, Row, Table};

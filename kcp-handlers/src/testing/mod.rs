@@ -31,3 +31,5 @@ pub use law::Law;
 pub use observation::{Observation, Question};
 pub use request::{TestRequest, request};
 pub use world::{RecordingService, World};
+
+pub use crate::home::testing::StoreCheck;

@@ -5,9 +5,10 @@ use std::sync::Mutex;
 
 use futures_executor::block_on;
 use kcp_core::home::HomeScheme;
+use kcp_core::testing::{Failure, Runner};
 use kcp_core::{BoxError, WorkspacePath};
-use kcp_handlers::home::testing::{StoreCheck, StoreCheckError};
 use kcp_handlers::home::{Grant, HomeStore, NewWorkspace, StoredWorkspace};
+use kcp_handlers::testing::StoreCheck;
 
 use crate::host::FORMATS;
 use crate::store::{Store, yield_now};
@@ -85,14 +86,14 @@ impl HomeStore for Faulty {
     }
 }
 
-fn check(check: &StoreCheck, fault: Fault) -> Result<(), StoreCheckError> {
+fn check(check: &StoreCheck, fault: Fault) -> Result<(), Failure> {
     block_on(check.run(async || Faulty(fault, Mutex::default()), async |_| {}))
 }
 
 #[test]
 fn sound_stores_pass_under_every_scheme_even_if_they_settle_late() {
     for scheme in FORMATS.map(HomeScheme::new) {
-        let under = StoreCheck::new().with_scheme(scheme.clone());
+        let under = StoreCheck::new().scheme(scheme.clone());
         check(&under, Fault::None).unwrap();
         let slow = async || {
             let store = Store::new(&scheme);
@@ -122,7 +123,8 @@ fn each_broken_store_fails_the_law_that_it_breaks() {
         (Fault::StaleCache, "get-now-agrees"),
     ] {
         for seed in 0..4 {
-            let error = check(&StoreCheck::new().with_seed(seed), fault).unwrap_err();
+            let error = check(&StoreCheck::new().runner(Runner::new().cases(64).seed(seed)), fault)
+                .unwrap_err();
             assert_eq!(error.law(), law, "{fault:?}: {error}");
         }
     }
@@ -130,17 +132,13 @@ fn each_broken_store_fails_the_law_that_it_breaks() {
 
 #[test]
 fn a_report_has_the_law_the_smallest_history_and_a_seed_that_replays_it() {
-    let run = || check(&StoreCheck::new().with_seed(9), Fault::ChecksThenInserts).unwrap_err();
-    let report = run().to_string();
-    let lines: Vec<_> = report.lines().collect();
-    assert!(lines[0].starts_with("the home store breaks the law first-owner-stays: "), "{report}");
-    assert_eq!(
-        lines[1..],
-        [
-            "the smallest history:",
-            r#"  the home of "alice": create for that user and for "rival" at once"#,
-            "to replay: with_seed(9)",
-        ]
-    );
+    let run = || {
+        check(&StoreCheck::new().runner(Runner::new().seed(9)), Fault::ChecksThenInserts)
+            .unwrap_err()
+    };
+    let failure = run();
+    assert_eq!((failure.law(), failure.runner()), ("first-owner-stays", Runner::new().seed(9)));
+    let step = r#"the home of "alice": create for that user and for "rival" at once"#;
+    assert_eq!(failure.case(), format!("[\n    {step},\n]"));
     assert_eq!(run(), run());
 }

@@ -11,7 +11,7 @@ pub(super) const USERS: &[&str] = &["alice", "bob", "oidc:Zo\u{eb} \"o'k\"/a@exa
 /// Stands for a second user whose name gives the same path.
 pub(super) const RIVAL: &str = "rival";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(super) struct Step {
     pub(super) user: &'static str,
     pub(super) action: Action,
@@ -41,7 +41,7 @@ pub(super) fn strategy() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 1..10)
 }
 
-impl fmt::Display for Step {
+impl fmt::Debug for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the home of {:?}: ", self.user)?;
         match self.action {

@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::task::Poll;
 
 use futures_util::future::try_join;
+use kcp_core::testing::Violation;
 use kcp_core::{BoxError, WorkspacePath};
 
 use super::StoreCheck;
@@ -21,13 +22,12 @@ const GRANTED: &str = "granted-after-grant";
 const NOT_REPLACED: &str = "nothing-is-replaced";
 const GET_NOW_AGREES: &str = "get-now-agrees";
 
-pub(super) struct Broken {
-    pub(super) law: &'static str,
-    pub(super) detail: String,
-}
-
-fn require(holds: bool, law: &'static str, detail: impl FnOnce() -> String) -> Result<(), Broken> {
-    if holds { Ok(()) } else { Err(Broken { law, detail: detail() }) }
+fn require(
+    holds: bool,
+    law: &'static str,
+    detail: impl FnOnce() -> String,
+) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(Violation::new(law, detail())) }
 }
 
 /// What may be shown of one home.
@@ -57,7 +57,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
         Self { check, store, settle, homes }
     }
 
-    pub(super) async fn run(mut self, history: &[Step]) -> Result<(), Broken> {
+    pub(super) async fn run(mut self, history: &[Step]) -> Result<(), Violation> {
         self.observe().await?;
         for step in history {
             let home =
@@ -83,7 +83,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
         Ok(())
     }
 
-    async fn create_buckets(&mut self, home: &WorkspacePath) -> Result<(), Broken> {
+    async fn create_buckets(&mut self, home: &WorkspacePath) -> Result<(), Violation> {
         for bucket in self.check.scheme.buckets_above(home) {
             let new = NewWorkspace::new(&bucket, None, self.check.api);
             succeeded("create", self.store.create(&new).await)?;
@@ -102,7 +102,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
         home: &WorkspacePath,
         owner: &'static str,
         polls: Option<usize>,
-    ) -> Result<(), Broken> {
+    ) -> Result<(), Violation> {
         let new = NewWorkspace::new(home, Some(owner), self.check.api);
         let finished = succeeded("create", drop_after(polls, self.store.create(&new)).await)?;
         let expected = self.expected(home);
@@ -114,7 +114,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
     }
 
     /// Each reads the home back at once, as the layer does before it grants.
-    async fn race(&mut self, home: &WorkspacePath, user: &'static str) -> Result<(), Broken> {
+    async fn race(&mut self, home: &WorkspacePath, user: &'static str) -> Result<(), Violation> {
         let (store, api) = (self.store, self.check.api);
         let racer = async |owner| {
             succeeded("create", store.create(&NewWorkspace::new(home, Some(owner), api)).await)?;
@@ -132,7 +132,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
         self.observe().await
     }
 
-    async fn grant(&mut self, home: &WorkspacePath, polls: Option<usize>) -> Result<(), Broken> {
+    async fn grant(&mut self, home: &WorkspacePath, polls: Option<usize>) -> Result<(), Violation> {
         let owner = self.expected(home).owners.first().copied().unwrap_or_default();
         let grant = Grant::new(home, owner, self.check.api);
         let finished = succeeded("grant", drop_after(polls, self.store.grant(&grant)).await)?;
@@ -145,7 +145,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
         self.homes.entry(home.clone()).or_default()
     }
 
-    async fn observe(&mut self) -> Result<(), Broken> {
+    async fn observe(&mut self) -> Result<(), Violation> {
         (self.settle)(self.store).await;
         for (home, expected) in &mut self.homes {
             let stored = succeeded("get", self.store.get(home).await)?;
@@ -162,7 +162,11 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
 }
 
 impl Expected {
-    fn see(&mut self, home: &WorkspacePath, stored: Option<StoredWorkspace>) -> Result<(), Broken> {
+    fn see(
+        &mut self,
+        home: &WorkspacePath,
+        stored: Option<StoredWorkspace>,
+    ) -> Result<(), Violation> {
         let shown = || format!("{home} is shown as {stored:?}");
         let ready = stored.as_ref().filter(|stored| stored.progress == Progress::Ready);
         require(stored.is_none() || !self.owners.is_empty(), ONLY_CREATED, shown)?;
@@ -180,7 +184,11 @@ impl Expected {
         Ok(())
     }
 
-    fn see_owner(&mut self, home: &WorkspacePath, stored: &StoredWorkspace) -> Result<(), Broken> {
+    fn see_owner(
+        &mut self,
+        home: &WorkspacePath,
+        stored: &StoredWorkspace,
+    ) -> Result<(), Violation> {
         let owner = self.owners.iter().copied().find(|owner| stored.is_owned_by(owner));
         require(owner.is_some(), OWNER_STAYS, || {
             format!("the owner of {home} is {:?}, not one of {:?}", stored.owner, self.owners)
@@ -190,9 +198,8 @@ impl Expected {
     }
 }
 
-fn succeeded<T>(call: &str, outcome: Result<T, BoxError>) -> Result<T, Broken> {
-    outcome
-        .map_err(|error| Broken { law: CALLS_SUCCEED, detail: format!("{call} failed: {error}") })
+fn succeeded<T>(call: &str, outcome: Result<T, BoxError>) -> Result<T, Violation> {
+    outcome.map_err(|error| Violation::new(CALLS_SUCCEED, format!("{call} failed: {error}")))
 }
 
 /// Whether `call` finished within that many polls. With no number it is never dropped.

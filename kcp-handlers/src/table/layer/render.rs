@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::TableLayer;
-use super::negotiate::{Form, Wish};
+use super::negotiate::Wish;
 use crate::Refusal;
+use crate::negotiate::Form;
 use crate::table::printer::metadata_of;
 use crate::table::source::{Source, is_list};
 use crate::table::{Printer, Table, TableError, TableOptions};
