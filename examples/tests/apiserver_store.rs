@@ -33,7 +33,11 @@ fn new_store() -> Store {
 async fn the_store_keeps_the_laws_of_a_home_store_under_each_scheme() {
     for format in ["base32", "buckets", "hashed"] {
         let check = StoreCheck::new().scheme(HomeScheme::new(format.parse().unwrap()));
-        check.with_cases(16).run(async || new_store(), async |_| {}).await.unwrap();
+        check
+            .runner(kcp_core::testing::Runner::new().cases(16))
+            .run(async || new_store(), async |_| {})
+            .await
+            .unwrap();
     }
 }
 
