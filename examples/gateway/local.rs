@@ -1,7 +1,7 @@
 //! Serves a logical cluster that no shard holds. All that it has is its Workspaces, read-only and with
 //! their mounts' status, which exists nowhere but in the gateway's memory.
 
-use axum::{Json, Router, response::IntoResponse};
+use axum::{Json, Router, body::Bytes, response::IntoResponse, routing};
 use http::{StatusCode, request::Parts};
 use kcp_core::resolve::WorkspaceRef;
 use kcp_core::workspace::{TenancyApi, Workspace};
@@ -14,10 +14,12 @@ use crate::tree::Tree;
 const API: TenancyApi = TenancyApi::KCP_IO;
 
 pub fn router(tree: Tree) -> Router {
-    Router::new().fallback(async move |request: Parts| match answer(&tree, &request) {
+    let json = async move |request: Parts| match answer(&tree, &request) {
         Ok(json) => Json(json).into_response(),
         Err(refusal) => refusal.into_response(),
-    })
+    };
+    // Without this document, however empty, kubectl will not apply a cherry-picked resource.
+    Router::new().route("/openapi/v2", routing::get(async || Bytes::new())).fallback(json)
 }
 
 fn answer(tree: &Tree, parts: &Parts) -> Result<Value, Refusal> {

@@ -11,8 +11,9 @@ mod objects;
 mod reviews;
 mod tree;
 
-use std::{io::IsTerminal, net::SocketAddr, sync::Arc, time::Duration};
-use std::{path::Path, path::PathBuf, process::ExitCode};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{io::IsTerminal, net::SocketAddr, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use axum::body::Body;
@@ -28,6 +29,7 @@ use kcp_examples::{
     manifest, targets::TargetFlags, terminal, tls::Authority, transport::Transport,
 };
 use kcp_handlers::proxy::{Binding, ProxyLayer};
+use kcp_handlers::table::{TableLayer, TableProvider};
 use kcp_handlers::{Authenticator, StackLayer, server::Server};
 use tower::ServiceBuilder;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -126,11 +128,9 @@ async fn from_server(args: &Args, kubeconfig: &Path) -> Result<()> {
         is_failing: false.into(),
     });
     let (_, listener) = listen(args).await?;
-    let hint = format!(
-        "--kubeconfig {} --certificate-authority {}",
-        kubeconfig.display(),
-        args.dir.join("ca.crt").display()
-    );
+    let ca = args.dir.join("ca.crt");
+    let hint =
+        format!("--kubeconfig {} --certificate-authority {}", quoted(kubeconfig), quoted(&ca));
     let identities = Identities(args.identity.iter().cloned().collect());
     let feeding = tokio::spawn(feed::run(source, identities, tree.clone()));
     let gateway = Gateway { args, listener, tree, proxy, hint };
@@ -151,10 +151,15 @@ async fn from_files(args: &Args) -> Result<()> {
         &format!("{}/clusters/root", listener.url()),
         &tokens,
     )?;
-    let hint = format!("--kubeconfig {}", kubeconfig.display());
+    let hint = format!("--kubeconfig {}", quoted(&kubeconfig));
     let gateway = Gateway { args, listener, tree: tree.clone(), proxy, hint };
     let authorizer = move |request: &Attributes<'_>| files::authorize(&tree, request);
     gateway.serve(files::authenticator(&tokens), authorizer).await
+}
+
+/// As one word of a shell command.
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
 }
 
 fn pem(certificates: &[Vec<u8>]) -> String {
@@ -209,6 +214,7 @@ impl Gateway<'_> {
         let service = ServiceBuilder::new()
             .map_response(move |response: Response<_>| doubt(&watched, response.map(Body::new)))
             .layer(stack.default_cluster(WorkspacePath::root()).proxy(proxy))
+            .layer(TableLayer::new(TableProvider::new(), SystemTime::now))
             .service(local::router(tree));
         listener.run(server, service).await
     }

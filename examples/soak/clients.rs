@@ -19,7 +19,7 @@ use crate::until;
 use crate::world::{Counts, DRIFTING, MOUNTS, Open, TENANTS, pick, tenant};
 
 /// Users who make short requests beside the watches.
-const CALLERS: usize = 4;
+const CALLERS: usize = 16;
 /// Watches on one HTTP/2 connection.
 const STREAMS: usize = 50;
 /// Watches that are first opened at one time.
@@ -72,7 +72,7 @@ impl Caller {
     async fn watch(self, user: String) {
         loop {
             self.call(&user, &format!("root:{user}:m{}", pick(MOUNTS)), "?watch=true").await;
-            sleep(Duration::from_millis(200 + pick(600) as u64)).await;
+            sleep(Duration::from_millis(500 + pick(4000) as u64)).await;
         }
     }
 
@@ -80,14 +80,14 @@ impl Caller {
     async fn wander(self) {
         loop {
             let user = tenant(pick(TENANTS));
-            let owner = if pick(2) == 0 { user.clone() } else { tenant(pick(TENANTS)) };
+            let owner = if pick(3) > 0 { user.clone() } else { tenant(pick(TENANTS)) };
             let start = match pick(3) {
                 0 => format!("root:{DRIFTING}"),
                 1 => format!("root:{owner}"),
                 _ => owner,
             };
             let path = if pick(3) == 0 { start } else { format!("{start}:m{}", pick(MOUNTS)) };
-            if timeout(Duration::from_millis(500), self.call(&user, &path, "")).await.is_err() {
+            if timeout(Duration::from_secs(1), self.call(&user, &path, "")).await.is_err() {
                 self.counts.failed.fetch_add(1, Relaxed);
             }
             sleep(Duration::from_millis(10)).await;
@@ -111,7 +111,8 @@ impl Caller {
             response.into_body().collect().await?;
             return Ok(());
         }
-        self.counts.served.fetch_add(1, Relaxed);
+        let count = if query.is_empty() { &self.counts.served } else { &self.counts.watches };
+        count.fetch_add(1, Relaxed);
         let _open = (!query.is_empty()).then(|| Open::new(&self.counts.open_at_clients));
         let (mut body, mut unread) = (response.into_body(), Vec::new());
         while let Some(frame) = body.frame().await {

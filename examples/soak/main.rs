@@ -21,6 +21,7 @@ use kcp_examples::testing::{DEADLINE, Process};
 use kcp_examples::tls::Authority;
 use rustls::ClientConfig;
 
+use server::Health;
 use usage::Usage;
 use world::World;
 
@@ -35,9 +36,9 @@ struct Args {
     #[arg(long, default_value_t = 8, value_parser = value_parser!(u16).range(2..))]
     rounds: u16,
 
-    /// How long things break in each round
-    #[arg(long, default_value_t = 8)]
-    seconds: u16,
+    /// Short requests to serve in each round while things break
+    #[arg(long, default_value_t = 400, value_parser = value_parser!(u16).range(1..))]
+    requests: u16,
 
     /// The gateway program. Without this, cargo builds it
     #[arg(long, value_name = "FILE")]
@@ -83,9 +84,10 @@ async fn soak(args: &Args, mut command: Command) -> Result<()> {
     for number in 1..=args.rounds {
         let loaded = round(args, &world, &gateway, &url, &tls).await?;
         // Idle connections are kept for a minute, which is not worth waiting for.
-        world.restart_servers();
+        world.set_all(Health::Dead);
         let closed = || Ok(Usage::of(&gateway)?.descriptors <= idle.descriptors);
         until("the gateway's descriptors to return to their level", closed).await?;
+        world.set_all(Health::Up);
         let rest = Usage::at_rest(&gateway).await?;
         print(&format!("round {number}: {loaded} with every watch open; {rest} afterwards\n"))?;
         memory.push(rest.kib);
@@ -93,6 +95,7 @@ async fn soak(args: &Args, mut command: Command) -> Result<()> {
 
     let counts = &world.counts;
     let rows = [
+        ("watches opened", &counts.watches),
         ("requests served", &counts.served),
         ("requests refused", &counts.refused),
         ("requests cut off", &counts.failed),
@@ -119,7 +122,7 @@ async fn round(
     let loaded = Usage::of(gateway)?;
     tokio::select! {
         () = world.churn() => {}
-        () = world.break_things(Duration::from_secs(args.seconds.into())) => {}
+        broken = world.break_things(args.requests.into()) => broken?,
     }
     clients.shutdown().await;
     world.mend();

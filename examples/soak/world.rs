@@ -10,10 +10,11 @@ use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Uri};
 use kcp_examples::tls::Authority;
 use serde_json::json;
-use tokio::time::sleep;
+use tokio::{sync::watch, time::sleep};
 
 use crate::server::{Health, Server, lines};
 use crate::shard::{EDGE_API, Shard};
+use crate::until;
 
 pub const TENANTS: usize = 20;
 pub const MOUNTS: usize = 4;
@@ -35,6 +36,8 @@ pub fn pick(bound: usize) -> usize {
 pub struct Counts {
     /// Requests that reached, and answers that came from, a tenant other than the caller's.
     pub wrong_tenant: AtomicUsize,
+    pub watches: AtomicUsize,
+    /// Short requests alone.
     pub served: AtomicUsize,
     pub refused: AtomicUsize,
     pub failed: AtomicUsize,
@@ -43,6 +46,7 @@ pub struct Counts {
     pub outages: AtomicUsize,
     pub open_at_clients: Arc<AtomicUsize>,
     pub open_at_backends: Arc<AtomicUsize>,
+    event_due: watch::Sender<()>,
 }
 
 /// Counts as one until it is dropped.
@@ -102,9 +106,9 @@ impl World {
         }
     }
 
-    /// Closes every connection, so that the gateway holds no idle ones.
-    pub fn restart_servers(&self) {
-        self.backends.iter().chain([&self.shard.server]).for_each(Server::restart);
+    /// Sets the health of every backend and of the shard.
+    pub fn set_all(&self, health: Health) {
+        self.backends.iter().chain([&self.shard.server]).for_each(|server| server.set(health));
     }
 
     /// Points a mount at any backend, through an Edge or by its own URL.
@@ -143,18 +147,22 @@ impl World {
             self.mount(owner, &brief, true);
             self.shard.delete("workspaces", &cluster, &brief);
             self.shard.delete("edges", &cluster, &brief);
-            sleep(Duration::from_millis(20)).await;
+            sleep(Duration::from_millis(50)).await;
         }
     }
 
-    /// Kills and stalls backends in turn, and restarts the shard, within about `time`.
-    pub async fn break_things(&self, time: Duration) {
+    /// Kills and stalls backends in turn, and restarts the shard, until `requests` short ones have
+    /// been served. Counting them, and not seconds, keeps a slow machine from passing on less.
+    pub async fn break_things(&self, requests: usize) -> Result<()> {
         let first = pick(BACKENDS);
         for turn in 0..BACKENDS {
             let backend = &self.backends[(first + turn) % BACKENDS];
             backend.set(if turn % 2 == 0 { Health::Dead } else { Health::Stalled });
             self.counts.outages.fetch_add(1, Relaxed);
-            sleep(time / BACKENDS as u32).await;
+            self.counts.event_due.send_replace(());
+            let goal = self.counts.served.load(Relaxed) + requests.div_ceil(BACKENDS);
+            let served = || Ok(self.counts.served.load(Relaxed) >= goal);
+            until("requests to be served beside a broken backend", served).await?;
             match turn {
                 0 => self.shard.server.restart(),
                 // Clients must also hang up on a backend that is still stalled.
@@ -163,11 +171,12 @@ impl World {
             }
             backend.set(Health::Up);
         }
+        Ok(())
     }
 }
 
-/// Says whose backend it is: once, or for a watch, every second. Some watches then fall silent, so
-/// that only the gateway can tell their backend that the client has left.
+/// Says whose backend it is: once, or for a watch, again at each outage. Between these a watch is
+/// silent, so only the gateway can tell its backend that the client has left.
 async fn backend(
     State(counts): State<Arc<Counts>>,
     Segments((tenant, _)): Segments<(String, String)>,
@@ -181,10 +190,9 @@ async fn backend(
     if uri.query().is_none() {
         return line.into();
     }
-    let pause = Duration::from_secs(if pick(4) == 0 { 3600 } else { 1 });
-    let ticks = stream::unfold(Open::new(&counts.open_at_backends), move |open| async move {
-        sleep(pause).await;
-        Some(((), open))
+    let state = (Open::new(&counts.open_at_backends), counts.event_due.subscribe());
+    let ticks = stream::unfold(state, |(open, mut due)| async move {
+        due.changed().await.ok().map(|()| ((), (open, due)))
     });
     lines(stream::iter([()]).chain(ticks).map(move |()| line.clone()))
 }

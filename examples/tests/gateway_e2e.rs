@@ -96,23 +96,35 @@ fn through(kube: &KubeApiserver, gateway: &ExampleServer, path: &str) -> Kubectl
 
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn kubectl_works_through_a_mount_and_the_audit_log_shows_its_user() {
+fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
     let (kube, dir) = (kube(), TempDir::new().unwrap());
-    apply(&kube.kubectl(), &[mount_of(&kube, "kube")]);
+    let local = |type_| json!({"URL": "/clusters/root:kube", "mount": {"type": type_}});
+    let picked = json!({"resources": [{"resource": "configmaps"}]});
+    #[rustfmt::skip]
+    apply(&kube.kubectl(), &[
+        mount_of(&kube, "kube"),
+        workspace("root", "link", local("LogicalCluster")),
+        workspace("root", "moved", local("Redirect")),
+        workspace("root", "picked", json!({"cluster": "root", "URL": kube.url(), "mount": picked})),
+    ]);
     let gateway = start(&kube, dir.path(), &[]);
     let alice = through(&kube, &gateway, "root:kube").context("alice");
 
-    let watch = alice.spawn(&["get", "configmaps", "--watch"]);
-    apply(
-        &alice,
-        &[json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "colours"}})],
-    );
-    watch.wait_for("colours");
-    alice.ok(&["delete", "configmap", "colours"]);
-    for verb in ["create", "delete"] {
-        let event = kube
-            .audit_event(|event| event["verb"] == verb && event["objectRef"]["name"] == "colours");
-        assert_eq!(event["user"]["username"], "alice");
+    for name in ["kube", "link", "moved", "picked"] {
+        let alice = through(&kube, &gateway, &format!("root:{name}")).context("alice");
+        let watch = alice.spawn(&["get", "configmaps", "--watch"]);
+        let map = format!("by-{name}");
+        apply(
+            &alice,
+            &[json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": map}})],
+        );
+        watch.wait_for(&map);
+        alice.ok(&["delete", "configmap", &map]);
+        for verb in ["create", "delete"] {
+            let event = kube
+                .audit_event(|event| event["verb"] == verb && event["objectRef"]["name"] == map);
+            assert_eq!(event["user"]["username"], "alice");
+        }
     }
     assert!(alice.run(&["get", "secrets"]).failure().contains(r#"User "alice" cannot list"#));
     assert!(alice.run(&["get", "secrets", "--as", "admin"]).failure().contains(r#"User "alice""#));
@@ -123,7 +135,10 @@ fn kubectl_works_through_a_mount_and_the_audit_log_shows_its_user() {
     );
 
     let listing = through(&kube, &gateway, "root").context("alice").ok(&["get", "ws"]);
-    assert!(listing.lines().any(|line| line.starts_with("kube ")), "{listing}");
+    assert!(
+        listing.lines().any(|line| line.starts_with("kube ") && line.contains(kube.url())),
+        "{listing}"
+    );
 }
 
 #[test]

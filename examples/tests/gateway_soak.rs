@@ -7,7 +7,7 @@ use kcp_examples::testing::{Output, example, run};
 fn soak(flags: &[&str]) -> Output {
     let mut soak = example("soak");
     soak.arg("--gateway").arg(example("gateway").get_program());
-    run(soak.args(["--watches", "40", "--rounds", "2", "--seconds", "1"]).args(flags), "")
+    run(soak.args(["--watches", "40", "--rounds", "2", "--requests", "60"]).args(flags), "")
 }
 
 #[test]
