@@ -19,7 +19,7 @@ const OPAQUE_TOKEN: &str = "0123456789abcdef0123456789abcdef";
 fn main() -> Result<(), BoxError> {
     let (rounds, size, fan_out) =
         if is_measuring() { (2001, 1_000_000, 100) } else { (3, 1000, 10) };
-    chain(rounds)?;
+    chain(rounds * 5)?;
     resolution(rounds / 2, Tree { size, fan_out })
 }
 
@@ -29,8 +29,8 @@ fn chain(rounds: usize) -> Result<(), BoxError> {
     let token = service_account_token();
     let mut samples = [const { Vec::new() }; 4];
     for _ in 0..rounds {
-        // A batch is small enough to stay in the cache, as a request that was just parsed is.
-        let batch = |uri, token| Vec::from_iter((0..32).map(|_| request(uri, token)));
+        // A batch is small enough for the CPU's and the allocator's caches, as in a running server.
+        let batch = |uri, token| Vec::from_iter((0..6).map(|_| request(uri, token)));
         samples[0].push(nanos_each(&mut batch(PLAIN, OPAQUE_TOKEN), floor)?);
         samples[1].push(nanos_each(&mut batch(PLAIN, OPAQUE_TOKEN), chain)?);
         samples[2].push(nanos_each(&mut batch(WATCH, OPAQUE_TOKEN), chain)?);
@@ -91,9 +91,13 @@ fn resolution(rounds: usize, tree: Tree) -> Result<(), BoxError> {
 
 /// Times `run` over inputs that were built before, and are dropped after. It must succeed on each.
 fn nanos_each<T>(inputs: &mut [T], mut run: impl FnMut(&mut T) -> bool) -> Result<f64, BoxError> {
-    let start = Instant::now();
-    let succeeded = inputs.iter_mut().all(|input| run(black_box(input)));
-    let nanos = start.elapsed().as_nanos() as f64;
+    let (mut succeeded, mut nanos) = (false, 0.0);
+    // Counting allocations would slow the floor most, and so flatter the ratios.
+    allocation_counter::opt_out(|| {
+        let (before, start) = (Instant::now(), Instant::now());
+        succeeded = inputs.iter_mut().all(|input| run(black_box(input)));
+        nanos = start.elapsed().saturating_sub(start - before).as_nanos() as f64;
+    });
     black_box(&inputs);
     succeeded
         .then(|| nanos / inputs.len() as f64)

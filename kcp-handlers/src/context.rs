@@ -20,8 +20,7 @@ pub struct RequestContext {
     pub(crate) scope: Option<ClusterScope>,
     pub(crate) audit: Option<AuditAnnotations>,
     pub(crate) request_info: Option<RequestInfo>,
-    /// With the path and query as they were before it was split off.
-    pub(crate) identity: Option<(Identity, PathAndQuery)>,
+    pub(crate) identity: Option<SplitIdentity>,
     pub(crate) user: Option<User>,
     pub(crate) resolution: Option<Box<Resolution>>,
     pub(crate) clearance: Option<Clearance>,
@@ -36,6 +35,14 @@ pub(crate) enum ClusterScope {
     Named(RequestedCluster),
     Default(RequestedCluster),
     Missing,
+}
+
+/// An identity, and the path and query that still had it: `unsplit` from byte `start` on.
+#[derive(Clone)]
+pub(crate) struct SplitIdentity {
+    pub(crate) identity: Identity,
+    pub(crate) unsplit: PathAndQuery,
+    pub(crate) start: usize,
 }
 
 /// How a request passed authorization.
@@ -88,7 +95,7 @@ impl RequestContext {
     /// The export identity that was split off the resource.
     #[inline]
     pub fn identity(&self) -> Option<&Identity> {
-        self.identity.as_ref().map(|(identity, _)| identity)
+        self.identity.as_ref().map(|split| &split.identity)
     }
 
     /// The authenticated caller.
@@ -174,8 +181,13 @@ impl RequestContext {
 
     /// What follows `/clusters/<path>` for a backend or a redirect: with its identity, if it had one.
     pub(crate) fn rest(&self, uri: &Uri) -> PathAndQuery {
-        let rest = self.identity.as_ref().map(|(_, unsplit)| unsplit).or(uri.path_and_query());
-        rest.cloned().unwrap_or(PathAndQuery::from_static("/"))
+        let rest = match &self.identity {
+            Some(split) => {
+                split.unsplit.as_str().get(split.start..).and_then(|rest| rest.parse().ok())
+            }
+            None => uri.path_and_query().cloned(),
+        };
+        rest.unwrap_or(PathAndQuery::from_static("/"))
     }
 
     /// Adds an audit annotation, if anything collects them.

@@ -39,11 +39,10 @@ impl RequestInfo {
     }
 
     /// Reads a method and the text of a path, with its query if it has one.
+    #[inline]
     pub fn parse(method: &Method, path_and_query: &str) -> Result<Self, RequestError> {
-        match path_and_query.split_once('?') {
-            Some((path, query)) => Self::from_parts(method, path, Some(query)),
-            None => Self::from_parts(method, path_and_query, None),
-        }
+        let end = memchr::memchr(b'?', path_and_query.as_bytes()).unwrap_or(path_and_query.len());
+        Self::from_parts(method, &path_and_query[..end], path_and_query.get(end + 1..))
     }
 
     #[inline]

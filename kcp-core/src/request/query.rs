@@ -31,11 +31,10 @@ impl<'a> ListQuery<'a> {
         // One look at the whole query spares the usual one a look at each of its pieces.
         let plain = is_plain(query);
         let decode = |text| if plain { Some(Cow::Borrowed(text)) } else { decode_query(text) };
-        let mut rest = query;
-        while !rest.is_empty() {
-            let pair;
-            (pair, rest) = split_at_byte(rest, b'&');
-            let (key, value) = split_at_byte(pair, b'=');
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'&', query.as_bytes()).chain([query.len()]) {
+            let (key, value) = split_at_byte(&query[start..end], b'=');
+            start = end + 1;
             let slot = match decode(key).as_deref() {
                 Some("watch") => &mut found.watch,
                 Some("limit") => &mut found.limit,

@@ -97,6 +97,20 @@ fn times_are_whole_seconds_in_utc() {
 }
 
 #[test]
+fn every_time_that_go_writes_is_read() {
+    for time in ["9999-12-31T23:59:59Z", "0001-01-01T00:00:00Z", "2026-01-31T12:00:00.123456Z"] {
+        assert_eq!(time.parse::<Time>().unwrap().to_string(), time);
+    }
+    assert_eq!(
+        "2026-01-31T12:00:00.1234567891234Z".parse::<Time>().unwrap().to_string(),
+        "2026-01-31T12:00:00.123456789Z"
+    );
+    assert!(
+        "2026-01-31Z".parse::<Time>().is_err() && "2026-01-31T12:00:00".parse::<Time>().is_err()
+    );
+}
+
+#[test]
 fn a_transition_time_moves_only_with_the_status() {
     let mut conditions = vec![Condition::new("Other", true)];
     let time = |conditions: &[Condition]| {

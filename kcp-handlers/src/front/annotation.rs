@@ -1,7 +1,5 @@
-use http::request::Parts;
-
-use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext};
+use super::head::{Head, front_filter};
+use crate::Refusal;
 
 /// Notes the requested workspace in the [audit annotations](crate::AuditAnnotations).
 #[derive(Clone, Debug)]
@@ -20,19 +18,11 @@ impl ClusterAnnotationLayer {
     pub fn key(self, key: &'static str) -> Self {
         Self { key }
     }
-}
 
-impl Default for ClusterAnnotationLayer {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Filter for ClusterAnnotationLayer {
     #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
+    pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
         const NAME: &str = "ClusterAnnotationLayer";
-        let context = RequestContext::entry(&mut request.extensions);
+        let context = &mut *head.context;
         context.need_scope(NAME)?;
         context.audit().ok_or_else(|| Refusal::misordered("AuditLayer", NAME))?;
         if let Some(cluster) = context.requested_cluster() {
@@ -42,4 +32,10 @@ impl Filter for ClusterAnnotationLayer {
     }
 }
 
-filter_layer!(ClusterAnnotationLayer);
+impl Default for ClusterAnnotationLayer {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+front_filter!(ClusterAnnotationLayer);

@@ -1,10 +1,9 @@
 use http::header::{ACCEPT, USER_AGENT};
-use http::request::Parts;
 
-use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext};
+use super::head::{Head, front_filter};
+use crate::Refusal;
 
-/// Keeps the `User-Agent` header in the context, for [`RequestContext::user_agent`].
+/// Keeps the `User-Agent` header in the context, for [`RequestContext::user_agent`](crate::RequestContext::user_agent).
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct UserAgentLayer;
@@ -14,21 +13,18 @@ impl UserAgentLayer {
     pub fn new() -> Self {
         Self
     }
-}
 
-impl Filter for UserAgentLayer {
     #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        RequestContext::entry(&mut request.extensions).user_agent =
-            request.headers.get(USER_AGENT).cloned();
+    pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
+        head.context.user_agent = head.headers.get(USER_AGENT).cloned();
         Ok(())
     }
 }
 
-filter_layer!(UserAgentLayer);
+front_filter!(UserAgentLayer);
 
-/// Keeps the `Accept` header in the context, for [`RequestContext::accept`] and
-/// [`RequestContext::asks_for_partial_metadata`]. As in Kubernetes, only the first one counts.
+/// Keeps the `Accept` header in the context, for [`RequestContext::accept`](crate::RequestContext::accept) and
+/// [`RequestContext::asks_for_partial_metadata`](crate::RequestContext::asks_for_partial_metadata). As in Kubernetes, only the first one counts.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct AcceptLayer;
@@ -38,15 +34,12 @@ impl AcceptLayer {
     pub fn new() -> Self {
         Self
     }
-}
 
-impl Filter for AcceptLayer {
     #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        RequestContext::entry(&mut request.extensions).accept =
-            request.headers.get(ACCEPT).cloned();
+    pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
+        head.context.accept = head.headers.get(ACCEPT).cloned();
         Ok(())
     }
 }
 
-filter_layer!(AcceptLayer);
+front_filter!(AcceptLayer);

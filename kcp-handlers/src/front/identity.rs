@@ -1,10 +1,9 @@
-use http::request::Parts;
-
-use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext, uri};
+use super::head::{Head, Target, front_filter};
+use crate::context::SplitIdentity;
+use crate::{Refusal, uri};
 
 /// Moves the identity of `resource:identity` out of the URI and the request info, into
-/// [`RequestContext::identity`].
+/// [`RequestContext::identity`](crate::RequestContext::identity).
 ///
 /// It runs before authorization, so that the authorizer and the handler see the same resource and
 /// identity. An empty resource or identity gets 400.
@@ -24,13 +23,11 @@ impl IdentityLayer {
     pub fn in_any_cluster(self) -> Self {
         Self { any_cluster: true }
     }
-}
 
-impl Filter for IdentityLayer {
     #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
+    pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
         const NAME: &str = "IdentityLayer";
-        let context = RequestContext::entry(&mut request.extensions);
+        let context = &mut *head.context;
         context.need_scope(NAME)?;
         context.need_request_info(NAME)?;
         if context.resolution.is_some() {
@@ -44,23 +41,21 @@ impl Filter for IdentityLayer {
             return Ok(());
         };
         let split =
-            info.resource_position().and_then(|position| without_identity(&request.uri, position));
+            info.resource_position().and_then(|position| without_identity(&head.target, position));
         // Only a layer that rewrote the URI after it was parsed can make the two disagree.
-        let split = split
+        let (split, (unsplit, start)) = (split.zip(head.target.snapshot()))
             .ok_or_else(|| Refusal::misordered("whatever rewrites the URI", "RequestInfoLayer"))?;
-        let unsplit = uri::replace(&mut request.uri, uri::parse(split)?)?;
-        context.identity = unsplit.into_parts().path_and_query.map(|unsplit| (identity, unsplit));
-        Ok(())
+        context.identity = Some(SplitIdentity { identity, unsplit, start });
+        head.rewrite(uri::parse(split)?)
     }
 }
 
-filter_layer!(IdentityLayer);
+front_filter!(IdentityLayer);
 
 /// The cluster scope has refused encoded slashes, so raw and decoded segments line up.
-fn without_identity(uri: &http::Uri, position: usize) -> Option<String> {
-    let (whole, path) = (uri::path_and_query(uri), uri.path().as_bytes());
-    let mut slashes =
-        path.iter().enumerate().filter_map(|(at, &byte)| (byte == b'/').then_some(at));
+fn without_identity(target: &Target<'_>, position: usize) -> Option<String> {
+    let (whole, path) = (target.as_str(), target.path().as_bytes());
+    let mut slashes = memchr::memchr_iter(b'/', path);
     let start = slashes.nth(position.checked_sub(1)?)?;
     let end = slashes.next().unwrap_or(path.len());
     let colon = (start..end)

@@ -2,6 +2,7 @@
 
 mod ambiguity;
 mod annotation;
+mod head;
 mod headers;
 mod identity;
 mod request_info;
@@ -15,10 +16,10 @@ pub use request_info::RequestInfoLayer;
 pub use scope::ClusterScopeLayer;
 pub use service_account::ServiceAccountLayer;
 
-use http::{HeaderName, request::Parts};
+use http::HeaderName;
 
-use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext};
+use crate::Refusal;
+use head::{Head, front_filter};
 
 /// Names the cluster when the path does not.
 pub(crate) static CLUSTER_HEADER: HeaderName = HeaderName::from_static("x-kubernetes-cluster");
@@ -69,19 +70,18 @@ impl FrontLayer {
     pub fn identity(self, identity: IdentityLayer) -> Self {
         Self { identity, ..self }
     }
-}
 
-impl Filter for FrontLayer {
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        UserAgentLayer.apply(request)?;
-        AcceptLayer.apply(request)?;
-        ServiceAccountLayer.apply(request)?;
-        self.scope.apply(request)?;
-        RequestContext::entry(&mut request.extensions).audit.get_or_insert_default();
-        self.annotation.apply(request)?;
-        RequestInfoLayer.apply(request)?;
-        self.identity.apply(request)
+    #[inline]
+    fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
+        UserAgentLayer.step(head)?;
+        AcceptLayer.step(head)?;
+        ServiceAccountLayer.step(head)?;
+        self.scope.step(head)?;
+        head.context.audit.get_or_insert_default();
+        self.annotation.step(head)?;
+        RequestInfoLayer.step(head)?;
+        self.identity.step(head)
     }
 }
 
-filter_layer!(FrontLayer);
+front_filter!(FrontLayer);

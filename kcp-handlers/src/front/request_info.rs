@@ -1,10 +1,7 @@
-use http::request::Parts;
-use kcp_core::RequestInfo;
+use super::head::{Head, front_filter};
+use crate::Refusal;
 
-use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext};
-
-/// Parses the request once, for [`RequestContext::request_info`]. A path with no meaning gets 400.
+/// Parses the request once, for [`RequestContext::request_info`](crate::RequestContext::request_info). A path with no meaning gets 400.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RequestInfoLayer;
@@ -14,19 +11,17 @@ impl RequestInfoLayer {
     pub fn new() -> Self {
         Self
     }
-}
 
-impl Filter for RequestInfoLayer {
     #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        let context = RequestContext::entry(&mut request.extensions);
+    pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
+        let context = &mut *head.context;
         if context.resolution.is_some() {
             return Err(Refusal::misordered("RequestInfoLayer", "ResolveLayer"));
         }
         context.request_info =
-            Some(RequestInfo::new(&request.method, &request.uri).map_err(Refusal::bad_request)?);
+            Some(head.target.request_info(head.method).map_err(Refusal::bad_request)?);
         Ok(())
     }
 }
 
-filter_layer!(RequestInfoLayer);
+front_filter!(RequestInfoLayer);

@@ -1,17 +1,16 @@
-use http::uri::{PathAndQuery, Uri};
-use http::{HeaderMap, request::Parts};
+use http::HeaderMap;
 use kcp_core::{NameError, RequestedCluster, WorkspacePath};
 use percent_encoding::percent_decode_str;
 
+use super::head::{Head, front_filter};
 use super::{CLUSTER_HEADER, ambiguity};
 use crate::context::ClusterScope;
-use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext, uri};
+use crate::{Refusal, uri};
 
 /// Finds the workspace that a request is for, and takes `/clusters/<path>` off its URI, once.
 ///
 /// Without that prefix it reads the `X-Kubernetes-Cluster` header, and without that it uses the
-/// default, if there is one. The result is [`RequestContext::requested_cluster`].
+/// default, if there is one. The result is [`RequestContext::requested_cluster`](crate::RequestContext::requested_cluster).
 ///
 /// It answers 400 to an invalid workspace path, and to a URI that two parsers could read
 /// differently: one with a malformed escape or a dot segment anywhere, or with an encoded slash or
@@ -34,35 +33,51 @@ impl ClusterScopeLayer {
         Self { default: Some(path) }
     }
 
-    /// The scope, and the URI's new path and query if they change.
     #[inline]
-    fn read(
-        &self,
-        uri: &Uri,
-        headers: &HeaderMap,
-    ) -> Result<(ClusterScope, Option<PathAndQuery>), Refusal> {
-        let (sent, path) = (uri::path_and_query(uri), uri.path());
-        // A valid workspace holds nothing ambiguous however it is escaped, and kubectl escapes `*`.
-        if let Some((cluster, rest)) = uri::split_cluster(path)
-            && !ambiguity::is_unusual(rest)
-            && let Ok(cluster) = parse_cluster(cluster)
-        {
-            return prefixed(cluster, sent.get(path.len() - rest.len()..).unwrap_or_default());
+    pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
+        if head.context.scope.is_some() {
+            return Ok(());
         }
-        let canonical = match ambiguity::is_unusual(path) {
-            true => Some(ambiguity::canonical(path)? + sent.get(path.len()..).unwrap_or_default()),
-            false => None,
+        if head.context.request_info.is_some() {
+            return Err(Refusal::misordered("ClusterScopeLayer", "RequestInfoLayer"));
+        }
+        let named = match take_prefix(head)? {
+            None => from_header(head.headers)?,
+            in_path => in_path,
         };
-        if let Some((cluster, rest)) = uri::split_cluster(canonical.as_deref().unwrap_or(sent)) {
-            return prefixed(parse_cluster(cluster).map_err(Refusal::bad_request)?, rest);
-        }
-        let scope = match (from_header(headers)?, &self.default) {
+        head.context.scope = Some(match (named, &self.default) {
             (Some(cluster), _) => ClusterScope::Named(cluster),
             (None, Some(default)) => ClusterScope::Default(default.clone().into()),
             (None, None) => ClusterScope::Missing,
-        };
-        Ok((scope, canonical.map(uri::parse).transpose()?))
+        });
+        Ok(())
     }
+}
+
+front_filter!(ClusterScopeLayer);
+
+/// Checks the path, and takes `/clusters/<path>` off it.
+#[inline]
+fn take_prefix(head: &mut Head<'_>) -> Result<Option<RequestedCluster>, Refusal> {
+    let (sent, path) = (head.target.as_str(), head.target.path());
+    // A valid workspace holds nothing ambiguous however it is escaped, and kubectl escapes `*`.
+    if let Some((cluster, rest)) = uri::split_cluster(path)
+        && !rest.is_empty()
+        && !ambiguity::is_unusual(rest)
+        && let Ok(cluster) = parse_cluster(cluster)
+    {
+        head.target.skip(path.len() - rest.len());
+        return Ok(Some(cluster));
+    }
+    if !ambiguity::is_unusual(path) && uri::split_cluster(path).is_none() {
+        return Ok(None);
+    }
+    let canonical = ambiguity::canonical(path)? + sent.get(path.len()..).unwrap_or_default();
+    let (cluster, rest) = uri::split_cluster(&canonical)
+        .map_or((None, &*canonical), |(cluster, rest)| (Some(cluster), rest));
+    let cluster = cluster.map(parse_cluster).transpose().map_err(Refusal::bad_request)?;
+    head.rewrite(uri::parse(["/", rest.strip_prefix('/').unwrap_or(rest)].concat())?)?;
+    Ok(cluster)
 }
 
 #[inline]
@@ -72,39 +87,6 @@ fn parse_cluster(segment: &str) -> Result<RequestedCluster, NameError> {
         _ => segment.parse().or_else(|_| percent_decode_str(segment).decode_utf8_lossy().parse()),
     }
 }
-
-#[inline]
-fn prefixed(
-    cluster: RequestedCluster,
-    rest: &str,
-) -> Result<(ClusterScope, Option<PathAndQuery>), Refusal> {
-    let rest =
-        if rest.starts_with('/') { uri::parse(rest) } else { uri::parse(format!("/{rest}")) };
-    Ok((ClusterScope::Named(cluster), Some(rest?)))
-}
-
-impl Filter for ClusterScopeLayer {
-    #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        let context = RequestContext::entry(&mut request.extensions);
-        if context.scope.is_some() {
-            return Ok(());
-        }
-        if context.request_info.is_some() {
-            return Err(Refusal::misordered("ClusterScopeLayer", "RequestInfoLayer"));
-        }
-        let (scope, rest) = self.read(&request.uri, &request.headers)?;
-        let original = match rest {
-            Some(rest) => uri::replace(&mut request.uri, rest)?,
-            None => request.uri.clone(),
-        };
-        context.original_uri.get_or_insert(original);
-        context.scope = Some(scope);
-        Ok(())
-    }
-}
-
-filter_layer!(ClusterScopeLayer);
 
 fn from_header(headers: &HeaderMap) -> Result<Option<RequestedCluster>, Refusal> {
     let mut values = headers.get_all(&CLUSTER_HEADER).iter().filter(|value| !value.is_empty());

@@ -1,13 +1,13 @@
 use std::borrow::Cow;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use http::{HeaderName, request::Parts};
+use http::HeaderName;
 use kcp_core::WorkspacePath;
 use serde::Deserialize;
 
 use super::CLUSTER_HEADER;
-use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext, bearer_token, uri};
+use super::head::{Head, front_filter};
+use crate::{Refusal, bearer_token, uri};
 
 static SHARDED_HEADER: HeaderName = HeaderName::from_static("x-kubernetes-sharded-request");
 
@@ -31,17 +31,13 @@ impl ServiceAccountLayer {
     pub fn new() -> Self {
         Self
     }
-}
 
-impl Filter for ServiceAccountLayer {
     #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        let Parts { uri, headers, extensions, .. } = request;
-        let context = RequestContext::entry(extensions);
-        if context.scope.is_some() {
+    pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
+        if head.context.scope.is_some() {
             return Err(Refusal::misordered("ServiceAccountLayer", "ClusterScopeLayer"));
         }
-        let sent = uri::path_and_query(uri);
+        let (sent, headers) = (head.target.as_str(), head.headers);
         let is_routed = sent.starts_with("/clusters/")
             || sent.starts_with("/services/")
             || !sent.starts_with('/')
@@ -52,13 +48,13 @@ impl Filter for ServiceAccountLayer {
         }
         if let Some(cluster) = bearer_token(headers).and_then(claimed_cluster) {
             let prefixed = uri::parse(["/clusters/", cluster.as_str(), sent].concat())?;
-            context.original_uri.get_or_insert(uri::replace(uri, prefixed)?);
+            head.rewrite(prefixed)?;
         }
         Ok(())
     }
 }
 
-filter_layer!(ServiceAccountLayer);
+front_filter!(ServiceAccountLayer);
 
 #[derive(Deserialize)]
 struct Claims<'a> {
