@@ -22,7 +22,7 @@ pub fn check_dns_label(text: &str) -> Result<(), NameError> {
 
 #[inline]
 fn is_label_byte(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')
+    byte.is_ascii_lowercase() | byte.is_ascii_digit() | (byte == b'-')
 }
 
 #[inline]
@@ -31,8 +31,10 @@ fn check_segment(segment: &str) -> Result<(), Fault> {
     if bytes.len() > MAX_SEGMENT {
         return Err(Fault::SegmentTooLong(bytes.len()));
     }
-    if let Some(at) = bytes.iter().position(|&byte| !is_label_byte(byte)) {
-        return Err(Fault::Character(segment[at..].chars().next().unwrap_or_default()));
+    // No early exit, so that the compiler can vectorise the usual case.
+    if !bytes.iter().fold(true, |valid, &byte| valid & is_label_byte(byte)) {
+        let stray = segment.chars().find(|&c| !u8::try_from(c).is_ok_and(is_label_byte));
+        return Err(Fault::Character(stray.unwrap_or_default()));
     }
     match bytes {
         [] => Err(Fault::Empty),

@@ -3,7 +3,7 @@ use std::str::FromStr;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{ClusterName, Fault, NameError, check_segment};
-use crate::text::string_type;
+use crate::text::{find_byte, string_type};
 
 /// Where a workspace is in the tree, such as `root:org:team`: DNS labels joined by `:`.
 ///
@@ -82,7 +82,7 @@ impl WorkspacePath {
     /// The cluster that a walk starts from, and the segments that follow it.
     #[inline]
     pub(crate) fn split_start(&self) -> (ClusterName, &str) {
-        match self.0.bytes().position(|byte| byte == b':') {
+        match find_byte(self.0.as_bytes(), b':') {
             Some(end) if !self.is_system() => {
                 (ClusterName(self.0[..end].into()), &self.0[end + 1..])
             }
@@ -98,13 +98,14 @@ impl WorkspacePath {
     #[inline]
     pub(super) fn parse_as(what: &str, text: &str) -> Result<Self, NameError> {
         check_len(what, text)?;
-        #[allow(
-            clippy::manual_pattern_char_comparison,
-            reason = "faster than memchr on short text"
-        )]
-        for (index, segment) in text.split(|c| c == ':').enumerate() {
+        let mut rest = Some(text);
+        for index in 0.. {
+            let Some(segments) = rest else { break };
+            let end = find_byte(segments.as_bytes(), b':').unwrap_or(segments.len());
+            let segment = &segments[..end];
             check_segment(segment)
                 .map_err(|fault| NameError::in_segment(what, text, index, segment, fault))?;
+            rest = segments.get(end + 1..);
         }
         Ok(Self(text.into()))
     }

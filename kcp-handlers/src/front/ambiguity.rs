@@ -9,15 +9,26 @@ use percent_encoding::percent_decode_str;
 
 use crate::{Refusal, uri};
 
-/// Whether `path` needs a closer look. It has no early exit, so that the compiler can vectorise it.
+/// Whether `path` has a `%`, a `//` or a `/.`, and so needs a closer look.
 #[inline]
 pub(super) fn is_unusual(path: &str) -> bool {
-    let bytes = path.as_bytes();
-    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
-    bytes.ends_with(b"%")
-        | pairs.fold(false, |found, (&a, &b)| {
-            found | (a == b'%') | ((a == b'/') & ((b == b'/') | (b == b'.')))
+    /// With no early exit, so that the compiler can vectorise it.
+    #[inline]
+    fn any_pair(bytes: &[u8]) -> bool {
+        let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+        pairs.fold(false, |found, (&a, &b)| {
+            found | (b == b'%') | ((a == b'/') & matches!(b, b'/' | b'.'))
         })
+    }
+
+    // Windows of one fixed size, the last overlapping the others, leave no slow tail.
+    let bytes = path.as_bytes();
+    let Some(last) = bytes.last_chunk::<17>() else {
+        return bytes.starts_with(b"%") || any_pair(bytes);
+    };
+    bytes.starts_with(b"%")
+        || any_pair(last)
+        || bytes.array_windows::<17>().step_by(16).any(|window| any_pair(window))
 }
 
 /// Refuses an ambiguous path. Otherwise gives it with its needless escapes decoded (`%61pi` is

@@ -108,6 +108,16 @@ fn a_uri_that_two_parsers_could_read_differently_is_a_bad_request() {
 }
 
 #[test]
+fn an_ambiguity_is_found_wherever_it_is() {
+    for (before, after) in (0..40).flat_map(|before| (1..20).map(move |after| (before, after))) {
+        for fault in ["//", "/./", "%2F"] {
+            let uri = format!("/clusters/a/x{}{fault}{}", "a".repeat(before), "b".repeat(after));
+            assert!(scoped(&ClusterScopeLayer::new(), &uri, &[]).starts_with("400"), "{uri}");
+        }
+    }
+}
+
+#[test]
 fn a_proxy_tail_and_a_query_are_left_as_they_are() {
     for rest in [
         "/api/v1/nodes/n/proxy//a%2Fb//",
