@@ -1,26 +1,4 @@
-//! The vocabulary and the pure rules of kcp-style multi-tenancy.
-//!
-//! Nothing here spawns, sleeps, reads a clock or does I/O.
-//!
-//! ```
-//! use http::Method;
-//! use kcp_core::{RequestInfo, Verb, WorkspacePath};
-//!
-//! let path: WorkspacePath = "root:org:team".parse()?;
-//! assert_eq!(path.base(), "team");
-//!
-//! let request = RequestInfo::parse(&Method::GET, "/api/v1/namespaces/shop/pods?watch=1")?;
-//! assert_eq!((request.verb(), request.resource()), (&Verb::Watch, "pods"));
-//! # Ok::<(), kcp_core::BoxError>(())
-//! ```
-//!
-//! # Features
-//!
-//! | Feature | Adds |
-//! |---|---|
-//! | `index` | `index`: a concurrent [`Lookup`](resolve::Lookup) fed by watch events |
-//! | `proptest` | `testing`: strategies, and a conformance check for your own lookup |
-//! | `schemars` | `JsonSchema` for [`Condition`] and [`Time`] |
+#![doc = include_str!("../README.md")]
 
 pub mod auth;
 pub mod home;
