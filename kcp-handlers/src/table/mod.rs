@@ -27,6 +27,7 @@ mod age;
 mod builtin;
 mod crd;
 mod field;
+mod json;
 mod jsonpath;
 mod layer;
 mod options;

@@ -105,6 +105,21 @@ fn a_list_becomes_a_table_that_keeps_its_paging() {
 }
 
 #[test]
+fn keys_that_serde_json_reserves_are_read_like_any_other() {
+    for name in ["RawValue", "Number"] {
+        let data = json!({format!("$serde_json::private::{name}"): "not JSON"});
+        let (mut object, mut list) = (secret("a"), secrets());
+        (object["data"], list["items"][0]["data"]) = (data.clone(), data.clone());
+        for (body, line) in [(object, GET), (list, LIST)] {
+            let response = ask(body, &format!("{line}?includeObject=Object"), TABLE);
+            let table = String::from_utf8_lossy(response.body());
+            assert!(table.contains(r#"["a","Opaque",1,"90s"]"#), "{table}");
+            assert!(table.contains(&data.to_string()), "{table}");
+        }
+    }
+}
+
+#[test]
 fn an_object_becomes_a_table_of_one_row_at_its_version() {
     let table = parsed(ask(secret("a"), GET, TABLE));
     assert_eq!(table["metadata"], json!({"resourceVersion": "7"}));

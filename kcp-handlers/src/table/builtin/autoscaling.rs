@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::cells::{and_more, join, slashed};
 use super::define::*;
+use crate::table::json::parse;
 
 /// The target of an autoscaler that names none.
 const DEFAULT_CPU_PERCENT: i64 = 80;
@@ -102,8 +103,10 @@ fn v1_targets(scaler: Field<'_>) -> String {
     const NOW: [&str; 3] = ["currentValue", "currentAverageValue", "currentAverageUtilization"];
 
     let read = |annotation, cpu_path, cpu_key: &str| {
-        let mut list: Vec<Value> =
-            serde_json::from_str(scaler.annotation(annotation).as_str()).unwrap_or_default();
+        let mut list = match parse(scaler.annotation(annotation).as_str()) {
+            Ok(Value::Array(list)) => list,
+            _ => Vec::new(),
+        };
         list.extend(scaler.at(cpu_path).0.as_i64().map(
             |percent| json!({"type": "Resource", "resource": {"name": "cpu", cpu_key: percent}}),
         ));

@@ -11,6 +11,7 @@ use super::TableLayer;
 use super::negotiate::Wish;
 use crate::Refusal;
 use crate::negotiate::Form;
+use crate::table::json::parse;
 use crate::table::printer::metadata_of;
 use crate::table::source::{Source, is_list};
 use crate::table::{Printer, Table, TableError, TableOptions};
@@ -113,8 +114,9 @@ impl Renderer {
 ///
 /// A list's items are parsed one at a time: as one tree, it would take many times its own size.
 fn read(json: &[u8], is_watch: bool) -> Option<(Source<'_>, bool)> {
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_slice(json).ok()?;
-    let field = |name| Some((name, serde_json::from_str::<Value>(fields.get(name)?.get()).ok()?));
+    let json = str::from_utf8(json).ok()?;
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    let field = |name| Some((name, parse(fields.get(name)?.get()).ok()?));
     let head = Value::from_iter(["apiVersion", "kind", "metadata"].into_iter().filter_map(field));
     let api_version = head["apiVersion"].as_str().unwrap_or_default();
     if api_version.starts_with("meta.k8s.io/") || (api_version == "v1" && head["kind"] == "Status")
@@ -125,10 +127,10 @@ fn read(json: &[u8], is_watch: bool) -> Option<(Source<'_>, bool)> {
         fields.get("items").and_then(|raw| serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok());
     // A bookmark has no name, and its kind may end in `List`.
     if is_watch || !is_list(&head, items.is_some()) {
-        return Some((Source::object(Cow::Owned(serde_json::from_slice(json).ok()?)), false));
+        return Some((Source::object(Cow::Owned(parse(json).ok()?)), false));
     }
     let items = items.unwrap_or_default().into_iter().enumerate().map(|(index, raw)| {
-        let item = serde_json::from_str(raw.get()).map(Cow::Owned);
+        let item = parse(raw.get()).map(Cow::Owned);
         item.map_err(|error| TableError::new(format!("items[{index}] cannot be read: {error}")))
     });
     Some((Source::list(&head, items), true))
