@@ -110,12 +110,22 @@ fn keys_that_serde_json_reserves_are_read_like_any_other() {
         let data = json!({format!("$serde_json::private::{name}"): "not JSON"});
         let (mut object, mut list) = (secret("a"), secrets());
         (object["data"], list["items"][0]["data"]) = (data.clone(), data.clone());
-        for (body, line) in [(object, GET), (list, LIST)] {
-            let response = ask(body, &format!("{line}?includeObject=Object"), TABLE);
+        let event = json!({"type": "ADDED", "object": object});
+        for (body, line, watch) in [(object, GET, 0), (list, LIST, 0), (event, LIST, 1)] {
+            let response = ask(body, &format!("{line}?includeObject=Object&watch={watch}"), TABLE);
             let table = String::from_utf8_lossy(response.body());
             assert!(table.contains(r#"["a","Opaque",1,"90s"]"#), "{table}");
             assert!(table.contains(&data.to_string()), "{table}");
         }
+    }
+}
+
+#[test]
+fn a_list_is_split_wherever_json_allows_space_and_passes_through_if_it_is_not_json() {
+    let spaced = " {\"n\" :1,\r\n\"\\u0069tems\":\t[ {} , null,{ } ] ,\"last\":2} ";
+    assert_eq!(parsed(ask(spaced, LIST, TABLE))["rows"].as_array().unwrap().len(), 3);
+    for broken in [r#"{"items":[],}"#, r#"{"items" []}"#, r#"{"a":1 "b":2}"#, "{1:2}", "{}{}"] {
+        assert_eq!(ask(broken, LIST, TABLE).body(), broken);
     }
 }
 

@@ -1,17 +1,17 @@
 //! Plain JSON in, converted JSON out.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use http::StatusCode;
 use kcp_core::wire::UnknownFields;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, value::RawValue};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::TableLayer;
 use super::negotiate::Wish;
 use crate::Refusal;
 use crate::negotiate::Form;
-use crate::table::json::parse;
+use crate::table::json::{elements, fields, parse};
 use crate::table::printer::metadata_of;
 use crate::table::source::{Source, is_list};
 use crate::table::{Printer, Table, TableError, TableOptions};
@@ -38,7 +38,7 @@ enum Converted {
     },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Event<T> {
     #[serde(rename = "type")]
     type_: String,
@@ -65,19 +65,20 @@ impl Renderer {
 
     /// A whole response, or `None` if it should stay as it is.
     pub(super) fn document(&mut self, json: &[u8]) -> Result<Option<Vec<u8>>, Refusal> {
+        let Ok(json) = str::from_utf8(json) else { return Ok(None) };
         Ok(self.convert(json)?.map(|converted| line(&converted)))
     }
 
     /// One event of a watch, or `None` if it should stay as it is.
     pub(super) fn event(&mut self, json: &[u8]) -> Result<Option<Vec<u8>>, Refusal> {
-        let event = serde_json::from_slice::<Event<&RawValue>>(json).ok();
+        let event = read_event(json);
         let Some(Event { type_, object }) = event.filter(|event| event.type_ != "ERROR") else {
             return Ok(None);
         };
-        Ok(self.convert(object.get().as_bytes())?.map(|object| line(&Event { type_, object })))
+        Ok(self.convert(object)?.map(|object| line(&Event { type_, object })))
     }
 
-    fn convert(&mut self, json: &[u8]) -> Result<Option<Converted>, Refusal> {
+    fn convert(&mut self, json: &str) -> Result<Option<Converted>, Refusal> {
         let converted = read(json, self.wish.is_watch)
             .map(|(source, is_list)| self.shape(source, is_list))
             .transpose();
@@ -110,27 +111,31 @@ impl Renderer {
     }
 }
 
+fn read_event(json: &[u8]) -> Option<Event<&str>> {
+    let fields = fields(str::from_utf8(json).ok()?)?;
+    let type_ = serde_json::from_str(fields.get("type")?).ok()?;
+    Some(Event { type_, object: fields.get("object")? })
+}
+
 /// The objects in `json`, and whether they are a list. `None` if there is nothing to convert.
 ///
 /// A list's items are parsed one at a time: as one tree, it would take many times its own size.
-fn read(json: &[u8], is_watch: bool) -> Option<(Source<'_>, bool)> {
-    let json = str::from_utf8(json).ok()?;
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-    let field = |name| Some((name, parse(fields.get(name)?.get()).ok()?));
+fn read(json: &str, is_watch: bool) -> Option<(Source<'_>, bool)> {
+    let fields = fields(json)?;
+    let field = |name| Some((name, parse(fields.get(name)?).ok()?));
     let head = Value::from_iter(["apiVersion", "kind", "metadata"].into_iter().filter_map(field));
     let api_version = head["apiVersion"].as_str().unwrap_or_default();
     if api_version.starts_with("meta.k8s.io/") || (api_version == "v1" && head["kind"] == "Status")
     {
         return None;
     }
-    let items =
-        fields.get("items").and_then(|raw| serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok());
+    let items = fields.get("items").and_then(|raw| elements(raw));
     // A bookmark has no name, and its kind may end in `List`.
     if is_watch || !is_list(&head, items.is_some()) {
         return Some((Source::object(Cow::Owned(parse(json).ok()?)), false));
     }
     let items = items.unwrap_or_default().into_iter().enumerate().map(|(index, raw)| {
-        let item = parse(raw.get()).map(Cow::Owned);
+        let item = parse(raw).map(Cow::Owned);
         item.map_err(|error| TableError::new(format!("items[{index}] cannot be read: {error}")))
     });
     Some((Source::list(&head, items), true))
