@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use http::{HeaderValue, StatusCode};
 use kcp_fuzz::{check_error, now, through_tables};
 use kcp_handlers::table::{IncludeObject, Table, TableLayer, TableOptions, TableProvider};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 const AS_TABLE: HeaderValue =
@@ -16,13 +17,20 @@ static PROVIDER: LazyLock<TableProvider> = LazyLock::new(TableProvider::new);
 static LAYER: LazyLock<TableLayer> = LazyLock::new(|| TableLayer::new(PROVIDER.clone(), now));
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    // The layer reads these keys as they are written, but `Value` does not.
+    if String::from_utf8_lossy(data).contains("serde_json::private") {
+        return;
+    }
     let source = serde_json::from_slice::<Value>(data).ok();
     match source.filter(|source| source.is_object() && source["object"].is_null()) {
         Some(source) => {
             check_provider(&source);
             check_layer(&source, data);
         }
-        None => check_watch(data),
+        None => {
+            check_watch(data);
+            check_not_json(data);
+        }
     }
 });
 
@@ -67,6 +75,14 @@ fn check_layer(source: &Value, json: &[u8]) {
             assert_eq!((status, str::from_utf8(&body)), (StatusCode::OK, Ok(expected.as_str())));
         }
         Err(_) => assert_eq!(status, StatusCode::NOT_ACCEPTABLE),
+    }
+}
+
+/// What is not JSON passes through.
+fn check_not_json(bytes: &[u8]) {
+    if serde_json::from_slice::<IgnoredAny>(bytes).is_err() {
+        let (status, body) = through_tables(&LAYER, "/api/v1/things", AS_TABLE, bytes, 256);
+        assert_eq!((status, &body[..]), (StatusCode::OK, bytes));
     }
 }
 
