@@ -149,7 +149,7 @@ impl RequestInfo {
     /// Takes the identity off a `resource:identity`, and out of [`path`](Self::path).
     ///
     /// It is an error, and nothing changes, if the path would then name another resource, as
-    /// `namespaces:abc/shop/pods` would.
+    /// `namespaces:abc/shop/pods` would, or gain a dot segment, as `..:abc` would.
     pub fn take_identity(&mut self) -> Result<Option<Identity>, IdentityError> {
         let (resource, Some(identity)) = Identity::split(self.resource())? else {
             return Ok(None);
@@ -158,7 +158,9 @@ impl RequestInfo {
         let cut = span.start as usize + resource.len();
         let path = PathText::concat([&self.path[..cut], &self.path[span.end as usize..]]);
         match Layout::of(&path) {
-            Ok(layout) if layout.resource.start == span.start => {
+            Ok(layout)
+                if layout.resource.start == span.start && !matches!(resource, "." | "..") =>
+            {
                 (self.path, self.layout) = (path, layout);
                 Ok(Some(identity))
             }

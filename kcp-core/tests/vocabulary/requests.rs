@@ -97,6 +97,8 @@ fn an_identity_that_hides_another_resource_is_refused() {
         "/api/v1/namespaces:abc/shop/secrets",
         "/api/v1/watch:abc/secrets",
         "/api/v1/proxy:abc",
+        "/api/v1/.:abc/secrets",
+        "/api/v1/namespaces/shop/..:abc/bank/secrets",
         "/api/v1/namespaces/shop/status:abc",
     ] {
         let mut info = get(uri);

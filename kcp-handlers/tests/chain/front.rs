@@ -138,6 +138,8 @@ fn the_identity_leaves_the_resource_and_nothing_else() {
         ("/apis/g:1", "/apis/g:1  -"),
         ("/api/v1/services:", "400"),
         ("/api/v1/:abc", "400"),
+        ("/api/v1/..:abc", "400"),
+        ("/api/v1/%2e%3Aabc", "400"),
         ("/api/v1/namespaces:abc/shop/secrets", "400"),
     ] {
         assert_eq!(split(&FrontLayer::new(), &format!("/clusters/*{rest}")), expected);
