@@ -1,9 +1,10 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt, marker::PhantomData};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use http::HeaderName;
 use kcp_core::WorkspacePath;
-use serde::Deserialize;
+use serde::de::{MapAccess, Visitor, value::MapAccessDeserializer};
+use serde::{Deserialize, Deserializer};
 
 use super::CLUSTER_HEADER;
 use super::head::{Head, front_filter};
@@ -59,7 +60,7 @@ front_filter!(ServiceAccountLayer);
 #[derive(Deserialize)]
 struct Claims<'a> {
     #[serde(rename = "kubernetes.io", borrow)]
-    bound: Option<BoundClaims<'a>>,
+    bound: Option<Object<BoundClaims<'a>>>,
     #[serde(rename = "kubernetes.io/serviceaccount/clusterName", borrow, default)]
     legacy: Cow<'a, str>,
 }
@@ -68,6 +69,27 @@ struct Claims<'a> {
 struct BoundClaims<'a> {
     #[serde(rename = "clusterName", borrow, default)]
     cluster: Cow<'a, str>,
+}
+
+/// Only a JSON object: a derived struct also takes an array for its fields in order.
+struct Object<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Object(PhantomData))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Object<PhantomData<T>> {
+    type Value = Object<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Object<T>, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(fields)).map(Object)
+    }
 }
 
 fn claimed_cluster(token: &str) -> Option<WorkspacePath> {
@@ -81,6 +103,7 @@ fn claimed_cluster(token: &str) -> Option<WorkspacePath> {
         return None;
     };
     let payload = URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).ok()?;
-    let Claims { bound, legacy } = serde_json::from_slice(&payload).ok()?;
-    bound.map(|bound| bound.cluster).filter(|name| !name.is_empty()).unwrap_or(legacy).parse().ok()
+    let Object(Claims { bound, legacy }) = serde_json::from_slice(&payload).ok()?;
+    let bound = bound.map(|Object(bound)| bound.cluster);
+    bound.filter(|name| !name.is_empty()).unwrap_or(legacy).parse().ok()
 }

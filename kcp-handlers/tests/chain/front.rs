@@ -94,6 +94,8 @@ fn a_claim_that_is_no_path_is_not_joined_into_one() {
     let odd = [
         token(json!({"kubernetes.io": {"clusterName": 7}})),
         token(json!({})),
+        token(json!([null, "team"])),
+        token(json!({"kubernetes.io": ["team"]})),
         "opaque".into(),
         "a.!.c".into(),
         format!("{}.extra", bound("team")),
