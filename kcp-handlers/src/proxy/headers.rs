@@ -18,7 +18,11 @@ const TOKEN_PROTOCOL: &[u8] = b"base64url.bearer.authorization.k8s.io.";
 
 /// The count for the next hop to see.
 pub(super) fn next_hop(headers: &HeaderMap) -> Result<HeaderValue, Refusal> {
-    const NEXT: [&str; MAX_HOPS] = ["1", "2", "3"];
+    static NEXT: [HeaderValue; MAX_HOPS] = [
+        HeaderValue::from_static("1"),
+        HeaderValue::from_static("2"),
+        HeaderValue::from_static("3"),
+    ];
     let mut made = 0;
     for count in items(headers, &HOPS) {
         if count.is_empty() || !count.iter().all(u8::is_ascii_digit) {
@@ -27,7 +31,7 @@ pub(super) fn next_hop(headers: &HeaderMap) -> Result<HeaderValue, Refusal> {
         let count = str::from_utf8(count).ok().and_then(|count| count.parse().ok());
         made = made.max(count.unwrap_or(usize::MAX));
     }
-    NEXT.get(made).copied().map(HeaderValue::from_static).ok_or_else(|| {
+    NEXT.get(made).cloned().ok_or_else(|| {
         let message = format!(
             "the request has been proxied {MAX_HOPS} times, which is the limit: the mounts may form a loop"
         );
@@ -81,7 +85,7 @@ pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> bool {
             false
         }
         // Some servers read `_` as `-`.
-        _ if name.contains('_') => is_private(&name.replace('_', "-")),
+        _ if has_underscore(name) => is_private(&name.replace('_', "-")),
         _ => is_private(name),
     });
     let is_token = |protocol: &[u8]| protocol.starts_with(TOKEN_PROTOCOL);
@@ -99,6 +103,12 @@ pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> bool {
     keep_token && bearer_token(headers).is_some()
 }
 
+/// Names are short, so a loop with no branch beats `contains`.
+fn has_underscore(name: &str) -> bool {
+    name.bytes().fold(false, |found, byte| found | (byte == b'_'))
+}
+
+#[inline]
 fn is_private(name: &str) -> bool {
     matches!(
         name,
@@ -131,6 +141,7 @@ pub(super) fn clean_response(headers: &mut HeaderMap) {
     });
 }
 
+#[inline]
 fn is_hop_by_hop(name: &str) -> bool {
     matches!(name, "connection" | "keep-alive" | "http2-settings" | "te" | "trailer" | "upgrade")
         || name.starts_with("proxy-")
@@ -139,10 +150,14 @@ fn is_hop_by_hop(name: &str) -> bool {
 /// One pass over the few names that are there costs less than a look-up of each that must go.
 fn remove_hop_by_hop_and(headers: &mut HeaderMap, mut unwanted: impl FnMut(&str) -> bool) {
     let mut doomed = SmallVec::<[HeaderName; 4]>::new();
-    for name in headers.keys() {
+    for (name, value) in &*headers {
         if name == CONNECTION {
-            let named = items(headers, &CONNECTION).map(HeaderName::from_bytes);
-            doomed.extend(named.flatten().chain([CONNECTION]));
+            // The usual option names a header that goes anyway.
+            let named = split(value).filter(|option| !option.eq_ignore_ascii_case(b"keep-alive"));
+            for name in named.flat_map(HeaderName::from_bytes) {
+                doomed.push(name);
+            }
+            doomed.push(CONNECTION);
         } else if name == TRANSFER_ENCODING {
             // A length beside it is not the body's, and would frame the next hop wrongly.
             doomed.extend([TRANSFER_ENCODING, CONTENT_LENGTH]);
@@ -160,6 +175,9 @@ fn items<'a>(
     headers: &'a HeaderMap,
     name: &HeaderName,
 ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-    let lines = headers.get_all(name).into_iter();
-    lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+    headers.get_all(name).into_iter().flat_map(split)
+}
+
+fn split(line: &HeaderValue) -> impl Iterator<Item = &[u8]> {
+    line.as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii)
 }

@@ -103,7 +103,8 @@ fn exact(text: &str) -> Option<HeaderValue> {
     if text == User::AUTHENTICATED {
         return Some(const { HeaderValue::from_static(User::AUTHENTICATED) });
     }
-    let survives = text.trim().len() == text.len() && !text.contains(char::is_control);
+    let survives = text.bytes().all(|byte| byte.is_ascii_graphic())
+        || (text.trim().len() == text.len() && !text.contains(char::is_control));
     survives.then(|| HeaderValue::from_bytes(text.as_bytes()).ok())?
 }
 
