@@ -13,17 +13,19 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
+mod client;
 mod pools;
 mod stall;
 mod tls;
 
 use std::task::{Context, Poll};
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, mem, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response, StatusCode};
+use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use hyper::body::Body;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
@@ -132,23 +134,26 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let mut request = request.map(|body| match body.is_end_stream() {
-            true => axum::body::Body::empty(),
-            false => axum::body::Body::new(body),
+            true => UnsyncBoxBody::default(),
+            false => body.map_err(Into::into).boxed_unsync(),
         });
-        let caller = request.extensions_mut().remove::<OnUpgrade>();
-        let target = request.extensions().get::<Target>();
+        // Freed here, while they are still in the cache.
+        let mut extensions = mem::take(request.extensions_mut());
+        let caller = extensions.remove::<OnUpgrade>();
+        let target = extensions.get::<Target>();
         let limit = match target.map(Target::patience) {
             Some(Patience::Unlimited) => None,
             Some(Patience::Brief) => Some(Limit::in_all(self.0.brief_timeout)),
             _ => Some(Limit::per_pause(self.0.response_timeout)),
         };
-        let sent = self.0.pools.client(target).map(|client| client.request(request));
+        let client = self.0.pools.client(target);
         Box::pin(async move {
+            let sent = pin!(client?.send(request));
             let mut response = match limit {
                 Some(limit) => {
-                    timeout_at(limit.deadline(), sent?).await.map_err(|_| limit.error())?
+                    timeout_at(limit.deadline(), sent).await.map_err(|_| limit.error())?
                 }
-                None => sent?.await,
+                None => sent.await,
             }?;
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 let caller = caller.ok_or("the caller's connection cannot be upgraded")?;
