@@ -95,9 +95,13 @@ impl Lookup for Hasty {
         self.tree.workspace(parent, name)
     }
 
-    fn shortcut(&self, start: &ClusterName, segments: &str) -> Option<(ClusterName, Placement)> {
+    fn shortcut<'s>(
+        &self,
+        start: &ClusterName,
+        segments: &'s str,
+    ) -> Option<(ClusterName, Placement, &'s str)> {
         let cluster = self.workspace(start, segments.split(':').next()?)?.as_plain()?.clone();
-        self.cluster(&cluster).map(|placement| (cluster, placement))
+        self.cluster(&cluster).map(|placement| (cluster, placement, ""))
     }
 
     fn is_synced(&self) -> bool {

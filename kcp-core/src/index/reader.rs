@@ -67,18 +67,26 @@ impl Lookup for Index {
         self.0.workspaces.read(|all| Some(all.get(&ChildRef(parent, name))?.entry.clone()))
     }
 
-    fn shortcut(&self, start: &ClusterName, segments: &str) -> Option<(ClusterName, Placement)> {
+    fn shortcut<'s>(
+        &self,
+        start: &ClusterName,
+        segments: &'s str,
+    ) -> Option<(ClusterName, Placement, &'s str)> {
         self.0.workspaces.read(|all| {
-            let (mut cluster, mut placement) = (start, Placement::Local);
+            let (mut cluster, mut placement, mut rest) = (start, None, segments);
             #[allow(
                 clippy::manual_pattern_char_comparison,
                 reason = "faster than memchr on short text"
             )]
             for name in segments.split(|c| c == ':') {
-                (cluster, placement) =
-                    all.get(&ChildRef(cluster, name))?.enter(&self.0.placements)?;
+                let child = all.get(&ChildRef(cluster, name));
+                let Some(entered) = child.and_then(|child| child.enter(&self.0.placements)) else {
+                    break;
+                };
+                (cluster, placement) = (entered.0, Some(entered.1));
+                rest = rest.get(name.len() + 1..).unwrap_or_default();
             }
-            Some((cluster.clone(), placement))
+            placement.map(|placement| (cluster.clone(), placement, rest))
         })
     }
 

@@ -22,11 +22,16 @@ pub trait Lookup: Send + Sync {
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry>;
 
     /// Where `segments` (one or more, joined by `:`) lead from the existing cluster `start`, for a
-    /// lookup that can say so faster than one step at a time.
+    /// lookup that can say so faster than one step at a time. It may stop early, as it must before a
+    /// mount, so it also gives the segments that are left to walk.
     ///
     /// It may answer only if every Workspace on the way is [plain](WorkspaceEntry::as_plain) and every
     /// cluster on the way exists. `None` is always right: the path is then walked.
-    fn shortcut(&self, start: &ClusterName, segments: &str) -> Option<(ClusterName, Placement)> {
+    fn shortcut<'s>(
+        &self,
+        start: &ClusterName,
+        segments: &'s str,
+    ) -> Option<(ClusterName, Placement, &'s str)> {
         let _ = (start, segments);
         None
     }
@@ -58,11 +63,11 @@ macro_rules! forward_lookup {
             }
 
             #[inline]
-            fn shortcut(
+            fn shortcut<'s>(
                 &self,
                 start: &ClusterName,
-                rest: &str,
-            ) -> Option<(ClusterName, Placement)> {
+                rest: &'s str,
+            ) -> Option<(ClusterName, Placement, &'s str)> {
                 L::shortcut(self, start, rest)
             }
 

@@ -18,6 +18,8 @@ pub struct TargetUrl(Arc<Parts>);
 struct Parts {
     text: Box<str>,
     path_start: usize,
+    /// `Authority` would search for it at each check of the policy.
+    host_end: usize,
     https: bool,
     authority: Authority,
     port: u16,
@@ -56,7 +58,7 @@ impl TargetUrl {
 
     /// The host. An IPv6 address is in brackets.
     pub fn host(&self) -> &str {
-        self.0.authority.host()
+        &self.0.authority.as_str()[..self.0.host_end]
     }
 
     /// The port, or the scheme's usual one.
@@ -138,11 +140,12 @@ fn parse(url: &str) -> Result<Parts, &'static str> {
         return Err("has user info");
     }
     let (authority, path) = (authority.to_ascii_lowercase(), path.trim_end_matches('/'));
-    let (_, port) = split_host_port(&authority)?;
+    let (host, port) = split_host_port(&authority)?;
     check_path(path)?;
     let text = format!("{}://{authority}{path}", if https { "https" } else { "http" });
     Ok(Parts {
         path_start: text.len() - path.len(),
+        host_end: host.len(),
         text: text.into(),
         https,
         authority: authority.parse().map_err(|_| "has no valid host")?,

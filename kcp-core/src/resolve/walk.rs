@@ -93,9 +93,9 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
         let mut placement = self.placement(&name)?;
         if !T::KEEPS_STEPS
             && !rest.is_empty()
-            && let Some((name, placement)) = self.lookup.shortcut(&name, rest)
+            && let Some(reached) = self.lookup.shortcut(&name, rest)
         {
-            return Ok(Position::Cluster(Inside { name, placement, picked: None }));
+            (name, placement, rest) = reached;
         }
         while !rest.is_empty() {
             let segment;

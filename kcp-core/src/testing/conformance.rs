@@ -41,12 +41,13 @@ pub fn check_lookup<L: Lookup>(
             }
             for below in places.iter().skip(1).filter(|_| model.cluster(&cluster).is_some()) {
                 let segments = below.join(":");
-                if let Some(end) = lookup.shortcut(&cluster, &segments) {
+                if let Some((end, placement, rest)) = lookup.shortcut(&cluster, &segments) {
+                    let taken = (1..=below.len()).find(|&taken| below[taken..].join(":") == rest);
                     agree(
                         "true-shortcut",
                         format_args!("shortcut({cluster:?}, {segments:?})"),
-                        Some(end),
-                        walk(&model, &cluster, below),
+                        Some((end, placement)),
+                        taken.and_then(|taken| walk(&model, &cluster, &below[..taken])),
                     )?;
                 }
             }
