@@ -8,7 +8,8 @@ use kcp_core::resolve::{Redirect, Route};
 use pin_project_lite::pin_project;
 use tower::{Layer, Service};
 
-use crate::access::unroutable;
+use crate::access::{forbidden, unroutable};
+use crate::context::Clearance;
 use crate::filter::Answer;
 use crate::{Refusal, RequestContext, ResponseBody};
 
@@ -77,6 +78,10 @@ fn settle(request: &mut Parts) -> (Option<Route>, Result<(), Answer>) {
         Route::Serve(_) | Route::Wildcard => Ok(()),
         Route::Redirect(to) => Err(redirect(to, context, &request.method, &request.uri).into()),
         Route::Refuse(why) => Err(unroutable(context, why).into()),
+        _ if context.clearance == Some(Clearance::Delegated) => {
+            let reason = "the authorizer left the decision to a backend, and there is no ProxyLayer";
+            Err(forbidden(context, reason).into())
+        }
         _ => Err(Refusal::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "the workspace is served elsewhere, and this server has no ProxyLayer",

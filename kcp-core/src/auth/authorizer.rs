@@ -15,7 +15,7 @@ pub enum Decision {
     /// The next authorizer decides. If there is none, the answer is no.
     NoOpinion,
     /// The shard or the mount's target decides. This passes only a request that goes to a backend
-    /// that is told who is calling; for any other it is a no.
+    /// that is told who is calling, or is redirected; for any other it is a no.
     Delegate,
 }
 

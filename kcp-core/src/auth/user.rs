@@ -135,7 +135,7 @@ impl User {
     }
 }
 
-/// Leaves out the extra values, where authenticators put credential identifiers and tokens.
+/// Leaves out the extra values, where authenticators put credential identifiers.
 impl fmt::Debug for User {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("User")

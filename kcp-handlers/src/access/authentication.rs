@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use http::header::{AUTHORIZATION, COOKIE};
+use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use http::{HeaderMap, StatusCode, request::Parts};
 use kcp_core::{BoxError, auth::User};
 use tower::Layer;
@@ -113,7 +113,7 @@ fn admit(request: &mut Parts, answer: Result<Option<User>, BoxError>) -> Result<
 fn scrub(headers: &mut HeaderMap) {
     let mut claims = Vec::new();
     for (name, value) in headers.iter_mut() {
-        if name == AUTHORIZATION || name == COOKIE {
+        if matches!(*name, AUTHORIZATION | COOKIE | PROXY_AUTHORIZATION | SEC_WEBSOCKET_PROTOCOL) {
             value.set_sensitive(true);
         } else if name.as_str().starts_with("impersonate-")
             || name.as_str().starts_with("x-remote-")

@@ -59,7 +59,9 @@ impl IdentityHeaders {
             let name = self.extra_name(key).ok_or_else(|| {
                 IdentityFault(format!("the extra key {} is empty or too long", Quoted(key)))
             })?;
-            put(name, exact(value), "value of the extra", key)?;
+            let mut value = exact(value);
+            value.iter_mut().for_each(|value| value.set_sensitive(true));
+            put(name, value, "value of the extra", key)?;
         }
         Ok(())
     }

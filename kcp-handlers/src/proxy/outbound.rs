@@ -80,7 +80,9 @@ pub(super) fn introduce(
         Disclosure::Impersonation(_) => Some(&IMPERSONATE),
         Disclosure::CallersToken | Disclosure::Nothing => None,
     };
-    if clearance == Clearance::Delegated && style.is_none() && !has_token {
+    // A backend may take a client certificate for the user, and never look at the token.
+    let names_caller = style.is_some() || (has_token && binding.certificate.is_none());
+    if clearance == Clearance::Delegated && !names_caller {
         return Err(Unsent::Undecided);
     }
     let added = style.map_or(0, |_| user.groups().count() + user.extra().count());

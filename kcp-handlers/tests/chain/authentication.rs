@@ -59,6 +59,8 @@ fn claimed_identities_are_removed_and_secrets_stay_out_of_debug() {
     let headers = [
         ("Authorization", "Bearer s3cret"),
         ("Cookie", "id=s3cret"),
+        ("Proxy-Authorization", "Basic s3cret"),
+        ("Sec-WebSocket-Protocol", "base64url.bearer.authorization.k8s.io.s3cret"),
         ("X-REMOTE-GROUP", "system:masters"),
         ("X-Remote-Group", "more"),
         ("Impersonate-Extra-X", "y"),
@@ -68,7 +70,7 @@ fn claimed_identities_are_removed_and_secrets_stay_out_of_debug() {
     let seen = host.only();
     let mut names = Vec::from_iter(seen.headers.keys().map(|name| name.as_str()));
     names.sort_unstable();
-    assert_eq!(names, ["authorization", "cookie", "x-other"]);
+    assert_eq!(names, ["authorization", "cookie", "proxy-authorization", "sec-websocket-protocol", "x-other"]);
     let shown = format!("{seen:?} {:?}", context(&seen));
     assert!(
         shown.contains("shown") && shown.contains("alice") && !shown.contains("s3cret"),

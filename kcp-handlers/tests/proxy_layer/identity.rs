@@ -53,7 +53,9 @@ fn every_part_of_a_user_is_sent_as_kubernetes_reads_it() {
         "x-remote-uid: 7",
         "x-remote-user: 测试 用户",
     ];
-    assert_eq!(lines(&mock.seen.only().headers), expected);
+    let headers = mock.seen.only().headers;
+    assert_eq!(lines(&headers), expected);
+    assert!(!format!("{headers:?}").contains("read"), "an extra's value shows in {headers:?}");
 }
 
 #[test]

@@ -222,7 +222,12 @@ fn a_delegated_request_passes_only_if_the_backend_is_told_who_is_calling() {
     let without_token = stack(tree(), |_: &Parts| Some(User::new("alice")), delegate);
     let without_token =
         without_token.proxy(mock.bound(Binding::pass_token())).layer(Recorder::default());
+    let outranked_token =
+        Binding::pass_token().with_client_certificate(ClientCertificate::from_pem("chain", "key"));
+    let no_proxy = stack(tree(), token_is_name, delegate).layer(Recorder::default());
     for response in [
+        call(mock.bound(outranked_token), delegate, PODS, &[]),
+        send(&no_proxy, by_alice(PODS, &[])),
         call(mock.bound(Binding::no_identity()), delegate, PODS, &[]),
         call(mock.bound(Binding::no_identity()), delegate, PODS, &[("x-kcp-mount-hops", "3")]),
         call(mock.bound(Binding::pass_token()), delegate, PODS, &[("connection", "authorization")]),
