@@ -29,7 +29,7 @@ pub fn proxy(
         Future: Send,
     > + Clone,
 > {
-    let policy = TargetPolicy::default().allow_proxy_to(backend.host().parse()?).allow_plain_http();
+    let policy = TargetPolicy::new().allow_proxy_to(backend.host().parse()?).allow_plain_http();
     let resolver = Resolver::new(index(&backend)?).with_policy(policy);
     let users: HashMap<_, _> = (0..1000).map(account).collect();
     let authenticate = move |request: &Parts| users.get(bearer_token(&request.headers)?).cloned();

@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kcp_core::{Quoted, check_dns_label};
+use kcp_core::{Quoted, check_dns_label, check_dns_subdomain, check_label_key, check_label_value};
 use serde_json::Value;
 
 use crate::errors::{self, Result, bad_request};
@@ -193,38 +193,13 @@ fn check_metadata(kind: &Kind, metadata: &Value, faults: &mut Faults) {
         name if [&NAMESPACE, &WORKSPACE].contains(&kind) => {
             check_dns_label(name).unwrap_or_else(|fault| faults.add("metadata.name", fault));
         }
-        name if !is_subdomain(name) => {
-            let rule = "at most 253 of a-z, 0-9, '-' and '.', with a letter or digit at each end";
-            faults.add("metadata.name", format_args!("{} must be {rule}", Quoted(name)));
+        name => {
+            check_dns_subdomain(name).unwrap_or_else(|fault| faults.add("metadata.name", fault));
         }
-        _ => {}
     }
     for (key, value) in metadata["labels"].as_object().into_iter().flatten() {
-        let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
-        let value = text(value);
-        if !(is_subdomain(prefix) && is_label(name) && (value.is_empty() || is_label(value))) {
-            let rule =
-                "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end";
-            let label = format!("{key}={value}");
-            faults.add(
-                "metadata.labels",
-                format_args!("{}: each side must be {rule}", Quoted(&label)),
-            );
+        if let Err(fault) = check_label_key(key).and(check_label_value(text(value))) {
+            faults.add("metadata.labels", fault);
         }
     }
-}
-
-fn is_subdomain(name: &str) -> bool {
-    let is_lower = !name.contains(|c: char| c.is_ascii_uppercase());
-    name.len() <= 253 && is_lower && name.split('.').all(|part| is_word(part, &['-']))
-}
-
-fn is_label(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, &['-', '_', '.'])
-}
-
-fn is_word(word: &str, inner: &[char]) -> bool {
-    !word.is_empty()
-        && word.trim_matches(inner) == word
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || inner.contains(&c))
 }

@@ -59,7 +59,7 @@ pub use known::*;
 
 /// What `kubectl get` prints: the built-in tables, and the columns that the other kinds' CRDs have.
 pub fn tables() -> Result<TableProvider, TableError> {
-    let skupper = kcp_van::Kind::ALL.iter().map(|&kind| kcp_van::crd::definition(kind));
+    let skupper = kcp_van::Kind::ALL.iter().map(|&kind| kcp_van::manifests::crd(kind));
     let mut definitions = skupper.chain([kcp_registry::manifests::crd()]);
     definitions.try_fold(TableProvider::new(), |tables, definition| tables.with_crd(&definition))
 }

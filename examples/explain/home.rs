@@ -29,8 +29,10 @@ pub fn run(
     Args { scheme, prefix, levels, size, user }: Args,
     format: Format,
 ) -> anyhow::Result<()> {
-    let scheme =
-        HomeScheme::new(scheme).with_prefix(prefix)?.with_levels(levels)?.with_size(size)?;
+    let scheme = HomeScheme::new(scheme)
+        .with_prefix(prefix)?
+        .with_bucket_levels(levels)?
+        .with_bucket_size(size)?;
     let home = scheme.home_of(&user)?;
     let buckets = scheme.buckets_above(&home);
     if format == Format::Json {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use http::{StatusCode, request::Parts, uri::PathAndQuery};
 use kcp_core::auth::Scope;
 use kcp_core::index::Index;
-use kcp_core::resolve::{HostPattern, Resolver, Route, TargetPolicy};
+use kcp_core::resolve::{Explanation, HostPattern, Resolver, Route, TargetPolicy};
 use kcp_examples::{manifest, terminal};
 use kcp_handlers::{Filter, FrontLayer, GuardLayer, Refusal, RequestContext};
 use serde_json::Value;
@@ -33,7 +33,7 @@ struct Answer {
 
 pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
     let request = args.request.to_parts()?;
-    let policy = TargetPolicy::default()
+    let policy = TargetPolicy::new()
         .allow_proxy_to(HostPattern::any())
         .allow_redirect_to(HostPattern::any());
     let resolver = Resolver::new(tree::index(manifest::read(&args.files)?)?).with_policy(policy);
@@ -73,7 +73,7 @@ fn decide(
         let cause = "the request names no workspace: start its path with /clusters/<path>";
         return Err(Refusal::new(StatusCode::BAD_REQUEST, cause));
     };
-    let (resolution, trace) = resolver.explain(cluster, info);
+    let Explanation { resolution, steps: trace, .. } = resolver.explain(cluster, info);
     steps.extend(trace.iter().map(ToString::to_string));
     if let Some(picked) = resolution.picked_discovery() {
         steps.push(format!(

@@ -90,7 +90,7 @@ impl Mounted {
         match (reference.namespace.as_deref(), origin) {
             (None, Origin::Plain) => within(Some(parent.as_str())).or_else(|| within(None)),
             (None | Some("default"), Origin::Shard(_) | Origin::Files) => {
-                let is_bare = reference.namespace.is_none() && Cluster::is_kind_of(reference);
+                let is_bare = reference.namespace.is_none() && Cluster::is_cluster_ref(reference);
                 (within(Some("default")).or_else(|| within(None))).or_else(|| {
                     within(Some(GlobalNamespace::default().as_str())).filter(|_| is_bare)
                 })

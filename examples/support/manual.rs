@@ -1,4 +1,4 @@
-//! Compiles and runs every Rust snippet in the manual.
+//! Compiles and runs every Rust snippet in the README and the manual.
 
 macro_rules! pages {
     ($($name:ident),*) => {$(
@@ -6,6 +6,9 @@ macro_rules! pages {
         mod $name {}
     )*};
 }
+
+#[doc = include_str!("../../README.md")]
+mod readme {}
 
 pages!(
     apiserver, clients, explain, gateway, homes, index, layers, mounts, registry, tables, testing,

@@ -9,7 +9,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use kcp_examples::{serve, terminal, watch::Source};
-use kcp_van::{Kind, crd};
+use kcp_van::{Kind, manifests};
 use serde_json::{Value, json};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::{fmt, prelude::*};
@@ -39,15 +39,15 @@ enum Print {
 
 fn main() -> ExitCode {
     terminal::main(|cli: Cli| match cli.print {
-        Some(Print::Crds) => Ok(terminal::print_json(&definitions(crd::NEW_KINDS))?),
+        Some(Print::Crds) => Ok(terminal::print_json(&definitions(manifests::NEW_KINDS))?),
         Some(Print::AllCrds) => Ok(terminal::print_json(&definitions(Kind::ALL))?),
-        Some(Print::VanPatch) => Ok(terminal::print_json(&crd::van_patch())?),
+        Some(Print::VanPatch) => Ok(terminal::print_json(&manifests::van_patch())?),
         None => run(cli.kubeconfig.context("give --kubeconfig")?),
     })
 }
 
 fn definitions(kinds: &[Kind]) -> Value {
-    let items: Vec<_> = kinds.iter().copied().map(crd::definition).collect();
+    let items: Vec<_> = kinds.iter().copied().map(manifests::crd).collect();
     json!({"apiVersion": "v1", "kind": "List", "items": items})
 }
 

@@ -11,7 +11,7 @@ use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use kcp_core::resolve::{HostPattern, TargetUrl};
 use kcp_core::workspace::TenancyApi;
 use kcp_core::{BoxError, Status, WorkspacePath};
-use kcp_handlers::client::{ClientError, FollowRedirect, FollowRedirectLayer, Redirected};
+use kcp_handlers::client::{ClientError, FollowRedirectLayer, FollowRedirectService, Redirected};
 use kube::client::ConfigExt;
 use serde::de::DeserializeOwned;
 use tower::{Layer, ServiceBuilder, ServiceExt, util::BoxService};
@@ -20,7 +20,9 @@ use tower::{Layer, ServiceBuilder, ServiceExt, util::BoxService};
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
-pub struct Api(FollowRedirect<BoxService<Request<Full<Bytes>>, Response<Incoming>, BoxError>>);
+pub struct Api(
+    FollowRedirectService<BoxService<Request<Full<Bytes>>, Response<Incoming>, BoxError>>,
+);
 
 /// A response other than success.
 #[derive(Debug, thiserror::Error)]

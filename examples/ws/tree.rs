@@ -92,7 +92,7 @@ async fn children(
 
 fn mount(workspace: &Workspace) -> Option<String> {
     let mount = workspace.spec.mount.as_ref()?;
-    let how = match (mount.kind(), &mount.resources) {
+    let how = match (mount.mount_type(), &mount.resources) {
         (MountType::LogicalCluster, _) => "link to",
         (MountType::Redirect, _) => "redirect to",
         (_, Some(_)) => "some resources from",

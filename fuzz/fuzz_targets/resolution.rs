@@ -166,7 +166,11 @@ impl Model {
                 if matches!(status.phase, Some(Phase::Scheduling | Phase::Unavailable)) {
                     return None;
                 }
-                match spec.mount.as_ref().map(|mount| (mount.kind(), mount.resources.is_some())) {
+                match spec
+                    .mount
+                    .as_ref()
+                    .map(|mount| (mount.mount_type(), mount.resources.is_some()))
+                {
                     None => {}
                     Some((MountType::Proxy, true)) => _ = target(spec.url.as_ref()?)?,
                     Some((MountType::LogicalCluster, false)) => {
@@ -215,7 +219,7 @@ fn linked(url: &str) -> Option<WorkspacePath> {
 }
 
 fn resolver<L: Lookup>(lookup: L) -> Resolver<L> {
-    let policy = TargetPolicy::default()
+    let policy = TargetPolicy::new()
         .allow_proxy_to("*.example.com".parse().unwrap())
         .allow_redirect_to("moved.example".parse().unwrap());
     Resolver::new(lookup).with_policy(policy)
@@ -229,7 +233,7 @@ fn check(writer: &IndexWriter, model: &Model, path: &str, uri: &str) {
     let (index, asked) = (resolver(writer.reader()), RequestedCluster::Path(path.clone()));
     let resolution = index.resolve(&asked, &request);
     assert_eq!(resolution, resolver(model).resolve(&asked, &request));
-    assert_eq!(resolution, index.explain(&asked, &request).0);
+    assert_eq!(resolution, index.explain(&asked, &request).resolution);
 
     match (model.walk(path).unwrap_or(End::NoCluster), resolution.route(), resolution.scope()) {
         (End::Home, ..) => {}

@@ -23,8 +23,11 @@ mod text;
 pub use accept::{Accept, MediaRange};
 pub use event::WatchEvent;
 pub use identity::{Identity, IdentityError};
-pub use meta::{Condition, ConditionStatus, ObjectKey, ObjectMeta, ParseTimeError, Time};
-pub use name::{ClusterName, NameError, RequestedCluster, WorkspacePath, check_dns_label};
+pub use meta::{Condition, ConditionStatus, ObjectKey, ObjectMeta, Time, TimeError};
+pub use name::{
+    ClusterName, NameError, RequestedCluster, WorkspacePath, check_dns_label, check_dns_subdomain,
+    check_label_key, check_label_value,
+};
 pub use request::{RequestError, RequestInfo, Verb};
 pub use selector::{FieldSelector, LabelSelector, SelectorError};
 pub use status::{Status, StatusCause, StatusDetails};

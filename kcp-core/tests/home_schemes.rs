@@ -20,7 +20,7 @@ fn cases(lines: &str) -> Vec<Value> {
 }
 
 fn shaped(format: HomeFormat, levels: usize, size: usize) -> HomeScheme {
-    HomeScheme::new(format).with_levels(levels).unwrap().with_size(size).unwrap()
+    HomeScheme::new(format).with_bucket_levels(levels).unwrap().with_bucket_size(size).unwrap()
 }
 
 fn check_vectors(format: HomeFormat, lines: &str) {
@@ -90,10 +90,11 @@ fn an_empty_name_has_no_home() {
 
 #[test]
 fn buckets_have_one_to_five_levels_of_one_to_four_characters() {
-    let levels = [0, 1, 5, 6].map(|levels| HomeScheme::default().with_levels(levels).is_ok());
-    let sizes = [0, 1, 4, 5].map(|size| HomeScheme::default().with_size(size).is_ok());
+    let levels =
+        [0, 1, 5, 6].map(|levels| HomeScheme::default().with_bucket_levels(levels).is_ok());
+    let sizes = [0, 1, 4, 5].map(|size| HomeScheme::default().with_bucket_size(size).is_ok());
     assert_eq!([levels, sizes], [[false, true, true, false]; 2]);
-    let error = HomeScheme::default().with_size(5).unwrap_err();
+    let error = HomeScheme::default().with_bucket_size(5).unwrap_err();
     assert_eq!(error.to_string(), "the bucket size is 5; it must be from 1 to 4");
 }
 

@@ -32,8 +32,8 @@ fn workspace(name: &str, mut object: Value) -> Workspace {
 
 fn resolve(lookup: impl Lookup, path: &str) -> Resolution {
     let request = RequestInfo::parse(&Method::GET, "/api").unwrap();
-    let resolver = Resolver::new(lookup)
-        .with_policy(TargetPolicy::default().allow_proxy_to(HostPattern::any()));
+    let resolver =
+        Resolver::new(lookup).with_policy(TargetPolicy::new().allow_proxy_to(HostPattern::any()));
     resolver.resolve(&path.parse().unwrap(), &request)
 }
 

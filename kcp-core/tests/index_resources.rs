@@ -55,7 +55,7 @@ fn with_root() -> IndexWriter {
 
 fn resolver(writer: &IndexWriter) -> Resolver<impl Lookup + use<>> {
     Resolver::new(writer.reader())
-        .with_policy(TargetPolicy::default().allow_proxy_to(HostPattern::any()))
+        .with_policy(TargetPolicy::new().allow_proxy_to(HostPattern::any()))
 }
 
 fn pods() -> RequestInfo {

@@ -3,7 +3,7 @@
 #![cfg(feature = "proptest")]
 
 use kcp_core::home::HomeScheme;
-use kcp_core::resolve::{Lookup, Placement, WorkspaceEntry};
+use kcp_core::resolve::{Lookup, Placement, Shortcut, WorkspaceEntry};
 use kcp_core::testing::*;
 use kcp_core::{ClusterName, Identity, RequestInfo, WatchEvent, WorkspacePath};
 use proptest::strategy::Strategy;
@@ -37,6 +37,16 @@ fn generated_values_are_valid() {
 fn generated_values_shrink_to_the_plainest() {
     assert_eq!(holds(api_request(), |_| false).unwrap_err().case(), "GET /api/v1/pods");
     assert_eq!(holds(tree_path(), |_| false).unwrap_err().case(), r#""root""#);
+    let plainest = [
+        holds(workspace_path(), |_| false),
+        holds(cluster_name(), |_| false),
+        holds(user_name(), |_| false),
+        holds(identity(), |_| false),
+    ];
+    assert_eq!(
+        plainest.map(|failed| failed.unwrap_err().case().replace('"', "")),
+        ["a", "0", "a", "a"]
+    );
     let failure = holds(tree(), |tree| !format!("{tree:?}").contains("Proxy")).unwrap_err();
     assert_eq!(
         failure.case(),
@@ -47,13 +57,14 @@ fn generated_values_shrink_to_the_plainest() {
 #[cfg(feature = "index")]
 #[test]
 fn the_index_conforms() {
-    let check = check_lookup(Runner::new(), |events| {
+    let check = LookupCheck::new().check(|events| {
         let mut writer = kcp_core::index::IndexWriter::new();
         for event in events.iter().cloned() {
             match event {
                 Event::Shard(event) => writer.apply(event),
                 Event::LogicalCluster(event) => writer.apply(event),
                 Event::Workspace(event) => writer.apply(event),
+                other => panic!("the index does not take {other:?}"),
             }
         }
         writer.mark_all_synced();
@@ -71,7 +82,7 @@ fn a_lookup_that_misses_events_does_not_conform() {
         |event| matches!(event, Event::Shard(WatchEvent::Apply(_, shard)) if shard.spec.base_url.contains("moved")),
     ];
     for is_missed in missed {
-        let check = check_lookup(Runner::new(), |events| {
+        let check = LookupCheck::new().check(|events| {
             Tree::from_events(&Vec::from_iter(
                 events.iter().filter(|event| !is_missed(event)).cloned(),
             ))
@@ -95,13 +106,9 @@ impl Lookup for Hasty {
         self.tree.workspace(parent, name)
     }
 
-    fn shortcut<'s>(
-        &self,
-        start: &ClusterName,
-        segments: &'s str,
-    ) -> Option<(ClusterName, Placement, &'s str)> {
+    fn shortcut<'s>(&self, start: &ClusterName, segments: &'s str) -> Option<Shortcut<'s>> {
         let cluster = self.workspace(start, segments.split(':').next()?)?.as_plain()?.clone();
-        self.cluster(&cluster).map(|placement| (cluster, placement, ""))
+        self.cluster(&cluster).map(|placement| Shortcut::new(cluster, placement, ""))
     }
 
     fn is_synced(&self) -> bool {
@@ -113,7 +120,8 @@ impl Lookup for Hasty {
 fn a_wrong_shortcut_and_a_lookup_that_never_syncs_do_not_conform() {
     for (synced, law) in [(true, "true-shortcut"), (false, "synced")] {
         assert_eq!(
-            check_lookup(Runner::new(), |events| Hasty { tree: Tree::from_events(events), synced })
+            LookupCheck::new()
+                .check(|events| Hasty { tree: Tree::from_events(events), synced })
                 .unwrap_err()
                 .law(),
             law

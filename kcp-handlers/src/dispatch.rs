@@ -79,7 +79,8 @@ fn settle(request: &mut Parts) -> (Option<Route>, Result<(), Answer>) {
         Route::Redirect(to) => Err(redirect(to, context, &request.method, &request.uri).into()),
         Route::Refuse(why) => Err(unroutable(context, why).into()),
         _ if context.clearance == Some(Clearance::Delegated) => {
-            let reason = "the authorizer left the decision to a backend, and there is no ProxyLayer";
+            let reason =
+                "the authorizer left the decision to a backend, and there is no ProxyLayer";
             Err(forbidden(context, reason).into())
         }
         _ => Err(Refusal::new(

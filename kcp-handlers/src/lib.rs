@@ -38,6 +38,8 @@ mod refusal;
 mod stack;
 mod uri;
 
+pub use kcp_core;
+
 pub use access::{
     AuthenticationLayer, Authenticator, AuthorizationLayer, ResolveLayer, bearer_token,
 };

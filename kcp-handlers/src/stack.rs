@@ -11,6 +11,7 @@ use crate::{
     DispatchLayer, Filter, FilterService, FrontLayer, GuardLayer, ProjectionLayer, ResolveLayer,
     Then,
 };
+use crate::{home::HomeLayer, proxy::ProxyLayer};
 
 /// Every stage in its right order; the [crate's page](crate) has an example.
 ///
@@ -89,13 +90,13 @@ impl<N, L, Z: Authorizer, H, D> StackLayer<N, L, Z, H, D> {
     }
 
     /// Adds the [`home`](crate::home) layer, between authentication and resolution.
-    pub fn homes<Homes>(self, homes: Homes) -> StackLayer<N, L, Z, Homes, D> {
+    pub fn homes<T, Y>(self, homes: HomeLayer<T, Y>) -> StackLayer<N, L, Z, HomeLayer<T, Y>, D> {
         StackLayer { stages: self.stages, homes, dispatch: self.dispatch }
     }
 
     /// Puts the [`proxy`](crate::proxy) layer in the place of [`DispatchLayer`], for shards and
     /// proxied mounts.
-    pub fn proxy<Proxy>(self, proxy: Proxy) -> StackLayer<N, L, Z, H, Proxy> {
+    pub fn proxy<T>(self, proxy: ProxyLayer<T>) -> StackLayer<N, L, Z, H, ProxyLayer<T>> {
         StackLayer { stages: self.stages, homes: self.homes, dispatch: proxy }
     }
 }

@@ -215,7 +215,7 @@ fn every_hop_waits_for_readiness_and_no_waiter_is_forgotten() {
 
     gate.permit();
     assert!(service.poll_ready(&mut caller_cx).is_ready());
-    let mut response = service.call(post(FIRST, ""));
+    let mut response = std::pin::pin!(service.call(post(FIRST, "")));
     assert!(response.as_mut().poll(&mut hop_cx).is_pending());
     assert!(service.poll_ready(&mut caller_cx).is_pending());
     assert!(!hop.0.load(Ordering::SeqCst) && !caller.0.load(Ordering::SeqCst));
@@ -224,4 +224,16 @@ fn every_hop_waits_for_readiness_and_no_waiter_is_forgotten() {
     assert!(hop.0.load(Ordering::SeqCst) && caller.0.load(Ordering::SeqCst));
     let outcome = response.as_mut().poll(&mut hop_cx);
     assert!(matches!(outcome, Poll::Ready(Ok(response)) if response.status() == 200));
+}
+
+#[test]
+fn a_response_that_is_dropped_between_hops_makes_no_further_call() {
+    let gate = Gate::default();
+    let mut service = layer().layer(gate.clone());
+    let mut cx = Context::from_waker(std::task::Waker::noop());
+    gate.permit();
+    assert!(service.poll_ready(&mut cx).is_ready());
+    assert!(std::pin::pin!(service.call(post(FIRST, ""))).poll(&mut cx).is_pending());
+    gate.permit();
+    assert!(service.poll_ready(&mut cx).is_ready(), "the permit is still there");
 }

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 use std::convert::Infallible;
+use std::task::{Context, Poll, Waker};
 
 use futures_executor::block_on;
 use http::{Method, Request, Uri};
@@ -34,9 +35,11 @@ fn cluster(text: &str) -> RequestedCluster {
 }
 
 fn identities(identity: &str) -> AddIdentityLayer {
-    AddIdentityLayer::new()
-        .with_identity("g.io", "widgets", identity.parse().unwrap())
-        .with_identity("", "services", identity.parse().unwrap())
+    AddIdentityLayer::new().identity("g.io", "widgets", identity.parse().unwrap()).identity(
+        "",
+        "services",
+        identity.parse().unwrap(),
+    )
 }
 
 #[test]
@@ -135,4 +138,34 @@ proptest! {
         prop_assert_eq!(info.take_identity().unwrap(), identity.parse().ok());
         prop_assert_eq!((info.verb().as_str(), info.resource()), ("watch", "services"));
     }
+}
+
+/// Is not ready at the first poll, is at the second, and fails at the third.
+struct Fickle(usize);
+
+impl Service<Request<()>> for Fickle {
+    type Response = ();
+    type Error = &'static str;
+    type Future = std::future::Ready<Result<(), &'static str>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), &'static str>> {
+        self.0 += 1;
+        match self.0 {
+            1 => Poll::Pending,
+            2 => Poll::Ready(Ok(())),
+            _ => Poll::Ready(Err("closed")),
+        }
+    }
+
+    fn call(&mut self, _: Request<()>) -> Self::Future {
+        std::future::ready(Ok(()))
+    }
+}
+
+#[test]
+fn the_layers_are_ready_only_when_the_inner_service_is() {
+    let mut service = (TargetClusterLayer::new(cluster("*")), identities("id")).layer(Fickle(0));
+    let mut cx = Context::from_waker(Waker::noop());
+    let polls = [(); 3].map(|()| service.poll_ready(&mut cx).map_err(|error| error.to_string()));
+    assert_eq!(polls, [Poll::Pending, Poll::Ready(Ok(())), Poll::Ready(Err("closed".into()))]);
 }

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, request::Parts};
-use http_body_util::Full;
-use kcp_core::WorkspacePath;
 use kcp_core::auth::{Attributes, Decision, User};
+use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::{Lookup, Resolver};
-use kcp_core::testing::{Failure, Runner};
+use kcp_core::testing::{Event, Failure, Runner};
+use kcp_core::{BoxError, WorkspacePath, index::IndexWriter};
+use kcp_handlers::home::{Grant, HomeLayer, HomeStore, NewWorkspace, StoredWorkspace};
 use kcp_handlers::proxy::{Binding, ProxyLayer, RequestBody};
-use kcp_handlers::testing::{Harness, Law, Observation, World};
+use kcp_handlers::testing::{Harness, Law, Observation, TestBody, World};
 use kcp_handlers::*;
 use tower::util::{MapRequestLayer, MapResponseLayer};
 use tower::{Layer, service_fn};
@@ -72,6 +73,49 @@ fn so_does_it_with_every_option() {
     check.unwrap();
 }
 
+/// Has no home, and can make none.
+struct NoHomes;
+
+impl HomeStore for NoHomes {
+    async fn get(&self, _: &WorkspacePath) -> Result<Option<StoredWorkspace>, BoxError> {
+        Ok(None)
+    }
+
+    async fn create(&self, _: &NewWorkspace) -> Result<(), BoxError> {
+        Err("full".into())
+    }
+
+    async fn grant(&self, _: &Grant) -> Result<(), BoxError> {
+        Err("full".into())
+    }
+}
+
+#[test]
+fn so_does_it_over_the_index_and_with_homes_among_the_workspaces() {
+    let scheme = HomeScheme::new(HomeFormat::Buckets).with_prefix(WorkspacePath::root()).unwrap();
+    let scheme = scheme.with_bucket_levels(1).unwrap().with_bucket_size(1).unwrap();
+    let check = Harness::new().runner(Runner::new().seed(2)).check(|world| {
+        let mut writer = IndexWriter::new();
+        for event in world.tree().events() {
+            match event {
+                Event::Shard(event) => writer.apply(event),
+                Event::LogicalCluster(event) => writer.apply(event),
+                Event::Workspace(event) => writer.apply(event),
+                other => panic!("the index does not take {other:?}"),
+            }
+        }
+        writer.mark_all_synced();
+        let resolver = Resolver::new(writer.reader()).with_policy(world.policy());
+        let homes =
+            HomeLayer::new(NoHomes, world.authorizer(), "https://kcp.example".parse().unwrap());
+        StackLayer::new(world.authenticator(), resolver, world.authorizer())
+            .homes(homes.scheme(scheme.clone()))
+            .proxy(ProxyLayer::new(world.transport()))
+            .layer(world.service())
+    });
+    check.unwrap();
+}
+
 #[test]
 fn the_default_cases_reach_every_outcome() {
     let counts = Arc::new([const { AtomicUsize::new(0) }; 12]);
@@ -86,7 +130,7 @@ fn the_default_cases_reach_every_outcome() {
         }
         Ok(())
     });
-    Harness::with_laws([count])
+    Harness::from_laws([count])
         .check(|world| {
             stack(world).proxy(ProxyLayer::new(world.transport())).layer(world.service())
         })
@@ -133,7 +177,7 @@ fn an_undeclared_default_cluster_is_caught() {
 #[test]
 fn a_transport_that_dials_another_place_is_caught() {
     let check = Harness::new().check(|world| {
-        let astray = MapRequestLayer::new(|mut request: Request<RequestBody<Full<Bytes>>>| {
+        let astray = MapRequestLayer::new(|mut request: Request<RequestBody<TestBody>>| {
             *request.uri_mut() = "https://other.example/".parse().unwrap();
             request
         });
@@ -281,7 +325,7 @@ fn copying_a_claimed_identity_to_a_backend_is_caught() {
     assert!(breaks("no-leaks", check).to_string().contains("x-original-group: spoofed"));
 }
 
-type Reply = Response<ResponseBody<Full<Bytes>>>;
+type Reply = Response<ResponseBody<TestBody>>;
 
 fn with_responses(change: fn(Reply) -> Reply) -> Result<(), Failure> {
     Harness::new()
@@ -301,18 +345,18 @@ fn a_301_for_a_write_is_caught() {
 
 #[test]
 fn endless_redirects_walks_and_waits_are_caught() {
-    let again = service_fn(async |request: Request<Full<Bytes>>| {
+    let again = service_fn(async |request: Request<TestBody>| {
         Response::builder()
             .status(308)
             .header("location", request.uri().to_string())
-            .body(Full::<Bytes>::default())
+            .body(TestBody::default())
     });
     assert!(
         breaks("redirects-end", Harness::new().check(|_| again)).to_string().contains("never ends")
     );
 
     let never =
-        service_fn(|_: Request<Full<Bytes>>| std::future::pending::<Result<Reply, Infallible>>());
+        service_fn(|_: Request<TestBody>| std::future::pending::<Result<Reply, Infallible>>());
     assert!(
         breaks("redirects-end", Harness::new().check(|_| never))
             .to_string()
@@ -345,7 +389,7 @@ fn a_refusal_that_is_no_status_is_caught() {
     breaks("status-refusals", wrong_code);
     let check = Harness::new().check(|world| {
         let broken =
-            service_fn(async |_: Request<Full<Bytes>>| Err::<Response<Full<Bytes>>, _>("broken"));
+            service_fn(async |_: Request<TestBody>| Err::<Response<TestBody>, _>("broken"));
         stack(world).layer(broken)
     });
     breaks("status-refusals", check);

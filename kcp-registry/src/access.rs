@@ -56,16 +56,13 @@ impl GlobalReaders {
     /// Also lets in users whose [origin](User::origin) is another logical cluster, such as tenants'
     /// service accounts. The host's authorization layer must let them through as well.
     #[must_use]
-    pub fn with_foreign_users(self) -> Self {
+    pub fn allow_foreign_users(self) -> Self {
         Self { foreign_users: true, ..self }
     }
 
     fn decide(&self, request: &Attributes<'_>) -> Decision {
         let user = request.user();
-        let is_open = |cluster| {
-            self.cluster.as_ref().is_none_or(|open| open == cluster)
-                && (self.foreign_users || is_at_home(user, cluster))
-        };
+        let is_open = |cluster| self.cluster.as_ref().is_none_or(|open| open == cluster);
         Decision::allow_if(
             request.resource() == Cluster::RESOURCE
                 && request.api_group() == Cluster::GROUP
@@ -75,15 +72,11 @@ impl GlobalReaders {
                 && request.namespace() == Some(self.global.as_str())
                 && READ_VERBS.contains(request.verb())
                 && request.cluster().is_some_and(is_open)
+                && (self.foreign_users || !request.is_foreign())
                 && user.is_in(User::AUTHENTICATED)
                 && !user.is_anonymous(),
         )
     }
-}
-
-/// Whether the user's name and groups mean in `cluster` what they say.
-pub(crate) fn is_at_home(user: &User, cluster: &ClusterName) -> bool {
-    user.origin().is_none_or(|origin| origin == cluster)
 }
 
 impl Authorizer for GlobalReaders {

@@ -3,7 +3,6 @@ use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::workspace::{MountRef, TenancyApi, Workspace};
 use kcp_core::{BoxError, ClusterName, Quoted, Status, Verb};
 
-use crate::access::is_at_home;
 use crate::validate::Faults;
 use crate::{Cluster, GlobalNamespace, mount};
 
@@ -95,7 +94,7 @@ impl<A: Authorizer> MountAdmission<A> {
             let get = Attributes::new(user, scope, &Verb::Get, Cluster::GROUP, Cluster::RESOURCE)
                 .with_namespace(namespace)
                 .with_name(&reference.name);
-            if !is_at_home(user, cluster) || self.ask(&get).await? != Decision::Allow {
+            if get.is_foreign() || self.ask(&get).await? != Decision::Allow {
                 return Err(forbidden(user, new, reference, namespace));
             }
         }
@@ -111,7 +110,7 @@ impl<A: Authorizer> MountAdmission<A> {
     }
 }
 
-/// Wider than [`Cluster::is_kind_of`]: a host that finds objects by group alone, whatever the version
+/// Wider than [`Cluster::is_cluster_ref`]: a host that finds objects by group alone, whatever the version
 /// or the kind's spelling, must not find one that went unchecked. The group has no other kind.
 fn resembles_cluster(reference: &MountRef) -> bool {
     let group = reference.api_version.split('/').next();

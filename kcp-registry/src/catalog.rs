@@ -18,6 +18,7 @@ pub struct Catalog {
     live: Shelves,
     /// The list under way, which replaces `live` when it is done.
     relist: Option<Shelves>,
+    is_synced: bool,
 }
 
 impl Catalog {
@@ -59,12 +60,18 @@ impl Catalog {
             (WatchEvent::RelistStart, relist) => *relist = Some(Shelves::default()),
             (WatchEvent::RelistDone, relist) => {
                 if let Some(new) = relist.take() {
+                    self.is_synced = true;
                     return std::mem::replace(&mut self.live, new).differences(&self.live);
                 }
             }
             _ => {}
         }
         Vec::new()
+    }
+
+    /// Whether a list has ended. Until then a Cluster that is missing may only not have arrived.
+    pub fn is_synced(&self) -> bool {
+        self.is_synced
     }
 
     /// What the tenant of `namespace` sees: that namespace and the global one, both of `cluster`.

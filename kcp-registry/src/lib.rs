@@ -14,9 +14,10 @@ mod global;
 mod mount;
 mod replication;
 mod status;
-mod syntax;
 mod validate;
 mod view;
+
+pub use kcp_core;
 
 pub use access::GlobalReaders;
 pub use admission::{AdmissionError, MountAdmission};

@@ -21,7 +21,7 @@ pub(crate) fn namespaces<'a>(reference: &'a MountRef, global: &'a GlobalNamespac
 
 impl Cluster {
     /// Whether a mount's `ref` is to a Cluster, and not to some other kind.
-    pub fn is_kind_of(reference: &MountRef) -> bool {
+    pub fn is_cluster_ref(reference: &MountRef) -> bool {
         reference.api_version == Self::API_VERSION && reference.kind == Self::KIND
     }
 
@@ -68,7 +68,7 @@ impl Catalog {
     /// Workspace. A `ref` with no namespace is a bare name as seen from `default`.
     pub fn mounted(&self, cluster: &ClusterName, reference: &MountRef) -> Option<&Cluster> {
         let namespaces =
-            Cluster::is_kind_of(reference).then(|| namespaces(reference, &self.global));
+            Cluster::is_cluster_ref(reference).then(|| namespaces(reference, &self.global));
         namespaces?.into_iter().find_map(|namespace| self.get(cluster, namespace, &reference.name))
     }
 
@@ -76,7 +76,8 @@ impl Catalog {
     /// whether anything changed. A Workspace that does not mount a Cluster is left alone.
     ///
     /// Call it when the Workspace changes, and when [`apply`](Self::apply) reports a change in its
-    /// logical cluster. `proxy` is as for [`Cluster::mount_object`].
+    /// logical cluster. `proxy` is as for [`Cluster::mount_object`]. A missing Cluster makes the
+    /// Workspace Unavailable, so a controller that writes the result waits for [`is_synced`](Self::is_synced).
     pub fn propagate_mount(
         &self,
         cluster: &ClusterName,
@@ -84,7 +85,7 @@ impl Catalog {
         proxy: Option<IpAddr>,
         now: SystemTime,
     ) -> bool {
-        let Some(reference) = reference(workspace).filter(|to| Cluster::is_kind_of(to)) else {
+        let Some(reference) = reference(workspace).filter(|to| Cluster::is_cluster_ref(to)) else {
             return false;
         };
         let object = self.mounted(cluster, reference).map(|target| target.mount_object(proxy));

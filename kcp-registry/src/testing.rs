@@ -34,7 +34,7 @@ fn word(pool: &'static [&'static str]) -> impl Strategy<Value = String> {
 }
 
 /// One of three logical clusters, `root` first.
-pub fn logical_cluster() -> impl Strategy<Value = ClusterName> {
+pub fn cluster_name() -> impl Strategy<Value = ClusterName> {
     word(&["root", "tenant1", "tenant2"]).prop_filter_map("a valid name", |name| name.parse().ok())
 }
 
@@ -111,7 +111,7 @@ pub fn cluster() -> impl Strategy<Value = Cluster> {
 
 /// Up to 12 valid Clusters, each with its logical cluster. No key comes twice, and they are in order.
 pub fn registry() -> impl Strategy<Value = Vec<(ClusterName, Cluster)>> {
-    vec((logical_cluster(), cluster()), 0..=12).prop_map(|all| {
+    vec((cluster_name(), cluster()), 0..=12).prop_map(|all| {
         let by_key = all.into_iter().map(|(at, cluster)| {
             ((at.clone(), cluster.namespace().to_owned(), cluster.name().to_owned()), (at, cluster))
         });
@@ -122,8 +122,8 @@ pub fn registry() -> impl Strategy<Value = Vec<(ClusterName, Cluster)>> {
 /// What a watch may deliver: changes, deletions (of unknown Clusters too), and relists, of which some
 /// are abandoned. It shrinks by whole steps, so a relist keeps its start.
 pub fn history() -> impl Strategy<Value = Vec<WatchEvent<Cluster>>> {
-    let apply = (logical_cluster(), cluster());
-    let delete = (logical_cluster(), namespace(), name());
+    let apply = (cluster_name(), cluster());
+    let delete = (cluster_name(), namespace(), name());
     let step = prop_oneof![
         6 => apply.prop_map(|(at, cluster)| vec![WatchEvent::Apply(at, cluster)]),
         4 => delete.prop_map(|(at, ns, name)| vec![WatchEvent::Delete(at, Cluster::new(ns, name))]),

@@ -2,10 +2,12 @@ use std::collections::HashSet;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::StatusCode;
-use kcp_core::{Condition, ObjectMeta, Quoted, Status, StatusCause, check_dns_label};
+use kcp_core::{
+    Condition, ObjectMeta, Quoted, Status, StatusCause, check_dns_label, check_dns_subdomain,
+    check_label_key, check_label_value,
+};
 
 use crate::status::{HEARTBEAT, heartbeat};
-use crate::syntax::{self, LABEL_RULE, NAME_RULE};
 use crate::{Cluster, endpoint};
 
 pub(crate) const CA_BUNDLE: &str = "spec.kubernetesApiEndpoints.caBundle";
@@ -50,8 +52,8 @@ impl Faults {
     pub(crate) fn expect_name(&mut self, field: &str, name: &str) {
         if name.is_empty() {
             self.required(field);
-        } else if !syntax::is_object_name(name) {
-            self.invalid(field, format_args!("{} {NAME_RULE}", Quoted(name)));
+        } else if let Err(error) = check_dns_subdomain(name) {
+            self.invalid(field, error);
         }
     }
 
@@ -115,12 +117,8 @@ fn check_metadata(metadata: &ObjectMeta, faults: &mut Faults) {
     faults.expect_name("metadata.name", &metadata.name);
     faults.expect_namespace("metadata.namespace", metadata.namespace.as_deref().unwrap_or(""));
     for (key, value) in &metadata.labels {
-        let field = || format!("metadata.labels[{}]", Quoted(key));
-        if !syntax::is_qualified_name(key) {
-            faults.invalid(field(), format_args!("the key, after any DNS prefix, {LABEL_RULE}"));
-        }
-        if !syntax::is_label_value(value) {
-            faults.invalid(field(), format_args!("{} {LABEL_RULE}", Quoted(value)));
+        for error in check_label_key(key).err().into_iter().chain(check_label_value(value).err()) {
+            faults.invalid(format!("metadata.labels[{}]", Quoted(key)), error);
         }
     }
 }

@@ -1,10 +1,6 @@
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
-use kcp_core::{ClusterName, ObjectKey};
-
-use crate::DEFAULT;
-
 /// A kind of `skupper.io/v2alpha1` that bears on selection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -94,43 +90,6 @@ impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
-}
-
-/// Names one object among all kinds and tenants. A Listener and a Connector often share a name.
-///
-/// Keys sort by cluster, namespace, name and kind.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ResourceKey {
-    object: ObjectKey,
-    kind: Kind,
-}
-
-impl ResourceKey {
-    /// A key from its parts. A missing namespace is `default`, and a cluster-scoped kind has none.
-    pub fn new(kind: Kind, cluster: ClusterName, namespace: Option<&str>, name: &str) -> Self {
-        let namespace = kind.is_namespaced().then(|| namespace_or_default(namespace));
-        Self { object: ObjectKey::new(cluster, namespace, name), kind }
-    }
-
-    /// The kind.
-    pub fn kind(&self) -> Kind {
-        self.kind
-    }
-
-    /// The cluster, namespace and name.
-    pub fn object(&self) -> &ObjectKey {
-        &self.object
-    }
-}
-
-impl fmt::Display for ResourceKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.object)
-    }
-}
-
-pub(crate) fn namespace_or_default(namespace: Option<&str>) -> &str {
-    namespace.filter(|namespace| !namespace.is_empty()).unwrap_or(DEFAULT)
 }
 
 /// One `T` for each kind.

@@ -1,19 +1,23 @@
 #![doc = include_str!("../README.md")]
 
 #[cfg(feature = "schemars")]
-pub mod crd;
+pub mod manifests;
 #[cfg(feature = "proptest")]
 pub mod testing;
 
 mod address;
+mod key;
 mod kind;
 mod object;
 mod select;
 mod state;
 mod status;
 
+pub use kcp_core;
+
 pub use address::{Address, AddressError, VanAddress, VanName};
-pub use kind::{Kind, ResourceKey};
+pub use key::ResourceKey;
+pub use kind::Kind;
 pub use object::{
     Endpoint, EndpointSpec, MultiTenantSite, MultiTenantSiteSpec, NetworkAttach, NetworkAttachSpec,
     Object, Resource, RoutingKeys, Site, SiteRef, SiteSpec, SpecError, Van, VanSpec,

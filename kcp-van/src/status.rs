@@ -1,7 +1,7 @@
 use std::{fmt, time::SystemTime};
 
 use kcp_core::{Condition, Quoted, wire::null_as_default};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use crate::{DEFAULT, Outcome, Reason, Van};
@@ -18,7 +18,8 @@ const CONFIGURED: &str = "Configured";
 #[serde(default)]
 #[non_exhaustive]
 pub struct SkupperStatus {
-    /// Ready, Pending or Error.
+    /// Ready, Pending or Error. Any other word reads as `None`.
+    #[serde(deserialize_with = "known_word")]
     pub status: Option<StatusType>,
     /// Why, for people.
     #[serde(deserialize_with = "null_as_default")]
@@ -26,6 +27,10 @@ pub struct SkupperStatus {
     /// `Configured`, and whatever conditions other controllers have set.
     #[serde(deserialize_with = "null_as_default")]
     pub conditions: Vec<Condition>,
+}
+
+fn known_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<StatusType>, D::Error> {
+    Ok(StatusType::deserialize(Value::deserialize(deserializer)?).ok())
 }
 
 impl SkupperStatus {

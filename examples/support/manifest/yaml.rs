@@ -102,7 +102,11 @@ fn describe(error: serde_saphyr::Error, text: &str) -> String {
             format!("{line}nested deeper than the limit of {MAX_DEPTH} levels")
         }
         (Some(_), _) | (_, serde_saphyr::Error::AliasReplayLimitExceeded { .. }) => {
-            format!("{line}YAML aliases expand beyond the limit for a file of this size")
+            format!(
+                "{line}YAML aliases expand beyond the limit of {ALIAS_EVENTS} events and {} MiB, \
+                 plus 2 events and 4 bytes for each byte of the file",
+                ALIAS_BYTES as usize >> 20
+            )
         }
         (_, serde_saphyr::Error::NonFiniteFloat { .. }) => {
             format!("{line}this reads as a number that JSON cannot hold; put it in quotes")

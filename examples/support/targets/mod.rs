@@ -73,7 +73,7 @@ impl TargetFlags {
     pub fn policy(&self) -> TargetPolicy {
         let any = self.allow_any_target.then(HostPattern::any);
         let proxied = self.allow_target.iter().chain(&self.allow_proxy_target).cloned().chain(any);
-        let policy = proxied.fold(TargetPolicy::default(), TargetPolicy::allow_proxy_to);
+        let policy = proxied.fold(TargetPolicy::new(), TargetPolicy::allow_proxy_to);
         let policy =
             self.allow_target.iter().cloned().fold(policy, TargetPolicy::allow_redirect_to);
         if self.allow_plain_http { policy.allow_plain_http() } else { policy }

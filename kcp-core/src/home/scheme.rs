@@ -57,12 +57,12 @@ impl HomeScheme {
     }
 
     /// Sets how many buckets lie between the prefix and a home: 1 to 5.
-    pub fn with_levels(self, levels: usize) -> Result<Self, HomeError> {
+    pub fn with_bucket_levels(self, levels: usize) -> Result<Self, HomeError> {
         Ok(Self { levels: within("the number of bucket levels", levels, LEVELS)?, ..self })
     }
 
     /// Sets how many characters a bucket's name has: 1 to 4.
-    pub fn with_size(self, size: usize) -> Result<Self, HomeError> {
+    pub fn with_bucket_size(self, size: usize) -> Result<Self, HomeError> {
         Ok(Self { size: within("the bucket size", size, SIZES)?, ..self })
     }
 

@@ -6,7 +6,7 @@ use super::kind::{Indexed, Kind};
 use super::placement::{Memo, Placements};
 use super::table::Table;
 use crate::ClusterName;
-use crate::resolve::{Lookup, Placement, WorkspaceEntry};
+use crate::resolve::{Lookup, Placement, Shortcut, WorkspaceEntry};
 
 /// Reads what an [`IndexWriter`](super::IndexWriter) holds. A clone is cheap and sees the same.
 ///
@@ -67,11 +67,7 @@ impl Lookup for Index {
         self.0.workspaces.read(|all| Some(all.get(&ChildRef(parent, name))?.entry.clone()))
     }
 
-    fn shortcut<'s>(
-        &self,
-        start: &ClusterName,
-        segments: &'s str,
-    ) -> Option<(ClusterName, Placement, &'s str)> {
+    fn shortcut<'s>(&self, start: &ClusterName, segments: &'s str) -> Option<Shortcut<'s>> {
         self.0.workspaces.read(|all| {
             let (mut cluster, mut placement, mut rest) = (start, None, segments);
             #[allow(
@@ -86,7 +82,7 @@ impl Lookup for Index {
                 (cluster, placement) = (entered.0, Some(entered.1));
                 rest = rest.get(name.len() + 1..).unwrap_or_default();
             }
-            placement.map(|placement| (cluster.clone(), placement, rest))
+            placement.map(|placement| Shortcut::new(cluster.clone(), placement, rest))
         })
     }
 

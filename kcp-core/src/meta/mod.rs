@@ -8,4 +8,4 @@ mod time;
 pub use condition::{Condition, ConditionStatus};
 pub use key::ObjectKey;
 pub use object::ObjectMeta;
-pub use time::{ParseTimeError, Time};
+pub use time::{Time, TimeError};

@@ -18,7 +18,7 @@ pub struct Time(
 /// Text that is not an RFC 3339 time.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0} is not an RFC 3339 time such as \"2026-01-31T12:00:00Z\"")]
-pub struct ParseTimeError(String);
+pub struct TimeError(String);
 
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
@@ -41,9 +41,9 @@ impl From<Time> for SystemTime {
 }
 
 impl FromStr for Time {
-    type Err = ParseTimeError;
+    type Err = TimeError;
 
-    fn from_str(text: &str) -> Result<Self, ParseTimeError> {
+    fn from_str(text: &str) -> Result<Self, TimeError> {
         // Go reads any number of decimals, and keeps nine.
         let (seconds, after) = text.split_at(text.find('.').map_or(text.len(), |dot| dot + 1));
         let decimals = after.bytes().take_while(u8::is_ascii_digit).count();
@@ -55,7 +55,7 @@ impl FromStr for Time {
                 .filter(|utc| utc.contains('T'))
                 .and_then(|utc| utc.parse().ok()),
         };
-        time.map(Self).ok_or_else(|| ParseTimeError(Quoted(text).to_string()))
+        time.map(Self).ok_or_else(|| TimeError(Quoted(text).to_string()))
     }
 }
 

@@ -1,4 +1,4 @@
-use super::{MAX_SEGMENT, WorkspacePath};
+use super::{MAX_SEGMENT, WorkspacePath, syntax::MAX_SUBDOMAIN};
 use crate::Quoted;
 
 /// Text that is not a valid path or name. The message says which segment is wrong, and why.
@@ -22,7 +22,19 @@ pub(super) enum Fault {
     NotAName,
     #[error("cannot have children: all that starts with \"system:\" is one name")]
     System,
+    #[error(
+        "must be at most {MAX_SUBDOMAIN} of a-z, 0-9, '-' and '.', \
+        and each part between dots must start and end with a letter or digit"
+    )]
+    NotASubdomain,
+    #[error("must be an optional DNS name and '/', then {LABEL_RULE}")]
+    NotAKey,
+    #[error("must be {LABEL_RULE}")]
+    NotAValue,
 }
+
+const LABEL_RULE: &str =
+    "up to 63 letters, digits, '-', '_' and '.' that start and end with a letter or digit";
 
 impl NameError {
     #[cold]

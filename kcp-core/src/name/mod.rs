@@ -1,14 +1,16 @@
-//! Workspace paths and logical cluster names.
+//! Workspace paths, logical cluster names, and Kubernetes' other names.
 
 mod cluster;
 mod error;
 mod path;
 mod requested;
+mod syntax;
 
 pub use cluster::ClusterName;
 pub use error::NameError;
 pub use path::WorkspacePath;
 pub use requested::RequestedCluster;
+pub use syntax::{check_dns_subdomain, check_label_key, check_label_value};
 
 use error::Fault;
 

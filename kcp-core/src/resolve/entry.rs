@@ -113,7 +113,7 @@ fn read_mount(spec: &WorkspaceSpec, mount: &Mount) -> Result<Special, TargetErro
         true => local_workspace(url).map(Destination::Local).ok_or_else(not_a_workspace),
         false => url.parse().map(Destination::External),
     };
-    Ok(match (mount.kind(), &mount.resources) {
+    Ok(match (mount.mount_type(), &mount.resources) {
         (MountType::Proxy, None) => Special::Proxy(backend()?),
         (MountType::Proxy, Some(resources)) => Special::Picked(Picked {
             cluster: spec.cluster.clone().ok_or_else(|| {

@@ -13,6 +13,26 @@ pub enum Placement {
     Shard(TargetUrl),
 }
 
+/// How far a [`Lookup::shortcut`] got.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shortcut<'s> {
+    /// The cluster that it reached.
+    pub cluster: ClusterName,
+    /// Where that cluster is served.
+    pub placement: Placement,
+    /// The segments that are left to walk, joined by `:`; empty if there are none.
+    pub rest: &'s str,
+}
+
+impl<'s> Shortcut<'s> {
+    /// A shortcut from its parts.
+    #[inline]
+    pub fn new(cluster: ClusterName, placement: Placement, rest: &'s str) -> Self {
+        Self { cluster, placement, rest }
+    }
+}
+
 /// The workspace tree, as resolution reads it. Every answer must come from memory, without blocking.
 pub trait Lookup: Send + Sync {
     /// Where the cluster is served, if it exists.
@@ -23,15 +43,11 @@ pub trait Lookup: Send + Sync {
 
     /// Where `segments` (one or more, joined by `:`) lead from the existing cluster `start`, for a
     /// lookup that can say so faster than one step at a time. It may stop early, as it must before a
-    /// mount, so it also gives the segments that are left to walk.
+    /// mount.
     ///
     /// It may answer only if every Workspace on the way is [plain](WorkspaceEntry::as_plain) and every
     /// cluster on the way exists. `None` is always right: the path is then walked.
-    fn shortcut<'s>(
-        &self,
-        start: &ClusterName,
-        segments: &'s str,
-    ) -> Option<(ClusterName, Placement, &'s str)> {
+    fn shortcut<'s>(&self, start: &ClusterName, segments: &'s str) -> Option<Shortcut<'s>> {
         let _ = (start, segments);
         None
     }
@@ -63,11 +79,7 @@ macro_rules! forward_lookup {
             }
 
             #[inline]
-            fn shortcut<'s>(
-                &self,
-                start: &ClusterName,
-                rest: &'s str,
-            ) -> Option<(ClusterName, Placement, &'s str)> {
+            fn shortcut<'s>(&self, start: &ClusterName, rest: &'s str) -> Option<Shortcut<'s>> {
                 L::shortcut(self, start, rest)
             }
 
@@ -84,6 +96,7 @@ macro_rules! forward_lookup {
     };
 }
 forward_lookup!(&L);
+forward_lookup!(Box<L>);
 forward_lookup!(Arc<L>);
 
 /// The lookup of a host with no index: every valid [`WorkspacePath`] is a cluster that is served here.

@@ -36,10 +36,10 @@ mod target;
 mod walk;
 
 pub use entry::WorkspaceEntry;
-pub use lookup::{Lookup, PathIsName, Placement};
+pub use lookup::{Lookup, PathIsName, Placement, Shortcut};
 pub use policy::{HostPattern, TargetPolicy};
 pub use resolution::{PickedDiscovery, Resolution, WorkspaceRef};
-pub use resolver::Resolver;
+pub use resolver::{Explanation, Resolver};
 pub use route::{Forward, Redirect, ResolvedCluster, Route, Unroutable};
 pub use target::{TargetError, TargetUrl};
 pub use walk::{MAX_LINKS, Step};

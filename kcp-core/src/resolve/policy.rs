@@ -14,7 +14,7 @@ use super::{TargetError, TargetUrl};
 /// ```
 /// use kcp_core::resolve::TargetPolicy;
 ///
-/// let policy = TargetPolicy::default().allow_proxy_to("*.edge.example.com".parse()?);
+/// let policy = TargetPolicy::new().allow_proxy_to("*.edge.example.com".parse()?);
 /// assert!(policy.check_proxy(&"https://eu.edge.example.com:6443".parse()?).is_ok());
 /// assert!(policy.check_proxy(&"http://eu.edge.example.com".parse()?).is_err());
 /// assert!(policy.check_redirect(&"https://eu.edge.example.com".parse()?).is_err());
@@ -28,6 +28,11 @@ pub struct TargetPolicy {
 }
 
 impl TargetPolicy {
+    /// A policy that allows no target.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Lets mounts proxy to these hosts.
     #[must_use]
     pub fn allow_proxy_to(mut self, hosts: HostPattern) -> Self {

@@ -19,6 +19,16 @@ pub struct Resolver<L> {
     policy: TargetPolicy,
 }
 
+/// What [`Resolver::explain`] gives.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The decision.
+    pub resolution: Resolution,
+    /// The steps that led to it.
+    pub steps: Vec<Step>,
+}
+
 impl Resolver<PathIsName> {
     /// A resolver for a host with no index: every path is the name of a cluster that is served here.
     pub fn path_is_name() -> Self {
@@ -29,7 +39,7 @@ impl Resolver<PathIsName> {
 impl<L: Lookup> Resolver<L> {
     /// A resolver over `lookup` that lets no mount leave this server.
     pub fn new(lookup: L) -> Self {
-        Self { lookup, policy: TargetPolicy::default() }
+        Self { lookup, policy: TargetPolicy::new() }
     }
 
     /// Sets which targets mounts may name.
@@ -52,13 +62,9 @@ impl<L: Lookup> Resolver<L> {
 
     /// Like [`resolve`](Self::resolve), with the steps that led to the decision. They describe
     /// workspaces that a caller may not be allowed to see, so they are for operators only.
-    pub fn explain(
-        &self,
-        cluster: &RequestedCluster,
-        request: &RequestInfo,
-    ) -> (Resolution, Vec<Step>) {
+    pub fn explain(&self, cluster: &RequestedCluster, request: &RequestInfo) -> Explanation {
         let mut steps = Vec::new();
-        (self.decide(cluster, request, &mut steps), steps)
+        Explanation { resolution: self.decide(cluster, request, &mut steps), steps }
     }
 
     #[inline]

@@ -95,7 +95,7 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
             && !rest.is_empty()
             && let Some(reached) = self.lookup.shortcut(&name, rest)
         {
-            (name, placement, rest) = reached;
+            (name, placement, rest) = (reached.cluster, reached.placement, reached.rest);
         }
         while !rest.is_empty() {
             let segment;

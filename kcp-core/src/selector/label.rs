@@ -6,7 +6,7 @@ use std::{
 
 use super::SelectorError;
 use super::lexer::{Lexer, Token};
-use crate::Quoted;
+use crate::{Quoted, check_label_key, check_label_value};
 
 /// A label selector, such as `tier in (web,api),!canary`. The default matches all.
 ///
@@ -103,16 +103,7 @@ fn key(token: Token<'_>) -> Result<String, String> {
     let Token::Word(key) = token else {
         return Err(expected("a label key", token));
     };
-    let valid = match key.split_once('/') {
-        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_name(name),
-        None => is_label_name(key),
-    };
-    if !valid {
-        return Err(format!(
-            "the key {} is not an optional DNS name and '/', then {NAME_RULE}",
-            Quoted(key)
-        ));
-    }
+    check_label_key(key).map_err(|error| error.to_string())?;
     Ok(key.to_owned())
 }
 
@@ -122,9 +113,7 @@ fn value(lexer: &mut Lexer<'_>) -> Result<String, String> {
         return Ok(String::new());
     };
     lexer.next();
-    if !is_label_name(value) {
-        return Err(format!("the value {} is not {NAME_RULE}", Quoted(value)));
-    }
+    check_label_value(value).map_err(|error| error.to_string())?;
     Ok(value.to_owned())
 }
 
@@ -151,24 +140,6 @@ fn values(lexer: &mut Lexer<'_>) -> Result<BTreeSet<String>, String> {
 
 fn expected(what: &str, found: Token<'_>) -> String {
     format!("expected {what}, found {found}")
-}
-
-const NAME_RULE: &str =
-    "up to 63 letters, digits, '-', '_' and '.' that start and end with a letter or digit";
-
-fn is_label_name(name: &str) -> bool {
-    name.len() <= 63 && is_word(name, |c| c.is_ascii_alphanumeric(), "-_.")
-}
-
-fn is_dns_subdomain(name: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    name.len() <= 253 && name.split('.').all(|part| is_word(part, is_plain, "-"))
-}
-
-fn is_word(word: &str, is_plain: fn(char) -> bool, inner: &str) -> bool {
-    word.starts_with(is_plain)
-        && word.ends_with(is_plain)
-        && word.chars().all(|c| is_plain(c) || inner.contains(c))
 }
 
 impl fmt::Display for LabelSelector {

@@ -3,57 +3,74 @@ use std::fmt::Debug;
 use super::trees::{NAMES, cluster_of};
 use super::{Event, Failure, Runner, Tree, Violation, history};
 use crate::ClusterName;
-use crate::resolve::{Lookup, Placement};
+use crate::resolve::{Lookup, Placement, Shortcut};
 
 /// Checks a [`Lookup`] of your own against the model, [`Tree`].
-///
-/// `build` makes a new lookup, feeds it the events in order, and marks it synced.
 ///
 /// | Law | It holds if |
 /// |---|---|
 /// | `synced` | the lookup says that it is synced |
 /// | `same-answers` | its answers depend only on the objects that exist at the end |
 /// | `true-shortcut` | a [`shortcut`](Lookup::shortcut), if it gives one, ends where the walk would |
-pub fn check_lookup<L: Lookup>(
+#[derive(Clone, Debug, Default)]
+pub struct LookupCheck {
     runner: Runner,
-    build: impl Fn(&[Event]) -> L,
-) -> Result<(), Failure> {
-    let places = places();
-    runner.run(history(), |events| {
-        let (lookup, model) = (build(events), Tree::from_events(events));
-        if !lookup.is_synced() {
-            return Err(Violation::new("synced", "is_synced() is false after the last event"));
-        }
-        for cluster in places.iter().map(|place| cluster_of(place)) {
-            agree(
-                "same-answers",
-                format_args!("cluster({cluster:?})"),
-                lookup.cluster(&cluster),
-                model.cluster(&cluster),
-            )?;
-            for name in NAMES {
+}
+
+impl LookupCheck {
+    /// The default [`Runner`]'s histories.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the seed and the number of histories.
+    #[must_use]
+    pub fn runner(self, runner: Runner) -> Self {
+        Self { runner }
+    }
+
+    /// Runs the check. `build` makes a new lookup, feeds it the events in order, and marks it synced.
+    pub fn check<L: Lookup>(&self, build: impl Fn(&[Event]) -> L) -> Result<(), Failure> {
+        let places = places();
+        self.runner.run(history(), |events| {
+            let (lookup, model) = (build(events), Tree::from_events(events));
+            if !lookup.is_synced() {
+                return Err(Violation::new("synced", "is_synced() is false after the last event"));
+            }
+            for cluster in places.iter().map(|place| cluster_of(place)) {
                 agree(
                     "same-answers",
-                    format_args!("workspace({cluster:?}, {name:?})"),
-                    lookup.workspace(&cluster, name),
-                    model.workspace(&cluster, name),
+                    format_args!("cluster({cluster:?})"),
+                    lookup.cluster(&cluster),
+                    model.cluster(&cluster),
                 )?;
-            }
-            for below in places.iter().skip(1).filter(|_| model.cluster(&cluster).is_some()) {
-                let segments = below.join(":");
-                if let Some((end, placement, rest)) = lookup.shortcut(&cluster, &segments) {
-                    let taken = (1..=below.len()).find(|&taken| below[taken..].join(":") == rest);
+                for name in NAMES {
                     agree(
-                        "true-shortcut",
-                        format_args!("shortcut({cluster:?}, {segments:?})"),
-                        Some((end, placement)),
-                        taken.and_then(|taken| walk(&model, &cluster, &below[..taken])),
+                        "same-answers",
+                        format_args!("workspace({cluster:?}, {name:?})"),
+                        lookup.workspace(&cluster, name),
+                        model.workspace(&cluster, name),
                     )?;
                 }
+                for below in places.iter().skip(1).filter(|_| model.cluster(&cluster).is_some()) {
+                    let segments = below.join(":");
+                    if let Some(Shortcut { cluster: end, placement, rest }) =
+                        lookup.shortcut(&cluster, &segments)
+                    {
+                        let taken =
+                            (1..=below.len()).find(|&taken| below[taken..].join(":") == rest);
+                        agree(
+                            "true-shortcut",
+                            format_args!("shortcut({cluster:?}, {segments:?})"),
+                            Some((end, placement)),
+                            taken.and_then(|taken| walk(&model, &cluster, &below[..taken])),
+                        )?;
+                    }
+                }
             }
-        }
-        Ok(())
-    })
+            Ok(())
+        })
+    }
 }
 
 /// Every place that a history can mention, root first.

@@ -2,7 +2,7 @@
 //! own. `kcp_handlers::testing` builds on them to check a whole stack.
 //!
 //! ```
-//! use kcp_core::testing::{Runner, Tree, Violation, check_lookup, workspace_path};
+//! use kcp_core::testing::{Runner, Tree, Violation, LookupCheck, workspace_path};
 //!
 //! // A rule of your own.
 //! Runner::new().run(workspace_path(), |path| match path.parent() {
@@ -11,7 +11,7 @@
 //! })?;
 //!
 //! // Feed the events to your lookup instead.
-//! check_lookup(Runner::new(), Tree::from_events)?;
+//! LookupCheck::new().check(Tree::from_events)?;
 //! # Ok::<(), kcp_core::testing::Failure>(())
 //! ```
 
@@ -22,7 +22,7 @@ mod runner;
 mod tree;
 mod trees;
 
-pub use conformance::check_lookup;
+pub use conformance::LookupCheck;
 pub use names::{cluster_name, identity, user_name, workspace_path};
 pub use requests::{ApiRequest, api_request};
 pub use runner::{Failure, Runner, Violation};

@@ -7,6 +7,7 @@ use crate::{ClusterName, WatchEvent};
 /// A watch event of one of the three kinds that make a workspace tree.
 #[derive(Clone, PartialEq, Eq)]
 #[allow(clippy::large_enum_variant, reason = "users match on it, and only tests hold many")]
+#[non_exhaustive]
 pub enum Event {
     /// Of a Shard. Only those in root count.
     Shard(WatchEvent<Shard>),
@@ -138,7 +139,7 @@ impl fmt::Debug for Event {
                         spec.mount.as_ref().map(|mount| {
                             format!(
                                 "{} mount to {}",
-                                mount.kind(),
+                                mount.mount_type(),
                                 spec.url.as_deref().unwrap_or("nothing")
                             )
                         }),

@@ -10,7 +10,7 @@
 //!     "metadata": {"name": "latest"},
 //!     "spec": {"URL": "/clusters/root:v2", "mount": {"type": "LogicalCluster"}},
 //! }))?;
-//! assert_eq!(workspace.spec.mount.map(|mount| mount.kind()), Some(MountType::LogicalCluster));
+//! assert_eq!(workspace.spec.mount.map(|mount| mount.mount_type()), Some(MountType::LogicalCluster));
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 

@@ -34,7 +34,7 @@ impl Mount {
     }
 
     /// The type, which is `Proxy` unless stated.
-    pub fn kind(&self) -> MountType {
+    pub fn mount_type(&self) -> MountType {
         self.type_.clone().unwrap_or(MountType::Proxy)
     }
 }

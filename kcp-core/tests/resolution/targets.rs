@@ -61,7 +61,7 @@ fn an_error_never_repeats_a_secret() {
 
 #[test]
 fn the_default_policy_allows_nothing() {
-    let (policy, target) = (TargetPolicy::default(), url("https://a.example"));
+    let (policy, target) = (TargetPolicy::new(), url("https://a.example"));
     assert!(policy.check_proxy(&target).is_err() && policy.check_redirect(&target).is_err());
 }
 
@@ -76,7 +76,7 @@ fn patterns_match_whole_labels_and_ports() {
         ("[::1]:6443", "https://[::1]:6443", "https://[::1]"),
         ("127.0.0.1", "https://127.0.0.1", "https://127.0.0.10"),
     ] {
-        let policy = TargetPolicy::default().allow_proxy_to(pattern.parse().unwrap());
+        let policy = TargetPolicy::new().allow_proxy_to(pattern.parse().unwrap());
         assert_eq!(
             (policy.check_proxy(&url(allowed)).is_ok(), policy.check_proxy(&url(refused)).is_ok()),
             (true, false),
@@ -90,7 +90,7 @@ fn patterns_match_whole_labels_and_ports() {
 
 #[test]
 fn plain_http_is_an_opt_in_that_never_covers_redirects() {
-    let any = TargetPolicy::default()
+    let any = TargetPolicy::new()
         .allow_proxy_to(HostPattern::any())
         .allow_redirect_to(HostPattern::any());
     let plain = url("http://a.example");

@@ -116,7 +116,7 @@ fn the_path_is_the_name_only_for_a_resolver_that_says_so() {
 fn the_steps_say_how_a_decision_came_about() {
     let world = World::new().mount("link", "LogicalCluster", "/clusters/corg");
     let request = RequestInfo::parse(&Method::GET, "/api").unwrap();
-    let (_, steps) = world.resolver().explain(&"root:link:team".parse().unwrap(), &request);
+    let steps = world.resolver().explain(&"root:link:team".parse().unwrap(), &request).steps;
     let expected = [
         "workspace link in root links to corg",
         "workspace team in corg is cluster cteam",

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use http::{Method, Uri};
 use kcp_core::auth::Scope;
 use kcp_core::resolve::{
-    Lookup, Placement, Resolution, Resolver, Route, TargetPolicy, WorkspaceEntry,
+    Explanation, Lookup, Placement, Resolution, Resolver, Route, TargetPolicy, WorkspaceEntry,
 };
 use kcp_core::workspace::Workspace;
 use kcp_core::{ClusterName, RequestInfo};
@@ -53,13 +53,14 @@ impl World {
     pub fn resolver(&self) -> Resolver<&Self> {
         let hosts = || "*.example".parse().unwrap();
         Resolver::new(self)
-            .with_policy(TargetPolicy::default().allow_proxy_to(hosts()).allow_redirect_to(hosts()))
+            .with_policy(TargetPolicy::new().allow_proxy_to(hosts()).allow_redirect_to(hosts()))
     }
 
     pub fn resolve(&self, path: &str, rest: &str) -> Resolution {
         let (cluster, request) =
             (path.parse().unwrap(), RequestInfo::parse(&Method::GET, rest).unwrap());
-        let (explained, steps) = self.resolver().explain(&cluster, &request);
+        let Explanation { resolution: explained, steps, .. } =
+            self.resolver().explain(&cluster, &request);
         assert!(!steps.is_empty());
         assert_eq!(self.resolver().resolve(&cluster, &request), explained);
         explained

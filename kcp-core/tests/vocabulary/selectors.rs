@@ -59,11 +59,11 @@ fn a_bad_label_selector_says_what_was_expected() {
         ("!a=b", "expected ',' or the end"),
         ("a b", "expected '='"),
         ("a>b", "need an integer"),
-        ("a=b-", r#"the value "b-""#),
-        ("A.com/b", r#"the key "A.com/b""#),
-        ("a.com/", "the key"),
-        (&"a".repeat(64), "the key"),
-        (&format!("{}/a", "a".repeat(254)), "the key"),
+        ("a=b-", r#"invalid value "b-""#),
+        ("A.com/b", r#"invalid key "A.com/b""#),
+        ("a.com/", "invalid key"),
+        (&"a".repeat(64), "invalid key"),
+        (&format!("{}/a", "a".repeat(254)), "invalid key"),
     ] {
         let error = text.parse::<LabelSelector>().unwrap_err().to_string();
         assert!(error.contains(fault), "{error}");

@@ -63,8 +63,8 @@ pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
 /// Sets [`RequestContext::user`], or answers 401.
 ///
 /// A user who is not anonymous joins `system:authenticated`. The authenticator alone sees the
-/// `Impersonate-*` and `X-Remote-*` headers: they are removed once it has answered. `Authorization`
-/// and `Cookie` stay, marked sensitive so that `Debug` hides them.
+/// `Impersonate-*` and `X-Remote-*` headers: they are removed once it has answered. Those that
+/// may hold credentials stay, marked sensitive so that `Debug` hides them.
 pub struct AuthenticationLayer<A>(Arc<A>);
 
 impl<A: Authenticator> AuthenticationLayer<A> {

@@ -49,4 +49,4 @@ impl TargetClusterLayer {
     }
 }
 
-rewriting_service!(TargetClusterLayer => TargetCluster);
+rewriting_service!(TargetClusterLayer => TargetClusterService);

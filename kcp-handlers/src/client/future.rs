@@ -9,9 +9,9 @@ use pin_project_lite::pin_project;
 use super::ClientError;
 
 pin_project! {
-    /// The future of [`TargetCluster`](super::TargetCluster) and [`AddIdentity`](super::AddIdentity).
+    /// The future of [`TargetClusterService`](super::TargetClusterService) and [`AddIdentityService`](super::AddIdentityService).
     #[derive(Debug)]
-    pub struct ResponseFuture<F> {
+    pub struct RewriteFuture<F> {
         #[pin]
         state: State<F>,
     }
@@ -26,7 +26,7 @@ pin_project! {
     }
 }
 
-impl<F> ResponseFuture<F> {
+impl<F> RewriteFuture<F> {
     pub(super) fn new(sent: Result<F, ClientError>) -> Self {
         let state = match sent {
             Ok(future) => State::Sent { future },
@@ -36,7 +36,7 @@ impl<F> ResponseFuture<F> {
     }
 }
 
-impl<F, T, E> Future for ResponseFuture<F>
+impl<F, T, E> Future for RewriteFuture<F>
 where
     F: Future<Output = Result<T, E>>,
     E: Into<BoxError>,
@@ -75,7 +75,7 @@ macro_rules! rewriting_service {
         {
             type Response = S::Response;
             type Error = kcp_core::BoxError;
-            type Future = super::ResponseFuture<S::Future>;
+            type Future = super::RewriteFuture<S::Future>;
 
             fn poll_ready(
                 &mut self,
@@ -86,7 +86,7 @@ macro_rules! rewriting_service {
 
             fn call(&mut self, request: http::Request<B>) -> Self::Future {
                 let sent = self.layer.rewrite(request).map(|request| self.inner.call(request));
-                super::ResponseFuture::new(sent)
+                super::RewriteFuture::new(sent)
             }
         }
     };

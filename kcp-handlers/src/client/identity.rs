@@ -28,7 +28,7 @@ impl AddIdentityLayer {
 
     /// Sets the identity of a resource, in all versions. The core group is `""`.
     #[must_use]
-    pub fn with_identity(mut self, group: &str, resource: &str, identity: Identity) -> Self {
+    pub fn identity(mut self, group: &str, resource: &str, identity: Identity) -> Self {
         let group = Arc::make_mut(&mut self.identities).entry(group.to_owned()).or_default();
         group.insert(resource.to_owned(), identity);
         self
@@ -84,4 +84,4 @@ impl AddIdentityLayer {
     }
 }
 
-rewriting_service!(AddIdentityLayer => AddIdentity);
+rewriting_service!(AddIdentityLayer => AddIdentityService);

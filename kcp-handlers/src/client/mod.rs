@@ -18,7 +18,7 @@
 //!
 //! let client = ServiceBuilder::new()
 //!     .layer(TargetClusterLayer::new(RequestedCluster::Wildcard))
-//!     .layer(AddIdentityLayer::new().with_identity("example.com", "widgets", "5d1c".parse()?))
+//!     .layer(AddIdentityLayer::new().identity("example.com", "widgets", "5d1c".parse()?))
 //!     .layer(FollowRedirectLayer::new("https://kcp.example.com".parse()?))
 //!     .service_fn(|request: Request<Full<Bytes>>| async move {
 //!         Ok::<_, BoxError>(Response::new(request.uri().to_string()))
@@ -38,9 +38,9 @@ mod redirect;
 mod shared;
 mod url;
 
-pub use cluster::{InCluster, TargetCluster, TargetClusterLayer};
+pub use cluster::{InCluster, TargetClusterLayer, TargetClusterService};
 pub use error::ClientError;
-pub use future::ResponseFuture;
-pub use identity::{AddIdentity, AddIdentityLayer};
-pub use redirect::{FollowRedirect, FollowRedirectLayer, Redirected};
+pub use future::RewriteFuture;
+pub use identity::{AddIdentityLayer, AddIdentityService};
+pub use redirect::{FollowRedirectFuture, FollowRedirectLayer, FollowRedirectService, Redirected};
 pub use url::split_server_url;

@@ -54,7 +54,7 @@ impl FollowRedirectLayer {
     /// does with its `cluster_url`. Such a request can only be redirected to below that URL. For a
     /// request with a host of its own, `server` plays no part.
     pub fn new(server: Uri) -> Self {
-        Self { server, policy: TargetPolicy::default(), observer: None }
+        Self { server, policy: TargetPolicy::new(), observer: None }
     }
 
     /// Follows redirects to these hosts too, over https. They get the request's credentials.
@@ -191,25 +191,25 @@ impl fmt::Debug for FollowRedirectLayer {
 }
 
 impl<S> Layer<S> for FollowRedirectLayer {
-    type Service = FollowRedirect<S>;
+    type Service = FollowRedirectService<S>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        FollowRedirect(Arc::new((self.clone(), Shared::new(inner))))
+        FollowRedirectService(Arc::new((self.clone(), Shared::new(inner))))
     }
 }
 
 /// The service of [`FollowRedirectLayer`]. Its clones and its futures share the one inner service,
 /// which is called only when it is ready.
 #[derive(Debug)]
-pub struct FollowRedirect<S>(Arc<(FollowRedirectLayer, Shared<S>)>);
+pub struct FollowRedirectService<S>(Arc<(FollowRedirectLayer, Shared<S>)>);
 
-impl<S> Clone for FollowRedirect<S> {
+impl<S> Clone for FollowRedirectService<S> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<S, B, R> Service<Request<B>> for FollowRedirect<S>
+impl<S, B, R> Service<Request<B>> for FollowRedirectService<S>
 where
     S: Service<Request<B>, Response = Response<R>> + Send + 'static,
     S::Error: Into<BoxError>,
@@ -218,7 +218,7 @@ where
 {
     type Response = Response<R>;
     type Error = BoxError;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<R>, BoxError>> + Send>>;
+    type Future = FollowRedirectFuture<R>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
         let (_, inner) = &*self.0;
@@ -227,9 +227,28 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let shared = self.0.clone();
-        Box::pin(async move {
+        FollowRedirectFuture(Box::pin(async move {
             let (layer, inner) = &*shared;
             layer.send(inner, request).await
-        })
+        }))
+    }
+}
+
+/// The response future of a [`FollowRedirectService`].
+pub struct FollowRedirectFuture<B>(
+    futures_util::future::BoxFuture<'static, Result<Response<B>, BoxError>>,
+);
+
+impl<B> Future for FollowRedirectFuture<B> {
+    type Output = Result<Response<B>, BoxError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl<B> fmt::Debug for FollowRedirectFuture<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FollowRedirectFuture").finish_non_exhaustive()
     }
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::{Refusal, bearer_token};
 
 /// The most times that one request is proxied, counted in `X-Kcp-Mount-Hops`.
-pub const MAX_HOPS: usize = 3;
+const MAX_HOPS: usize = 3;
 
 pub(super) static HOPS: HeaderName = HeaderName::from_static("x-kcp-mount-hops");
 

@@ -65,8 +65,6 @@ mod target;
 
 pub use binding::{BearerToken, BearerTokenError, Binding, ClientCertificate};
 pub use body::RequestBody;
-pub use discovery::{MAX_DISCOVERY_BYTES, MAX_PICKED_VERSIONS};
 pub use front_proxy::FrontProxyAuthenticator;
-pub use headers::MAX_HOPS;
 pub use layer::{ProxyFuture, ProxyLayer, ProxyService};
 pub use target::{Patience, Target};

@@ -4,10 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker};
 use std::{fmt, mem, pin::pin};
 
-use bytes::Bytes;
 use http::{Request, Response, Uri, header::LOCATION};
 use http_body::Body;
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use kcp_core::resolve::{MAX_LINKS, Resolver};
 use kcp_core::testing::{Failure, Runner, Tree, tree};
 use kcp_core::{BoxError, WorkspacePath};
@@ -17,7 +16,7 @@ use tower::Service;
 use super::access::{Access, access};
 use super::observation::Outcome;
 use super::request::Names;
-use super::{Law, Observation, TestRequest, World, request};
+use super::{Law, Observation, TestBody, TestRequest, World, request};
 
 /// Sends generated requests through a stack, and judges them; the [module's page](super) has an example.
 #[derive(Clone, Debug)]
@@ -43,11 +42,11 @@ impl fmt::Debug for Case {
 impl Harness {
     /// Every [built-in law](Law::built_in), on the default [`Runner`]'s cases.
     pub fn new() -> Self {
-        Self::with_laws(Law::built_in())
+        Self::from_laws(Law::built_in())
     }
 
     /// Only these laws, as for a stack that breaks a built-in one on purpose.
-    pub fn with_laws(laws: impl IntoIterator<Item = Law>) -> Self {
+    pub fn from_laws(laws: impl IntoIterator<Item = Law>) -> Self {
         Self { runner: Runner::new(), laws: laws.into_iter().collect(), default_cluster: None }
     }
 
@@ -73,7 +72,7 @@ impl Harness {
     /// Checks the stacks that `assemble` builds, a new one for each case.
     pub fn check<S, B>(&self, assemble: impl Fn(&World) -> S) -> Result<(), Failure>
     where
-        S: Service<Request<Full<Bytes>>, Response = Response<B>, Error: Into<BoxError>>,
+        S: Service<Request<TestBody>, Response = Response<B>, Error: Into<BoxError>>,
         B: Body<Error: Into<BoxError>>,
     {
         // The tree shrinks last, when the request needs as little of it as it can.
@@ -111,7 +110,7 @@ impl Default for Harness {
 
 fn redirects_for_ever<S, B>(stack: &mut S, request: &TestRequest, first: &Outcome) -> bool
 where
-    S: Service<Request<Full<Bytes>>, Response = Response<B>, Error: Into<BoxError>>,
+    S: Service<Request<TestBody>, Response = Response<B>, Error: Into<BoxError>>,
     B: Body<Error: Into<BoxError>>,
 {
     let local_location = |outcome: &Outcome| match outcome {
@@ -131,9 +130,9 @@ where
     locations.take(2 * MAX_LINKS).count() == 2 * MAX_LINKS
 }
 
-fn send<S, B>(stack: &mut S, request: Request<Full<Bytes>>) -> Outcome
+fn send<S, B>(stack: &mut S, request: Request<TestBody>) -> Outcome
 where
-    S: Service<Request<Full<Bytes>>, Response = Response<B>, Error: Into<BoxError>>,
+    S: Service<Request<TestBody>, Response = Response<B>, Error: Into<BoxError>>,
     B: Body<Error: Into<BoxError>>,
 {
     let exchange = async {

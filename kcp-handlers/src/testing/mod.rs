@@ -19,6 +19,7 @@
 //! ```
 
 mod access;
+mod body;
 mod harness;
 mod law;
 mod laws;
@@ -26,6 +27,7 @@ mod observation;
 mod request;
 mod world;
 
+pub use body::TestBody;
 pub use harness::Harness;
 pub use law::Law;
 pub use observation::{Observation, Question};

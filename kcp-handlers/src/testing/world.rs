@@ -5,16 +5,15 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header::CONTENT_TYPE, request::Parts};
-use http_body_util::Full;
 use kcp_core::auth::{Attributes, Authorizer, Decision, User};
 use kcp_core::resolve::{Lookup, Placement, Resolver, TargetPolicy, WorkspaceEntry};
 use kcp_core::testing::Tree;
 use kcp_core::{BoxError, ClusterName};
 use tower::Service;
 
-use super::Question;
 use super::access::Access;
 use super::request::user_of;
+use super::{Question, TestBody};
 use crate::Authenticator;
 
 /// Far more than any walk of a generated tree takes. Past it the tree looks empty, which ends a
@@ -53,7 +52,7 @@ impl World {
     /// Allows proxying and redirecting to `mount.example`, and to no other host.
     pub fn policy(&self) -> TargetPolicy {
         let hosts = "mount.example".parse().into_iter();
-        hosts.fold(TargetPolicy::default(), |policy, host: kcp_core::resolve::HostPattern| {
+        hosts.fold(TargetPolicy::new(), |policy, host: kcp_core::resolve::HostPattern| {
             policy.allow_proxy_to(host.clone()).allow_redirect_to(host)
         })
     }
@@ -101,7 +100,7 @@ pub struct RecordingService {
 }
 
 impl<B> Service<Request<B>> for RecordingService {
-    type Response = Response<Full<Bytes>>;
+    type Response = Response<TestBody>;
     type Error = Infallible;
     type Future = Ready<Result<Self::Response, Infallible>>;
 
@@ -113,7 +112,7 @@ impl<B> Service<Request<B>> for RecordingService {
         let record = &mut *self.world.record();
         let seen = if self.is_transport { &mut record.forwarded } else { &mut record.served };
         seen.push(request.into_parts().0);
-        let mut response = Response::new(Full::from("{}"));
+        let mut response = Response::new(Bytes::from_static(b"{}").into());
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         ready(Ok(response))
     }

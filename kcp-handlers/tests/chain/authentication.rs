@@ -70,7 +70,10 @@ fn claimed_identities_are_removed_and_secrets_stay_out_of_debug() {
     let seen = host.only();
     let mut names = Vec::from_iter(seen.headers.keys().map(|name| name.as_str()));
     names.sort_unstable();
-    assert_eq!(names, ["authorization", "cookie", "proxy-authorization", "sec-websocket-protocol", "x-other"]);
+    assert_eq!(
+        names,
+        ["authorization", "cookie", "proxy-authorization", "sec-websocket-protocol", "x-other"]
+    );
     let shown = format!("{seen:?} {:?}", context(&seen));
     assert!(
         shown.contains("shown") && shown.contains("alice") && !shown.contains("s3cret"),
@@ -93,5 +96,17 @@ fn only_a_bearer_header_has_a_token() {
             token,
             "{value}"
         );
+    }
+}
+
+#[test]
+fn a_closure_gives_one_answer_with_or_without_waiting_and_behind_an_arc() {
+    use kcp_handlers::Authenticator;
+
+    let authenticator = std::sync::Arc::new(|_: &Parts| Some(User::new("alice")));
+    let (parts, _) = request("GET /api", &[]).into_parts();
+    let waited = futures_executor::block_on(authenticator.authenticate(&parts));
+    for answer in [waited, authenticator.authenticate_now(&parts).unwrap()] {
+        assert_eq!(answer.unwrap(), Some(User::new("alice")));
     }
 }

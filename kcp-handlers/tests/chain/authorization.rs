@@ -88,7 +88,7 @@ fn ask_with(
             Table { answers: answers.to_vec(), asked: Arc::default(), ready },
         );
         let resolver = Resolver::new(tree.clone())
-            .with_policy(TargetPolicy::default().allow_proxy_to(HostPattern::any()));
+            .with_policy(TargetPolicy::new().allow_proxy_to(HostPattern::any()));
         let service =
             options(StackLayer::new(token_is_name, resolver, table.clone())).layer(host.clone());
         let response = send(&service, request_by(user, line));

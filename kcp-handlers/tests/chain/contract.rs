@@ -168,3 +168,20 @@ fn a_ready_answer_costs_no_allocation() {
     });
     assert_eq!(counted.count_total, 0);
 }
+
+#[test]
+fn the_whole_stack_makes_at_most_six_allocations_on_a_plain_request() {
+    let alice = User::new("alice").with_groups([User::AUTHENTICATED]);
+    let host = service_fn(|_: Request<Full<Bytes>>| {
+        pending::<Result<Response<Full<Bytes>>, Infallible>>()
+    });
+    let authenticate = move |_: &Parts| Some(alice.clone());
+    let mut service =
+        StackLayer::new(authenticate, Resolver::path_is_name(), allow_all).layer(host);
+    let line = "GET /clusters/kvdk2spgmbix/apis/apps/v1/namespaces/shop/deployments";
+    let mut request = Some(request_by("alice", line));
+    let counted = allocation_counter::measure(|| {
+        assert!(service.call(request.take().unwrap()).now_or_never().is_none())
+    });
+    assert!(counted.count_total <= 6, "{counted:?}");
+}

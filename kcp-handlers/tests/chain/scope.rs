@@ -142,3 +142,22 @@ fn needless_escapes_are_decoded_so_that_routers_agree() {
     );
     assert_eq!(scoped(&ClusterScopeLayer::new(), "/%61pi", &[]), "- /api");
 }
+
+#[test]
+fn the_front_stage_takes_a_scope_filter() {
+    let scope = ClusterScopeLayer::new().default_cluster("root:a".parse().unwrap());
+    assert_eq!(scoped(&FrontLayer::new().scope(scope), "/api", &[]), "root:a /api");
+}
+
+#[test]
+fn a_path_is_taken_up_to_its_limits() {
+    let outcome = |path: &str| scoped(&FrontLayer::new(), &format!("/clusters/{path}/api"), &[]);
+    for (fits, limit) in [("a".repeat(63), "63"), ("a:".repeat(2047) + "aa", "4096")] {
+        assert_eq!(outcome(&fits), format!("{fits} /api"));
+        let refusal = outcome(&(fits + "a"));
+        assert!(
+            refusal.starts_with("400") && refusal.ends_with(&format!("limit is {limit}")),
+            "{refusal}"
+        );
+    }
+}

@@ -87,7 +87,7 @@ impl HomeStore for Faulty {
 }
 
 fn check(check: &StoreCheck, fault: Fault) -> Result<(), Failure> {
-    block_on(check.run(async || Faulty(fault, Mutex::default()), async |_| {}))
+    block_on(check.check(async || Faulty(fault, Mutex::default()), async |_| {}))
 }
 
 #[test]
@@ -102,8 +102,8 @@ fn sound_stores_pass_under_every_scheme_even_if_they_settle_late() {
             drop(state);
             store
         };
-        block_on(under.run(slow, async |store| store.schedule())).unwrap();
-        let unsettled = block_on(under.run(slow, async |_| {}));
+        block_on(under.check(slow, async |store| store.schedule())).unwrap();
+        let unsettled = block_on(under.check(slow, async |_| {}));
         assert_eq!(unsettled.unwrap_err().law(), "created-becomes-ready");
     }
 }

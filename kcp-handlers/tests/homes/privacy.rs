@@ -155,7 +155,7 @@ fn of_two_users_who_share_a_path_the_second_gets_403() {
 fn of_two_users_who_race_for_one_path_only_one_gets_rights_there() {
     let host = Host::new(HomeFormat::Buckets);
     // With one short bucket, two names with one leaf soon share it too.
-    let scheme = host.scheme.clone().with_levels(1).unwrap().with_size(1).unwrap();
+    let scheme = host.scheme.clone().with_bucket_levels(1).unwrap().with_bucket_size(1).unwrap();
     let names = (0..).map(|number| format!("{number}@example.com"));
     let home = scheme.home_of("0@example.com").unwrap();
     let users: Vec<_> =

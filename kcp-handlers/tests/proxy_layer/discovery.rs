@@ -4,14 +4,15 @@ use bytes::Bytes;
 use http::{Response, request::Parts};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope};
 use kcp_core::resolve::{Placement, Route};
-use kcp_handlers::proxy::{
-    Binding, MAX_DISCOVERY_BYTES, MAX_PICKED_VERSIONS, Patience, ProxyLayer,
-};
+use kcp_handlers::proxy::{Binding, Patience, ProxyLayer};
 use serde_json::{Value, json};
 use tower::Layer;
 
 use crate::common::{allow_all, send, status, token_is_name};
 use crate::mock::{Answer, EDGE, Mock, by_alice, delegate, stack, target, tree};
+
+const MAX_DISCOVERY_BYTES: usize = 8 << 20;
+const MAX_PICKED_VERSIONS: usize = 64;
 
 const KUBECTL: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";

@@ -98,7 +98,7 @@ pub fn stack<N: Authenticator, Z: Authorizer>(
     authenticator: N,
     authorizer: Z,
 ) -> StackLayer<N, Tree, Z> {
-    let policy = TargetPolicy::default().allow_proxy_to("*.test".parse().unwrap());
+    let policy = TargetPolicy::new().allow_proxy_to("*.test".parse().unwrap());
     StackLayer::new(authenticator, Resolver::new(tree).with_policy(policy), authorizer)
 }
 

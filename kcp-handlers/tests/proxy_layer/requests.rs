@@ -3,7 +3,7 @@
 use http::{Version, request::Parts};
 use kcp_core::auth::{Attributes, Decision, User};
 use kcp_core::resolve::Route;
-use kcp_handlers::proxy::{Binding, ClientCertificate, MAX_HOPS, Patience};
+use kcp_handlers::proxy::{Binding, ClientCertificate, Patience};
 use kcp_handlers::{FrontLayer, ResolveLayer};
 use tower::Layer;
 
@@ -58,7 +58,7 @@ fn nothing_else_reaches_the_transport() {
 #[test]
 fn without_authorization_before_it_the_layer_forwards_nothing() {
     let mock = Mock::ok();
-    let policy = kcp_core::resolve::TargetPolicy::default();
+    let policy = kcp_core::resolve::TargetPolicy::new();
     let resolve = ResolveLayer::new(kcp_core::resolve::Resolver::new(tree()).with_policy(policy));
     let service = (FrontLayer::new(), resolve, mock.proxy()).layer(Recorder::default());
     let response = send(&service, by_alice("GET /clusters/root:far/api", &[]));
@@ -80,6 +80,7 @@ fn by_default_a_backend_gets_the_identity_and_none_of_the_callers_claims() {
         "X-Remote-Uid",
         "X-Remote-Extra-Scopes",
         "X_Remote_Group",
+        "Impersonate_User",
         "X-Forwarded-For",
         "X-Forwarded-Uri",
         "Forwarded",
@@ -246,7 +247,7 @@ fn hops_are_counted_up_to_the_limit() {
         let headers: Vec<_> = counts.iter().map(|&count| ("x-kcp-mount-hops", count)).collect();
         mock.call(PODS, &[&headers[..], &[("connection", "x-kcp-mount-hops")]].concat())
     };
-    for made in 0..MAX_HOPS {
+    for made in 0..3 {
         assert_eq!(call(&[&made.to_string()]).status(), 200);
         assert_eq!(mock.seen.only().headers["x-kcp-mount-hops"], (made + 1).to_string());
     }
@@ -254,6 +255,9 @@ fn hops_are_counted_up_to_the_limit() {
         assert!(status(&call(counts)).message.contains("3 times"));
         assert_eq!(call(counts).status(), 508);
     }
+    let to_shard = |count| mock.call("GET /clusters/root:far/api", &[("x-kcp-mount-hops", count)]);
+    assert_eq!([to_shard("2").status(), to_shard("3").status()], [200, 508]);
+    assert_eq!(mock.seen.only().headers["x-kcp-mount-hops"], "3");
     for count in ["-1", "+1", "", "one"] {
         assert_eq!(call(&[count]).status(), 400);
     }
@@ -304,4 +308,17 @@ fn secrets_never_show_in_debug() {
     for token in ["", "two words", "line\n", "é"] {
         assert!(token.parse::<kcp_handlers::proxy::BearerToken>().is_err());
     }
+}
+
+#[test]
+fn an_anonymous_caller_cannot_add_to_its_identity() {
+    let mock = Mock::ok();
+    let stack = stack(tree(), |_: &Parts| Some(User::anonymous()), allow_all).proxy(mock.proxy());
+    send(&stack.layer(Recorder::default()), request(PODS, &[("x-remote-group", "system:masters")]));
+    let expected = [
+        "x-kcp-mount-hops: 1",
+        "x-remote-group: system:unauthenticated",
+        "x-remote-user: system:anonymous",
+    ];
+    assert_eq!(lines(&mock.seen.only().headers), expected);
 }

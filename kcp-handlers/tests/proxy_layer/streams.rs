@@ -19,7 +19,7 @@ use kcp_handlers::proxy::{ProxyLayer, RequestBody};
 use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::common::{Recorder, allow_all, request_by, send, token_is_name};
-use crate::mock::{Answer, Mock, PODS, by_alice, stack, tree};
+use crate::mock::{Answer, EDGE, Mock, PODS, by_alice, stack, tree};
 
 macro_rules! over {
     ($transport:expr) => {
@@ -89,6 +89,31 @@ fn interleaved_requests_keep_their_own_users_and_a_dropped_one_is_cancelled() {
     for (future, user) in [(alice, "alice"), (bob, "bob")] {
         assert_eq!(block_on(block_on(future).unwrap().collect()).unwrap().to_bytes(), user);
     }
+}
+
+#[test]
+fn a_dropped_discovery_request_cancels_the_call_to_the_target() {
+    let replies = Arc::new(Mutex::new(Vec::new()));
+    let transport = service_fn({
+        let replies = replies.clone();
+        move |_: Request<RequestBody<_>>| {
+            let (reply, replied) = oneshot::channel::<Response<Full<Bytes>>>();
+            replies.lock().unwrap().push(reply);
+            replied
+        }
+    });
+    let mount = serde_json::json!({"resources": [{"resource": "pods"}]});
+    let picking = serde_json::json!({"spec": {"URL": EDGE, "cluster": "root", "mount": mount}});
+    let stack = stack(tree().workspace("root", "picking", picking), token_is_name, allow_all);
+    let service = stack.proxy(ProxyLayer::new(transport)).layer(Recorder::default());
+    let mut response =
+        Box::pin(service.oneshot(by_alice("GET /clusters/root:picking/api/v1", &[])));
+    let cancelled =
+        || Vec::from_iter(replies.lock().unwrap().iter().map(oneshot::Sender::is_canceled));
+    assert!(response.as_mut().now_or_never().is_none());
+    assert_eq!(cancelled(), [false]);
+    drop(response);
+    assert_eq!(cancelled(), [true]);
 }
 
 /// A service that insists on tower's contract: the very clone that was ready is called.

@@ -306,7 +306,7 @@ fn an_item_too_deep_to_read_is_an_error_and_not_a_missing_row() {
 fn a_response_may_fill_the_buffer_but_not_pass_it() {
     let body = secrets().to_string();
     let answer = |limit| {
-        let service = layer().with_buffer_limit(limit).layer(host(json_head(), &body));
+        let service = layer().buffer_limit(limit).layer(host(json_head(), &body));
         send(&service, request(LIST, &[("accept", TABLE)]))
     };
     assert_eq!(parsed(answer(body.len()))["kind"], "Table");
@@ -318,7 +318,7 @@ fn a_response_may_fill_the_buffer_but_not_pass_it() {
 
 #[test]
 fn a_response_of_unknown_length_is_refused_without_being_read_to_its_end() {
-    let (feed, response) = fed(layer().with_buffer_limit(7), LIST, TABLE, &["1234", "5678"]);
+    let (feed, response) = fed(layer().buffer_limit(7), LIST, TABLE, &["1234", "5678"]);
     assert_eq!(response.now_or_never().unwrap().status(), 406);
     assert!(feed.is_closed());
 }

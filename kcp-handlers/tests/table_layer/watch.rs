@@ -95,7 +95,7 @@ fn a_watch_reads_no_further_than_its_client() {
 fn the_limit_is_for_each_event_and_a_longer_one_ends_the_watch() {
     let (fits, over) = (event("ADDED", secret("a")), event("ADDED", secret("ab")));
     let chunks = [&fits, "\n", &fits, "\n", &over, &fits];
-    let (feed, response) = fed(layer().with_buffer_limit(fits.len()), WATCH, TABLE, &chunks);
+    let (feed, response) = fed(layer().buffer_limit(fits.len()), WATCH, TABLE, &chunks);
     let mut body = block_on(response).into_body();
     let events = [(); 3].map(|()| next(&mut body).unwrap());
     assert_eq!(events.each_ref().map(|event| &event["type"]), ["ADDED", "ADDED", "ERROR"]);

@@ -3,8 +3,8 @@ use std::{collections::HashSet, time::SystemTime};
 use kcp_core::{Condition, ConditionStatus};
 
 use super::loss::Losses;
+use crate::ClusterStatus;
 use crate::status::heartbeat;
-use crate::{ClusterStatus, syntax};
 
 const HEALTHY: &str = "ControlPlaneHealthy";
 
@@ -20,7 +20,7 @@ pub(super) fn to_profile(
     losses: &mut Losses,
 ) -> Vec<Condition> {
     let fit = |(field, source, mut copy): (String, &Condition, Condition)| {
-        if copy.type_.len() > MAX_TYPE || !syntax::is_qualified_name(&copy.type_) {
+        if copy.type_.len() > MAX_TYPE || kcp_core::check_label_key(&copy.type_).is_err() {
             losses.add(field, "a ClusterProfile allows no condition of such a type");
             return None;
         }

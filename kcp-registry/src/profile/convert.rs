@@ -4,9 +4,9 @@ use kcp_core::ObjectMeta;
 
 use super::loss::{Losses, NO_EQUIVALENT};
 use super::{AccessProvider, ClusterProfile, Connection, Loss, conditions};
+use crate::Cluster;
 use crate::endpoint::{self, ENDPOINTS};
 use crate::validate::{CA_BUNDLE, Faults, read_ca_bundle};
-use crate::{Cluster, syntax};
 
 const MANAGER_LABEL: &str = "x-k8s.io/cluster-manager";
 
@@ -49,7 +49,7 @@ impl Converter {
         let (mut profile, mut losses) = (ClusterProfile::default(), Losses::default());
         profile.metadata = copy_metadata(&cluster.metadata, &mut losses);
         profile.spec.cluster_manager.name.clone_from(&self.manager);
-        let old_label = match syntax::is_label_value(&self.manager) {
+        let old_label = match kcp_core::check_label_value(&self.manager).is_ok() {
             true => profile.metadata.labels.insert(MANAGER_LABEL.into(), self.manager.clone()),
             false => profile.metadata.labels.remove(MANAGER_LABEL),
         };

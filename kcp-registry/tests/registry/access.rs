@@ -83,7 +83,7 @@ fn a_user_with_an_origin_reads_only_there_unless_the_host_says_otherwise() {
     assert!(in_root(&alice().with_origin(root()), "GET", &global("")));
     let foreign = alice().with_origin(other());
     assert!(!in_root(&foreign, "GET", &global("")));
-    let open = GlobalReaders::in_cluster(root()).with_foreign_users();
+    let open = GlobalReaders::in_cluster(root()).allow_foreign_users();
     assert!(allows(&open, &foreign, Scope::Cluster(&root()), "GET", &global("")));
 }
 

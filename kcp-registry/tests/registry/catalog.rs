@@ -151,3 +151,14 @@ fn deleting_every_cluster_frees_what_they_took() {
     // An emptied B-tree keeps its root node.
     assert!(allocations.count_current <= 1, "{allocations:?}");
 }
+
+#[test]
+fn a_catalog_is_synced_once_a_list_has_ended() {
+    let mut catalog = Catalog::new();
+    let events = [RelistDone, RelistStart, RelistDone, RelistStart];
+    let synced = events.map(|event| {
+        catalog.apply(event);
+        catalog.is_synced()
+    });
+    assert_eq!(synced, [false, false, true, true]);
+}

@@ -50,7 +50,7 @@ impl Spec for EndpointSpec {
         let van = spec.get("van")?.optional(|van| VanSpec::read(kind, van))?;
         let routing_keys = match kind {
             Kind::MultiKeyListener => RoutingKeys::read_strategy(&spec.get("strategy")?)?,
-            _ => RoutingKeys::Single(spec.get("routingKey")?.nonempty_string()?.to_owned()),
+            _ => RoutingKeys::Single { key: spec.get("routingKey")?.nonempty_string()?.to_owned() },
         };
         Ok(Self { routing_keys: Arc::new(routing_keys), van })
     }
@@ -61,11 +61,23 @@ impl Spec for EndpointSpec {
 #[non_exhaustive]
 pub enum RoutingKeys {
     /// `spec.routingKey`.
-    Single(String),
+    #[non_exhaustive]
+    Single {
+        /// The key.
+        key: String,
+    },
     /// `spec.strategy.priority.routingKeys`, the most preferred first.
-    Priority(Vec<String>),
+    #[non_exhaustive]
+    Priority {
+        /// The keys.
+        keys: Vec<String>,
+    },
     /// `spec.strategy.weighted.routingKeys`.
-    Weighted(BTreeMap<String, u64>),
+    #[non_exhaustive]
+    Weighted {
+        /// The weight of each key.
+        weights: BTreeMap<String, u64>,
+    },
 }
 
 impl RoutingKeys {
@@ -75,9 +87,9 @@ impl RoutingKeys {
     /// Each key, with its weight if it has one. Weighted keys come sorted, as a server stores them.
     pub fn iter(&self) -> impl Iterator<Item = (&str, Option<u64>)> {
         let (listed, weighted) = match self {
-            Self::Single(key) => (std::slice::from_ref(key), None),
-            Self::Priority(keys) => (keys.as_slice(), None),
-            Self::Weighted(weights) => (&[][..], Some(weights)),
+            Self::Single { key } => (std::slice::from_ref(key), None),
+            Self::Priority { keys } => (keys.as_slice(), None),
+            Self::Weighted { weights } => (&[][..], Some(weights)),
         };
         let weighted = weighted.into_iter().flatten().map(|(key, weight)| (&**key, Some(*weight)));
         listed.iter().map(|key| (&**key, None)).chain(weighted)
@@ -102,7 +114,7 @@ impl RoutingKeys {
             Some(key) if seen.insert(key) => Ok(key.to_owned()),
             Some(key) => Err(field.error(format_args!("has {} twice", Quoted(key)))),
         });
-        keys.collect::<Result<_, _>>().map(Self::Priority)
+        keys.collect::<Result<_, _>>().map(|keys| Self::Priority { keys })
     }
 
     fn read_weighted(field: &Field<'_>) -> Result<Self, SpecError> {
@@ -117,7 +129,7 @@ impl RoutingKeys {
                 describe(value)
             ))),
         });
-        weights.collect::<Result<_, _>>().map(Self::Weighted)
+        weights.collect::<Result<_, _>>().map(|weights| Self::Weighted { weights })
     }
 
     fn check_count(field: &Field<'_>, count: usize) -> Result<(), SpecError> {

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 use super::sites::{Created, Sites};
 use super::step::{Finding, Step};
 use super::{Binding, Join, SelectError, Selection, Wish};
-use crate::kind::namespace_or_default;
+use crate::key::namespace_or_default;
 use crate::{DEFAULT, Endpoint, Kind, NetworkAttachSpec, Object, ResourceKey, SpecError, VanSpec};
 
 type Policy = dyn Fn(&Join<'_>) -> bool + Send + Sync;

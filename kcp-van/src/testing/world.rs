@@ -3,7 +3,7 @@ use std::fmt;
 
 use kcp_core::{ClusterName, WatchEvent};
 
-use crate::kind::namespace_or_default;
+use crate::key::namespace_or_default;
 use crate::{Change, Kind, Object, Outcome, ResourceKey, Topology, VanState};
 
 /// One thing that happens to a controller.

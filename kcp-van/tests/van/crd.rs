@@ -1,4 +1,4 @@
-use kcp_van::{Kind, crd};
+use kcp_van::{Kind, manifests};
 use serde_json::{Value, json};
 
 /// The rules of a structural schema that generated output could break.
@@ -12,7 +12,7 @@ fn assert_structural(schema: &Value) {
 }
 
 fn schema(kind: Kind) -> Value {
-    crd::definition(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take()
+    manifests::crd(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take()
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn every_schema_is_structural() {
 
 #[test]
 fn the_van_schema_lets_mistakes_through() {
-    let van = crd::van_schema();
+    let van = manifests::van_schema();
     assert_eq!(van["x-kubernetes-preserve-unknown-fields"], true);
     assert_eq!(van.get("required"), None);
     assert_eq!(

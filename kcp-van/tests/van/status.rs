@@ -125,3 +125,13 @@ fn a_message_is_plain_text_that_fits_a_condition_whatever_the_tenant_wrote() {
         assert!(!report.message().contains(char::is_control));
     }
 }
+
+#[test]
+fn a_status_word_that_is_not_known_hides_nothing_else() {
+    let listener = json!({
+        "apiVersion": "skupper.io/v2alpha1", "kind": "Listener", "metadata": {"name": "db"},
+        "status": {"status": "Draining", "message": "soon"},
+    });
+    let status = serde_json::from_value::<Endpoint>(listener).unwrap().status().unwrap();
+    assert_eq!((status.status, &*status.message), (None, "soon"));
+}

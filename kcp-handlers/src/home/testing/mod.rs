@@ -52,7 +52,7 @@ use trial::Trial;
 /// }
 ///
 /// let check = StoreCheck::new();
-/// let outcome = futures_executor::block_on(check.run(async || Store::default(), async |_| {}));
+/// let outcome = futures_executor::block_on(check.check(async || Store::default(), async |_| {}));
 /// assert!(outcome.is_err_and(|failure| failure.law() == "first-owner-stays"));
 /// ```
 #[derive(Clone, Debug)]
@@ -94,7 +94,7 @@ impl StoreCheck {
     ///
     /// `new_store` gives a store that holds the scheme's prefix and nothing below it. `settle` waits
     /// until the store's caches and controllers have caught up; with none, pass `async |_| {}`.
-    pub async fn run<S: HomeStore>(
+    pub async fn check<S: HomeStore>(
         &self,
         mut new_store: impl AsyncFnMut() -> S,
         mut settle: impl AsyncFnMut(&S),

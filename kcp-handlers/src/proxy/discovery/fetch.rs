@@ -20,7 +20,7 @@ use crate::proxy::exchange::{Exchange, causes};
 use crate::proxy::{RequestBody, Target};
 
 /// The most bytes of discovery that are read from either source for one merged answer.
-pub const MAX_DISCOVERY_BYTES: usize = 8 * 1024 * 1024;
+const MAX_DISCOVERY_BYTES: usize = 8 * 1024 * 1024;
 
 /// The most JSON objects and arrays in a target's documents. Real discovery has far fewer in 8 MiB,
 /// but `[{},{},…]` would take eighty times its size in memory.

@@ -1,5 +1,6 @@
 //! Shows a mount's picked resources in the discovery documents of the workspace's own cluster.
 
+mod document;
 mod fetch;
 mod merge;
 mod model;
@@ -17,49 +18,14 @@ use kcp_core::resolve::PickedDiscovery;
 use kcp_core::{Accept, BoxError};
 use tower::Service;
 
-pub use fetch::MAX_DISCOVERY_BYTES;
+use document::Document;
 use fetch::{Budget, Fetcher};
 use merge::Object;
-use model::{LegacyResource, Resource};
-pub use picks::MAX_PICKED_VERSIONS;
-use picks::{JSON, Offer, Picks, Source};
+use picks::{JSON, Picks};
 
 use super::outbound::{self, Unsent};
 use super::{Binding, Patience, RequestBody, Target};
 use crate::{Refusal, RequestContext, ResponseBody};
-
-/// Which document is asked for. The core group's name is empty.
-enum Document {
-    Root { core: bool },
-    Group(String),
-    Version { group: String, version: String },
-}
-
-/// What the target adds to a document.
-enum Addition {
-    Offers(Vec<Offer>),
-    Resources(Vec<LegacyResource>),
-}
-
-impl Addition {
-    /// A target can repeat a picked resource, or invent subresources, as often as it likes.
-    const MAX_ENTRIES: usize = 4096;
-
-    /// `None` if it adds nothing.
-    fn checked(self) -> Result<Option<Self>, String> {
-        let entries = match &self {
-            Self::Offers(offers) => {
-                offers.iter().flat_map(|offer| &offer.resources).map(Resource::entries).sum()
-            }
-            Self::Resources(resources) => resources.len(),
-        };
-        match entries {
-            0 => Ok(None),
-            1..=Self::MAX_ENTRIES => Ok(Some(self)),
-            _ => Err(format!("with their subresources there are more than {}", Self::MAX_ENTRIES)),
-        }
-    }
-}
 
 /// One discovery request that has two sources.
 pub(super) struct Merger {
@@ -173,65 +139,6 @@ fn bad_gateway<B: From<Bytes>>(message: String, own: &mut Response<B>) -> Respon
     let mut response = Refusal::new(StatusCode::BAD_GATEWAY, message).into_response();
     *response.extensions_mut() = std::mem::take(own.extensions_mut());
     response
-}
-
-impl Document {
-    fn at(path: &str) -> Option<Self> {
-        let segments: Vec<_> = path.trim_matches('/').split('/').collect();
-        let version = |group: &str, version: &str| Self::Version {
-            group: group.to_owned(),
-            version: version.to_owned(),
-        };
-        Some(match segments[..] {
-            [root @ ("api" | "apis")] => Self::Root { core: root == "api" },
-            ["api", name] => version("", name),
-            ["apis", group] => Self::Group(group.to_owned()),
-            ["apis", group, name] => version(group, name),
-            _ => return None,
-        })
-    }
-
-    /// The kind of its legacy form.
-    fn kind(&self) -> &'static str {
-        match self {
-            Self::Root { core: true } => "APIVersions",
-            Self::Root { core: false } => "APIGroupList",
-            Self::Group(_) => "APIGroup",
-            Self::Version { .. } => "APIResourceList",
-        }
-    }
-
-    async fn addition(
-        &self,
-        picks: &Picks<'_>,
-        source: &impl Source,
-    ) -> Result<Option<Addition>, String> {
-        let offers = match self {
-            Self::Root { core } => picks.offers(source, *core).await?,
-            Self::Group(group) => {
-                let offers = picks.offers(source, false).await?;
-                offers.into_iter().filter(|offer| offer.group == *group).collect()
-            }
-            Self::Version { group, version } => {
-                let resources = picks.resources(source, group, version).await?;
-                return Addition::Resources(resources).checked();
-            }
-        };
-        Addition::Offers(offers).checked()
-    }
-
-    fn add(&self, own: &mut Object, addition: Addition, picks: &Picks<'_>) {
-        match (self, addition) {
-            (Self::Root { .. }, Addition::Offers(offers)) => merge::root(own, offers, picks),
-            (_, Addition::Offers(offers)) => {
-                offers.iter().for_each(|offer| merge::group(own, offer))
-            }
-            (Self::Version { group, version }, Addition::Resources(resources)) => {
-                merge::resources(own, (group, version), &resources, picks);
-            }
-            (_, Addition::Resources(_)) => {}
-        }
-    }
 }
 
 /// A compressed, partial or "not modified" answer could not be merged.

@@ -11,7 +11,7 @@ use super::model::{self, AGGREGATED, LegacyResource, Resource, ResourceList, Roo
 
 /// The most group versions that one mount's picked resources may span. A target that lacks
 /// aggregated discovery is asked once for each.
-pub const MAX_PICKED_VERSIONS: usize = 64;
+const MAX_PICKED_VERSIONS: usize = 64;
 
 const CONCURRENT_REQUESTS: usize = 8;
 pub(super) const JSON: &str = "application/json";

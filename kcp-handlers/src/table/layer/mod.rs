@@ -59,7 +59,7 @@ pub struct TableLayer {
 
 impl TableLayer {
     /// The most bytes held of one response, or of one event in a watch: 128 MiB.
-    pub const DEFAULT_BUFFER_LIMIT: usize = 128 << 20;
+    const DEFAULT_BUFFER_LIMIT: usize = 128 << 20;
 
     /// Ages are counted up to what `clock` says: usually [`SystemTime::now`].
     pub fn new(
@@ -72,7 +72,7 @@ impl TableLayer {
     /// Sets the most bytes held for conversion. A longer response becomes a 406 that names the
     /// limit, and a longer event ends its watch with that error.
     #[must_use]
-    pub fn with_buffer_limit(self, bytes: usize) -> Self {
+    pub fn buffer_limit(self, bytes: usize) -> Self {
         Self { buffer_limit: bytes, ..self }
     }
 }

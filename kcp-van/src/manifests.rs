@@ -1,14 +1,14 @@
 //! CustomResourceDefinitions, generated from this crate's types.
 //!
 //! ```
-//! use kcp_van::{Kind, crd};
+//! use kcp_van::{Kind, manifests};
 //!
-//! let definition = crd::definition(Kind::NetworkAttach);
+//! let definition = manifests::crd(Kind::NetworkAttach);
 //! assert_eq!(definition["metadata"]["name"], "networkattaches.skupper.io");
 //! assert_eq!(definition["spec"]["scope"], "Cluster");
 //!
 //! // Skupper's own kinds need only one more field.
-//! assert_eq!(crd::van_schema()["x-kubernetes-preserve-unknown-fields"], true);
+//! assert_eq!(manifests::van_schema()["x-kubernetes-preserve-unknown-fields"], true);
 //! ```
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
@@ -25,7 +25,7 @@ pub const NEW_KINDS: &[Kind] = &[Kind::Van, Kind::NetworkAttach, Kind::MultiTena
 ///
 /// For a kind outside [`NEW_KINDS`] it is a stand-in that takes any spec, for a cluster without
 /// Skupper. Where Skupper is installed, keep its definitions and apply [`van_patch`].
-pub fn definition(kind: Kind) -> Value {
+pub fn crd(kind: Kind) -> Value {
     let column = |name, path| json!({"name": name, "type": "string", "jsonPath": path});
     let (spec, mut columns) = match kind {
         Kind::Site => (schema::<SiteSpec>(), vec![]),
