@@ -254,6 +254,18 @@ fn aliases_may_be_many_but_cannot_blow_a_file_up() {
 }
 
 #[test]
+fn aliases_expand_up_to_each_limit() {
+    let repeated =
+        |anchored: &str, times| format!("{YAML}a: &a {anchored}\nx: [{}]", "*a,".repeat(times));
+    let (text, events) = ("x".repeat(100_000), format!("[{}]", "x,".repeat(998)));
+    for (anchored, fits) in [(&text, 170), (&events, 254)] {
+        assert_eq!(values(repeated(anchored, fits))[0]["x"].as_array().unwrap().len(), fits);
+        let refusal = refusal(repeated(anchored, fits + 1));
+        assert!(refusal.contains("limit of 250000 events and 16 MiB"), "{refusal}");
+    }
+}
+
+#[test]
 fn the_number_of_objects_has_no_limit_of_its_own() {
     assert_eq!(values("{apiVersion: v, kind: &k A}\n---\n".repeat(100_000)).len(), 100_000);
 }

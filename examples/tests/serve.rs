@@ -61,13 +61,16 @@ async fn a_silent_client_is_cut_off_at_every_stage() {
     let listener = bind(&authority).await.with_patience(Duration::from_millis(200));
     let address = listener.address();
     tokio::spawn(listener.serve(Router::new(), pending()));
-    assert_eq!(rest_of(TcpStream::connect(address).await.unwrap()).await, "");
+    // The default patience is 30 seconds.
+    let soon = Duration::from_secs(25);
+    let silent = rest_of(TcpStream::connect(address).await.unwrap());
+    assert_eq!(timeout(soon, silent).await.unwrap(), "");
     for protocol in ["http/1.1", "h2"] {
         // On a busy machine the handshake itself may be too slow.
         let stream = kcp_examples::testing::eventually_async("a handshake", async || {
             connect(address, &authority, protocol).await.ok()
         });
-        rest_of(stream.await).await;
+        timeout(soon, rest_of(stream.await)).await.unwrap();
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use kcp_examples::testing::{
     ExampleServer, KubeApiserver, Kubectl, Process, eventually, eventually_async, example, run,
 };
-use kcp_van::{Kind, crd};
+use kcp_van::{Kind, manifests};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
@@ -123,7 +123,7 @@ async fn two_tenants_with_the_same_names_get_their_own_results() {
 
 /// As in Skupper's own definition, the server prunes whatever the schema does not name.
 fn install_strict_listener(kubectl: &Kubectl) {
-    let mut definition = crd::definition(Kind::Listener);
+    let mut definition = manifests::crd(Kind::Listener);
     let version = &mut definition["spec"]["versions"][0];
     let field = |kind| json!({"type": kind});
     let fields =

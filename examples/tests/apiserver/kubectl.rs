@@ -55,6 +55,29 @@ fn the_commands_that_the_server_prints_work() {
 
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn the_readmes_tour_prints_what_it_shows() {
+    let server = Server::start(&[]);
+    let readme = include_str!("../../../README.md").split_once("## With kubectl").unwrap().1;
+    let tour = readme.split("```").nth(1).unwrap().trim_start_matches("console");
+    let tour = tour.replace("https://127.0.0.1:6443", server.url()).replace("/.kcp/", "/");
+    let (commands, shown): (Vec<_>, Vec<_>) = tour.lines().partition(|line| line.starts_with("$ "));
+    let script: String = commands.iter().map(|line| format!("{}\n", &line[2..])).collect();
+    let mut shell = std::process::Command::new("sh");
+    shell.arg("-e").env("HOME", server.dir()).current_dir(server.dir());
+    let printed = run(&mut shell, format!("exec 2>&1\n{script}")).success();
+
+    // A cluster's name is random, and an age depends on the machine.
+    let cluster = ok(&server.kubectl(), "get ws team -o jsonpath={.spec.cluster}");
+    let printed = printed.replace(&cluster, "6xgzdztx7mz957vc");
+    let is_age = |word: &str| word.strip_suffix('s').is_some_and(|age| age.parse::<u32>().is_ok());
+    let words = |text: &str| {
+        Vec::from_iter(text.split_whitespace().filter(|word| !is_age(word)).map(str::to_owned))
+    };
+    assert_eq!(words(&printed), words(&shown.join("\n")));
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn a_first_session_holds_no_surprise() {
     let server = Server::start(&[]);
     let kubectl = &server.kubectl();

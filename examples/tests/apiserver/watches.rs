@@ -105,7 +105,7 @@ async fn a_version_outside_the_history_is_gone() {
 }
 
 #[tokio::test]
-async fn a_watcher_that_falls_behind_is_dropped_and_holds_nobody_up() {
+async fn a_watcher_that_falls_behind_the_history_is_told_to_list_again() {
     let server = Server::start(&["--watch-history", "4"]);
     let admin = server.admin("root").await;
     let mut stalled = server.admin("root").await.watch(MAPS, "").await;

@@ -38,7 +38,7 @@ pub fn front(proxy: ProxyLayer<Transport>, specs: &[Value]) -> Service {
     let read = |spec| serde_json::from_value::<Workspace>(json!({"spec": spec})).unwrap();
     let mounts = Mounts(specs.iter().map(|spec| (&read(spec)).into()).collect());
     let hosts = ["127.0.0.1", "localhost"].map(|host| host.parse().unwrap());
-    let policy = hosts.into_iter().fold(TargetPolicy::default(), TargetPolicy::allow_proxy_to);
+    let policy = hosts.into_iter().fold(TargetPolicy::new(), TargetPolicy::allow_proxy_to);
     let stack = StackLayer::new(
         |_: &Parts| Some(User::new("alice")),
         Resolver::new(mounts).with_policy(policy),

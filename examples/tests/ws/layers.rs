@@ -75,7 +75,7 @@ async fn an_identity_narrows_a_wildcard_list_to_its_export() {
 
     let (all, _) = client(&server, "*", AddIdentityLayer::new()).await;
     assert_eq!(names(Api::all(all)).await.len(), 2);
-    let identities = AddIdentityLayer::new().with_identity("", "configmaps", identity);
+    let identities = AddIdentityLayer::new().identity("", "configmaps", identity);
     let (narrowed, _) = client(&server, "*", identities).await;
     assert_eq!(names(Api::all(narrowed.clone())).await, ["exported"]);
     assert_eq!(names(maps(narrowed)).await, ["exported"]);

@@ -1,7 +1,5 @@
 //! The `gateway` program in front of the `apiserver` program, which it watches by wildcard.
 
-#![cfg(test)]
-
 use kcp_examples::testing::{ExampleServer, eventually};
 use serde_json::json;
 

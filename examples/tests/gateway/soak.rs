@@ -1,6 +1,6 @@
 //! A small run of the soak.
 
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(target_os = "linux")]
 
 use kcp_examples::testing::{Output, example, run};
 

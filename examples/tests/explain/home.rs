@@ -1,5 +1,4 @@
 //! `explain home`, run as a program.
-#![cfg(test)]
 
 use kcp_examples::testing::{Output, explain};
 
@@ -44,7 +43,7 @@ fn bad_input_exits_1_with_its_cause() {
 fn the_text_is_what_the_manual_shows_and_a_name_cannot_drive_the_terminal() {
     let text = explain(&["home", "alice"], "").success();
     assert!(
-        text.lines().count() > 3 && include_str!("../../docs/homes.md").contains(&text),
+        text.lines().count() > 3 && include_str!("../../../docs/homes.md").contains(&text),
         "{text}"
     );
     assert!(!explain(&["home", "a\u{1b}[2J"], "").success().contains('\u{1b}'));

@@ -1,16 +1,17 @@
 //! The `gateway` program with `-f`.
 
-#![cfg(test)]
+use std::{fs, path::Path, sync::Arc};
 
-mod gateway_common;
-
-use std::{fs, path::Path};
-
-use gateway_common::{Caller, echo};
+use axum::{Router, body::Body};
+use futures_util::{StreamExt, stream};
+use http_body_util::BodyExt;
 use kcp_examples::testing::{ExampleServer, example, run};
 use kcp_examples::tls::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+use crate::common::server::{Server, lines};
+use crate::common::{Caller, echo};
 
 const WORKSPACES: &str = "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces";
 
@@ -151,4 +152,70 @@ fn a_bad_object_is_named_with_its_field_and_nothing_is_written() {
         assert!(error.contains(place), "{error}");
     }
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn objects_come_from_exactly_one_source() {
+    for flags in [&[][..], &["-f", "-", "--kubeconfig", "none"]] {
+        let output = run(example("gateway").args(["--listen", "127.0.0.1:0"]).args(flags), "");
+        assert!(output.code != Some(0) && output.stderr.contains("--kubeconfig"), "{output}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_certificate_has_the_names_that_were_asked_for_and_its_key_is_private() {
+    let dir = TempDir::new().unwrap();
+    let gateway = start(dir.path(), &[], &["--tls-name", "lb.test"]);
+    let tls = Authority::open(dir.path()).unwrap().client_config().unwrap();
+    let connector = tokio_rustls::TlsConnector::from(Arc::new(tls));
+    for (name, is_valid) in [("lb.test", true), ("other.test", false)] {
+        let tcp = tokio::net::TcpStream::connect(gateway.url().trim_start_matches("https://"));
+        let handshake = connector.connect(name.try_into().unwrap(), tcp.await.unwrap()).await;
+        assert_eq!(handshake.is_ok(), is_valid, "{name}");
+    }
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let key = fs::metadata(dir.path().join("ca.key")).unwrap();
+        assert_eq!(key.permissions().mode() & 0o777, 0o600);
+    }
+}
+
+/// A gateway with `router` mounted at `root:m`, and alice.
+async fn mounting(router: Router, dir: &Path) -> (Server, ExampleServer, Caller) {
+    let (authority, ca) = (Authority::generate().unwrap(), dir.join("backend.crt"));
+    authority.write_certificate(&ca).unwrap();
+    let backend = Server::start(&authority, router).await.unwrap();
+    let mount = workspace("m", json!({"URL": backend.url, "mount": {}}));
+    let gateway = start(dir, &[mount], &["--target-ca", ca.to_str().unwrap()]);
+    let alice = Caller::new(&gateway, &token(&gateway, "alice"));
+    (backend, gateway, alice)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_proxied_body_is_the_targets_to_limit() {
+    let dir = TempDir::new().unwrap();
+    let count = async |body: Body| body.collect().await.unwrap().to_bytes().len().to_string();
+    let (_backend, _gateway, alice) = mounting(Router::new().fallback(count), dir.path()).await;
+    let body = " ".repeat((3 << 20) + 1);
+    let response = alice.send("POST", "/clusters/root:m/api/v1/pods", &body).await.unwrap();
+    assert_eq!(*response.body(), body.len());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sigterm_ends_a_proxied_watch_cleanly() {
+    let (dir, opened) = (TempDir::new().unwrap(), Arc::new(tokio::sync::Notify::new()));
+    let signal = Arc::clone(&opened);
+    let endless = async move || {
+        signal.notify_one();
+        lines(stream::iter(["7".to_owned()]).chain(stream::pending()))
+    };
+    let (_backend, gateway, alice) = mounting(Router::new().fallback(endless), dir.path()).await;
+    let watch =
+        tokio::spawn(async move { alice.get("/clusters/root:m/api/v1/pods?watch=1").await });
+    opened.notified().await;
+    gateway.process().signal("TERM");
+    assert_eq!(watch.await.unwrap().status(), 200);
+    let output = gateway.process().wait();
+    assert!(output.code == Some(0) && !output.stderr.contains("did not finish"), "{output}");
 }

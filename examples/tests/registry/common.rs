@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 pub const GLOBAL: &str = "kube-multicluster-public";
 pub const API: &str = "/apis/clusterregistry.k8s.io/v1alpha1";
 
-/// The manual's two manifests, a Cluster `prod` and a Workspace that mounts it, aimed at a server.
+/// The README's two manifests, a Cluster `prod` and a Workspace that mounts it, aimed at a server.
 pub fn manual_manifests(url: &str, ca: &[u8]) -> [Value; 2] {
-    let page = include_str!("../../../docs/registry.md");
+    let page = include_str!("../../../README.md");
     let yaml = page.split("```yaml").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let objects = manifest::parse("registry.md", yaml.as_bytes()).unwrap();
+    let objects = manifest::parse("README.md", yaml.as_bytes()).unwrap();
     let objects: Vec<_> = objects.into_iter().map(manifest::Object::into_value).collect();
     let [mut cluster, workspace] = objects.try_into().unwrap();
     let endpoints = &mut cluster["spec"]["kubernetesApiEndpoints"];

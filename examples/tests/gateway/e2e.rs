@@ -1,14 +1,10 @@
 //! The `gateway` program with real kubectl, watching a real kube-apiserver that is also its target.
 
-#![cfg(test)]
-
-mod gateway_common;
-
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
+use crate::common::{Caller, echo};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use gateway_common::{Caller, echo};
 use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually, eventually_async};
 use kcp_examples::tls::Authority;
 use serde_json::{Value, json};

@@ -1,11 +1,9 @@
 //! `explain route`, run as a program.
 
-#![cfg(test)]
-
 use kcp_examples::testing::{Output, explain};
 use serde_json::{Value, json};
 
-const SAMPLE: &str = include_str!("../explain/workspaces.yaml");
+const SAMPLE: &str = include_str!("../../explain/workspaces.yaml");
 
 fn route(objects: impl AsRef<[u8]>, method: &str, uri: &str) -> Output {
     explain(&["-o", "json", "route", "-f", "-", method, uri], objects)
@@ -22,7 +20,7 @@ fn summary(objects: impl AsRef<[u8]>, request: &str) -> String {
 
 #[test]
 fn every_route_vector_gets_kcps_answer() {
-    for line in include_str!("../../kcp-core/tests/vectors/routes.jsonl").lines() {
+    for line in include_str!("../../../kcp-core/tests/vectors/routes.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let objects = json!({"apiVersion": "v1", "kind": "List", "items": case["objects"]});
         for expected in case["requests"].as_array().unwrap() {
@@ -172,5 +170,20 @@ fn a_bad_object_is_named_with_its_field() {
     ] {
         let error = route(SAMPLE.replace(from, to), "GET", "/clusters/root").failure();
         assert!(error.starts_with(&format!("error: standard input: {cause}")), "{error}");
+    }
+}
+
+#[test]
+fn objects_may_be_spread_over_several_files() {
+    let (first, rest) = SAMPLE
+        .split_at(SAMPLE[..SAMPLE.find("kind: Edge\nmetadata").unwrap()].rfind("---").unwrap());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, first).unwrap();
+    let file = file.path().to_str().unwrap();
+    let uri = "/clusters/root:edge/api";
+    let both = explain(&["-o", "json", "route", "-f", file, "-f", "-", "GET", uri], rest).json();
+    assert_eq!(both["url"], "https://lisbon.example.com/api");
+    for part in [first, rest] {
+        assert_ne!(route(part, "GET", uri).json(), both);
     }
 }

@@ -1,5 +1,4 @@
 //! `explain clusters`, run as a program.
-#![cfg(test)]
 
 use kcp_examples::manifest;
 use kcp_examples::testing::{Output, explain};

@@ -1,11 +1,7 @@
 //! `kcp_examples::watch` against a mock shard.
 
-#![cfg(test)]
-
-mod gateway_common;
-
+use crate::common::{server, shard::Shard};
 use futures_util::stream::{BoxStream, StreamExt};
-use gateway_common::{server, shard::Shard};
 use kcp_core::{WatchEvent, workspace::Workspace};
 use kcp_examples::testing::DEADLINE;
 use kcp_examples::tls::Authority;

@@ -1,10 +1,9 @@
 //! `explain van`.
-#![cfg(test)]
 
 use kcp_examples::testing::{Output, explain};
 use serde_json::{Value, json};
 
-const DEMO: &str = include_str!("../van-controller/demo.yaml");
+const DEMO: &str = include_str!("../../van-controller/demo.yaml");
 
 fn object(kind: &str, metadata: &str, spec: &str) -> String {
     format!(
@@ -43,7 +42,7 @@ fn json_has_one_row_for_each_endpoint() {
 fn the_manual_shows_what_it_prints() {
     let text = van(&[], DEMO).success();
     assert!(text.starts_with("NAMESPACE"), "{text}");
-    assert!(include_str!("../../docs/vans.md").contains(&text), "{text}");
+    assert!(include_str!("../../../docs/vans.md").contains(&text), "{text}");
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! `explain path`, `explain request`, and what all commands share, run as a program.
 
-#![cfg(test)]
-
 use kcp_examples::testing::{Output, example, explain};
 use serde_json::{Value, json};
 
@@ -11,7 +9,7 @@ fn as_json(args: &[&str]) -> Output {
 
 #[test]
 fn every_path_vector_gets_its_parts_or_an_error() {
-    for line in include_str!("../../kcp-core/tests/vectors/paths.jsonl").lines() {
+    for line in include_str!("../../../kcp-core/tests/vectors/paths.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let input = case["input"].as_str().unwrap();
         if input.contains('\0') {

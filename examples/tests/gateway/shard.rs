@@ -1,11 +1,7 @@
 //! The `gateway` program in front of a mock of a kcp-style shard.
 
-#![cfg(test)]
-
-mod gateway_common;
-
-use gateway_common::shard::{EDGE_API, Shard, token_of};
-use gateway_common::{Caller, echo, server::Health};
+use crate::common::shard::{EDGE_API, Shard, token_of};
+use crate::common::{Caller, echo, server::Health};
 use kcp_examples::testing::{ExampleServer, Process, example, run};
 use kcp_examples::tls::Authority;
 use serde_json::{Value, json};
@@ -235,4 +231,13 @@ async fn a_kubeconfig_that_would_expose_tokens_is_refused() {
     }
     let error = run(example("gateway").args(["--kubeconfig", "x", "--review-cache", "301"]), "");
     assert!(error.failure().contains("300"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_resource_is_watched_under_the_identity_that_a_flag_gives() {
+    let setup = Setup::new().await;
+    let workspaces = setup.shard.data().kinds.remove("workspaces").unwrap();
+    setup.shard.data().kinds.insert("workspaces:abc".into(), workspaces);
+    let (_gateway, alice) = setup.start(&["--identity", "workspaces.tenancy.kcp.io=abc"]);
+    assert_eq!(alice.get(PODS).await.status(), 200);
 }

@@ -1,17 +1,14 @@
 //! The registry as the `apiserver` program serves it, through kube-rs.
-#![cfg(test)]
-
-mod registry_common;
 
 use std::{fs, pin::pin};
 
+use crate::common::{API, GLOBAL, health, manual_manifests};
 use futures_util::TryStreamExt;
 use kcp_core::{ClusterName, WatchEvent};
 use kcp_examples::testing::{DEADLINE, ExampleServer, eventually_async};
 use kcp_registry::{Catalog, Cluster};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Client, runtime::watcher};
-use registry_common::{API, GLOBAL, health, manual_manifests};
 use serde_json::{Value, json};
 
 const WORKSPACES: &str = "/apis/tenancy.kcp.io/v1alpha1/workspaces";

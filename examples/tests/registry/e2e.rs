@@ -1,15 +1,12 @@
 //! The registry on a real kube-apiserver, and that server as a registered cluster.
-#![cfg(test)]
-
-mod registry_common;
 
 use std::{fs, sync::LazyLock};
 
+use crate::common::{API, GLOBAL, health, manual_manifests};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::{ClusterName, Condition, RequestInfo};
 use kcp_examples::testing::{self, ExampleServer, KubeApiserver, Kubectl, eventually};
 use kcp_registry::{Cluster, ClusterStatus, GlobalReaders, ObjectReference};
-use registry_common::{API, GLOBAL, health, manual_manifests};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -1,7 +1,6 @@
 //! What the gateway's tests share.
 
-#![allow(dead_code, reason = "each test file uses a part")]
-
+#[expect(dead_code, reason = "only the soak stalls a server")]
 #[path = "../../soak/server.rs"]
 pub mod server;
 #[path = "../../soak/shard.rs"]

@@ -1,0 +1,8 @@
+//! The `explain` program.
+#![cfg(test)]
+
+mod clusters;
+mod home;
+mod request;
+mod route;
+mod van;

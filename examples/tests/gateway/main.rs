@@ -1,0 +1,10 @@
+//! The `gateway` program, and the watch that feeds it.
+#![cfg(test)]
+
+mod apiserver;
+mod common;
+mod e2e;
+mod files;
+mod shard;
+mod soak;
+mod watch;

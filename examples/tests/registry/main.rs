@@ -1,0 +1,6 @@
+//! The registry on servers.
+#![cfg(test)]
+
+mod apiserver;
+mod common;
+mod e2e;
