@@ -59,14 +59,7 @@ fn generated_values_shrink_to_the_plainest() {
 fn the_index_conforms() {
     let check = LookupCheck::new().check(|events| {
         let mut writer = kcp_core::index::IndexWriter::new();
-        for event in events.iter().cloned() {
-            match event {
-                Event::Shard(event) => writer.apply(event),
-                Event::LogicalCluster(event) => writer.apply(event),
-                Event::Workspace(event) => writer.apply(event),
-                other => panic!("the index does not take {other:?}"),
-            }
-        }
+        events.iter().for_each(|event| event.apply_to(&mut writer));
         writer.mark_all_synced();
         writer.reader()
     });

@@ -6,7 +6,11 @@ use kcp_core::Status;
 /// A request that is turned away, as data. Every layer's refusals are rendered here.
 ///
 /// The response carries the message twice: in a Kubernetes `Status`, and in a `Warning` header,
-/// which is all that kubectl shows during discovery.
+/// which is all that kubectl shows during discovery. At other times it prints both, so a handler's
+/// everyday 404 or 409 is better sent as a plain [`Status`].
+///
+/// It is not axum's `IntoResponse`. An axum handler returns `Result<T, Response<Body>>`, with
+/// `Err(refusal.into_response())`.
 ///
 /// ```
 /// use kcp_handlers::Refusal;

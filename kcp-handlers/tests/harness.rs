@@ -11,7 +11,7 @@ use http::{Request, Response, StatusCode, request::Parts};
 use kcp_core::auth::{Attributes, Decision, User};
 use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::{Lookup, Resolver};
-use kcp_core::testing::{Event, Failure, Runner};
+use kcp_core::testing::{Failure, Runner};
 use kcp_core::{BoxError, WorkspacePath, index::IndexWriter};
 use kcp_handlers::home::{Grant, HomeLayer, HomeStore, NewWorkspace, StoredWorkspace};
 use kcp_handlers::proxy::{Binding, ProxyLayer, RequestBody};
@@ -96,14 +96,7 @@ fn so_does_it_over_the_index_and_with_homes_among_the_workspaces() {
     let scheme = scheme.with_bucket_levels(1).unwrap().with_bucket_size(1).unwrap();
     let check = Harness::new().runner(Runner::new().seed(2)).check(|world| {
         let mut writer = IndexWriter::new();
-        for event in world.tree().events() {
-            match event {
-                Event::Shard(event) => writer.apply(event),
-                Event::LogicalCluster(event) => writer.apply(event),
-                Event::Workspace(event) => writer.apply(event),
-                other => panic!("the index does not take {other:?}"),
-            }
-        }
+        world.tree().events().iter().for_each(|event| event.apply_to(&mut writer));
         writer.mark_all_synced();
         let resolver = Resolver::new(writer.reader()).with_policy(world.policy());
         let homes =
@@ -232,6 +225,22 @@ fn an_authorizer_that_is_never_asked_is_caught() {
         .layer(world.service())
     });
     assert!(breaks("authorized", check).to_string().contains("had allowed nothing"));
+}
+
+#[test]
+fn a_stack_that_the_harness_cannot_see_into_does_not_pass() {
+    let own = service_fn(async |_: Request<TestBody>| {
+        Ok::<_, Infallible>(Response::new(TestBody::default()))
+    });
+    assert!(
+        breaks("authorized", Harness::new().check(|_| own)).to_string().contains("it was answered")
+    );
+    breaks("enough-cases", Harness::new().check(|world| stack(world).layer(own)));
+    let check = Harness::new().check(|world| {
+        StackLayer::new(|_: &Parts| None, world.resolver(), world.authorizer())
+            .layer(world.service())
+    });
+    assert!(breaks("enough-cases", check).to_string().contains("world.authenticator()"));
 }
 
 #[test]

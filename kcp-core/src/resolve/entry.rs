@@ -111,7 +111,8 @@ fn read_mount(spec: &WorkspaceSpec, mount: &Mount) -> Result<Special, TargetErro
         || Ok::<_, TargetError>(Backend { url: url.parse()?, ca_bundle: read_ca_bundle(spec)? });
     let destination = || match url.starts_with('/') {
         true => local_workspace(url).map(Destination::Local).ok_or_else(not_a_workspace),
-        false => url.parse().map(Destination::External),
+        false if url.contains("://") => url.parse().map(Destination::External),
+        false => Err(TargetError::new(url, "is neither /clusters/<path> nor an https URL")),
     };
     Ok(match (mount.mount_type(), &mount.resources) {
         (MountType::Proxy, None) => Special::Proxy(backend()?),

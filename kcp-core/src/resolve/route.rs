@@ -38,6 +38,12 @@ impl ResolvedCluster {
     }
 }
 
+impl PartialEq<ClusterName> for ResolvedCluster {
+    fn eq(&self, other: &ClusterName) -> bool {
+        self.0 == *other
+    }
+}
+
 impl fmt::Display for ResolvedCluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -107,6 +107,15 @@ impl Runner {
         Ok(())
     }
 
+    /// A failure of the run as a whole, and of no one case: it checked too little to count.
+    pub fn gave_up(self, why: impl Into<String>) -> Failure {
+        Failure {
+            violation: Violation::new("enough-cases", why),
+            case: "none".to_owned(),
+            runner: self,
+        }
+    }
+
     fn proptest_runner(self) -> TestRunner {
         TestRunner::new(Config {
             cases: self.cases,
@@ -115,14 +124,6 @@ impl Runner {
             max_shrink_iters: 20_000,
             ..Config::default()
         })
-    }
-
-    fn gave_up(self, why: &str) -> Failure {
-        Failure {
-            violation: Violation::new("enough-cases", why),
-            case: "none".to_owned(),
-            runner: self,
-        }
     }
 }
 

@@ -17,6 +17,18 @@ pub enum Event {
     Workspace(WatchEvent<Workspace>),
 }
 
+#[cfg(feature = "index")]
+impl Event {
+    /// Gives it to an index, whichever its kind.
+    pub fn apply_to(&self, writer: &mut crate::index::IndexWriter) {
+        match self.clone() {
+            Self::Shard(event) => writer.apply(event),
+            Self::LogicalCluster(event) => writer.apply(event),
+            Self::Workspace(event) => writer.apply(event),
+        }
+    }
+}
+
 /// A workspace tree in plain maps: the model that other [`Lookup`]s must agree with.
 ///
 /// `Debug` prints one line for each object.

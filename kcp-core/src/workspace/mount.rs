@@ -11,7 +11,7 @@ pub struct Mount {
     /// The object, in the Workspace's parent, whose status gives the target.
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub reference: Option<MountRef>,
-    /// How the target is reached; see [`kind`](Self::kind).
+    /// How the target is reached; see [`mount_type`](Self::mount_type).
     #[serde(
         rename = "type",
         deserialize_with = "empty_as_none",

@@ -232,3 +232,30 @@ fn a_mount_carries_its_ca() {
     );
     assert!(with("-----BEGIN").route("root:m", "/api").ends_with("spec.caBundle is not base 64"));
 }
+
+#[test]
+fn a_redirect_into_a_loop_of_links_is_refused() {
+    let world = World::new().mount("a", LINK, "/clusters/root:a").mount(
+        "r",
+        "Redirect",
+        "/clusters/root:a",
+    );
+    assert!(world.route("root:r", "/api").starts_with("508"));
+}
+
+#[test]
+fn a_path_in_place_of_a_url_is_told_the_form_to_use() {
+    for type_ in [LINK, "Redirect"] {
+        let refusal = World::new().mount("m", type_, "root:org").route("root:m", "/api");
+        assert!(refusal.starts_with("503") && refusal.contains("/clusters/<path>"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_rest_that_is_no_path_still_stays_under_the_target() {
+    let resolution = World::new().mount("m", "Proxy", "https://m.example").resolve("root:m", "/");
+    let kcp_core::resolve::Route::Proxy(forward) = resolution.route() else {
+        panic!("{resolution:?}")
+    };
+    assert_eq!(forward.uri(&"*".parse().unwrap()).unwrap(), "https://m.example/*");
+}

@@ -12,7 +12,8 @@
 //!     Ok(())
 //! })?;
 //!
-//! // With axum: `|stop| axum::serve(listener, app).with_graceful_shutdown(stop)`.
+//! // With axum, for an `app` that is a tower service:
+//! // `|stop| axum::serve(listener, ServiceExt::<Request>::into_make_service(app)).with_graceful_shutdown(stop)`
 //! let serve = |stop| async {
 //!     stop.await;
 //!     Ok::<(), std::io::Error>(())

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -70,6 +71,8 @@ impl Harness {
     }
 
     /// Checks the stacks that `assemble` builds, a new one for each case.
+    ///
+    /// A run in which no request reaches [`World::service`] has shown nothing, and fails as `enough-cases`.
     pub fn check<S, B>(&self, assemble: impl Fn(&World) -> S) -> Result<(), Failure>
     where
         S: Service<Request<TestBody>, Response = Response<B>, Error: Into<BoxError>>,
@@ -81,11 +84,13 @@ impl Harness {
             request,
             access,
         });
+        let has_served = Cell::new(false);
         self.runner.run(cases, |Case { tree, request, access }| {
             let world = World::new(tree.clone(), access.clone());
             let mut stack = assemble(&world);
             let outcome = send(&mut stack, request.to_http());
             let record = mem::take(&mut *world.record());
+            has_served.set(has_served.get() || !record.served.is_empty());
             let seen = Observation {
                 resolver: Resolver::new(tree).with_policy(world.policy()),
                 cluster: match request.names {
@@ -98,6 +103,11 @@ impl Harness {
                 outcome,
             };
             self.laws.iter().try_for_each(|law| law.judge(&seen))
+        })?;
+        has_served.get().then_some(()).ok_or_else(|| {
+            self.runner.gave_up(
+                "no request was served: build the stack from `world.authenticator()`, around `world.service()`",
+            )
         })
     }
 }

@@ -72,7 +72,11 @@ fn describe(scope: Option<Scope<'_>>) -> String {
 pub(super) fn resolved_cluster(seen: &Observation<'_>) -> Verdict {
     let expected = expected(seen);
     let should = match expected.as_ref().map(|expected| (expected.route(), expected.scope())) {
-        None => "it names no valid workspace and path".to_owned(),
+        None if seen.cluster.is_none() => {
+            "it names no valid workspace (declare a default with `Harness::default_cluster`)"
+                .to_owned()
+        }
+        None => "its path is not valid".to_owned(),
         Some((Route::Refuse(why), _)) => format!("its workspace {why}"),
         Some((_, scope)) => format!("it resolves to {}", describe(scope)),
     };
@@ -103,13 +107,21 @@ pub(super) fn authorized(seen: &Observation<'_>) -> Verdict {
         .and(expected.as_ref().filter(|expected| matches!(expected.route(), Route::Redirect(_))))
         .map(|expected| ("redirected", expected.scope()));
 
-    for (act, scope) in served.chain(forwarded).chain(redirected) {
+    // A layer may answer by itself, but only the health endpoints are open to all.
+    let answered = (seen.response().is_some_and(|response| response.status().is_success())
+        && seen.served().is_empty()
+        && seen.forwarded().is_empty()
+        && !matches!(seen.request.uri.path(), "/readyz" | "/livez" | "/healthz"))
+    .then(|| ("answered", expected.as_ref().and_then(Resolution::scope)));
+
+    for (act, scope) in served.chain(answered).chain(forwarded).chain(redirected) {
         ensure(seen.request.user().is_some(), || {
             format!("it was {act} with no valid credentials")
         })?;
         let passes = |question: &Question| {
             question.decision() == Some(&Decision::Allow)
-                || (act != "served" && question.decision() == Some(&Decision::Delegate))
+                || (matches!(act, "forwarded" | "redirected")
+                    && question.decision() == Some(&Decision::Delegate))
         };
         // A layer may ask side questions, such as whether a home may be created, and go on after a no.
         let about_request = |question: &&Question| {
@@ -125,7 +137,10 @@ pub(super) fn authorized(seen: &Observation<'_>) -> Verdict {
             return Err(format!("it was {act} although the authorizer's answer was {answer}"));
         }
         ensure(seen.questions().iter().any(passes), || {
-            format!("it was {act}, and the authorizer had allowed nothing")
+            format!(
+                "it was {act}, and the authorizer had allowed nothing \
+                 (one of your own is seen only through `World::observe`)"
+            )
         })?;
         if let Some(Scope::Mount(mount)) = scope {
             let allowed = seen.questions().iter().any(|question| gets(question, mount));

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http::{Request, Response, request::Parts};
 use http_body_util::Full;
 use kcp_core::auth::User;
+use kcp_handlers::Authenticator;
 use kcp_handlers::proxy::{Binding, FrontProxyAuthenticator};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -121,6 +122,16 @@ fn only_a_verified_proxy_is_believed() {
     assert_eq!(name(&[("x-remote-group", "system:masters")], true), None);
     assert_eq!(name(&[claim, ("x-remote-user", "alice"), token], true), None);
     assert_eq!(name(&[claim, ("x-remote-extra-%ff", "x")], true), None);
+}
+
+#[test]
+fn a_verified_proxy_is_believed_with_or_without_waiting() {
+    let authenticator = FrontProxyAuthenticator::new(|_: &Parts| true);
+    let (parts, _) = request("GET /", &[("x-remote-user", "admin")]).into_parts();
+    let waited = futures_executor::block_on(authenticator.authenticate(&parts));
+    for answer in [waited, authenticator.authenticate_now(&parts).unwrap()] {
+        assert_eq!(answer.unwrap(), Some(User::new("admin")));
+    }
 }
 
 proptest! {

@@ -188,7 +188,8 @@ fn a_binding_applies_to_exactly_its_url() {
         );
         let seen = mock.seen.only();
         assert_eq!(seen.headers.contains_key("authorization"), is_bound, "{name}");
-        assert_eq!(target(&seen).client_certificate().is_some(), is_bound, "{name}");
+        let pem = target(&seen).client_certificate().map(|own| [own.chain_pem(), own.key_pem()]);
+        assert_eq!(pem, is_bound.then_some([&b"chain"[..], b"key"]), "{name}");
     }
 }
 
