@@ -157,18 +157,12 @@ impl RequestInfo {
         let span = self.layout.resource;
         let cut = span.start as usize + resource.len();
         let path = PathText::concat([&self.path[..cut], &self.path[span.end as usize..]]);
-        match Layout::of(&path) {
-            Ok(layout)
-                if layout.resource.start == span.start && !matches!(resource, "." | "..") =>
-            {
-                (self.path, self.layout) = (path, layout);
-                Ok(Some(identity))
-            }
-            _ => Err(IdentityError::in_resource(
-                self.resource(),
-                "without its identity the path means something else",
-            )),
-        }
+        let layout = self.layout.with_shorter_resource(&path, resource.len()).ok_or_else(|| {
+            let fault = "without its identity the path means something else";
+            IdentityError::in_resource(self.resource(), fault)
+        })?;
+        (self.path, self.layout) = (path, layout);
+        Ok(Some(identity))
     }
 }
 

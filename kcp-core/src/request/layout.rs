@@ -96,6 +96,31 @@ impl Layout {
             subresource: subresource.filter(|_| verb != Some(PathVerb::Proxy)).unwrap_or_default(),
         })
     }
+
+    /// The layout of `path`, which is the old path with its resource cut to `len` bytes. It is `None`
+    /// if the resource would then be read as something else.
+    #[inline]
+    pub(super) fn with_shorter_resource(self, path: &str, len: usize) -> Option<Self> {
+        let resource = Span { end: self.resource.start + len as u32, ..self.resource };
+        let cut = self.resource.end - resource.end;
+        let moved = |span: Span| match span.start > resource.start {
+            true => Span { start: span.start - cut, end: span.end - cut },
+            false => span,
+        };
+        match resource.of(path) {
+            "." | ".." => None,
+            // All the words that `of` looks for after the version.
+            "watch" | "proxy" | "namespaces" | "status" | "finalize" => {
+                Self::of(path).ok().filter(|layout| layout.resource.start == resource.start)
+            }
+            _ => Some(Self {
+                resource,
+                name: moved(self.name),
+                subresource: moved(self.subresource),
+                ..self
+            }),
+        }
+    }
 }
 
 /// The segments of a path, less the slashes at both ends. Inner empty segments count.

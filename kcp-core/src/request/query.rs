@@ -53,6 +53,7 @@ impl<'a> ListQuery<'a> {
     pub(super) fn is_watch(&self) -> bool {
         match self.watch.as_deref() {
             None | Some("0") => false,
+            Some("true") => true,
             Some(word) if word.eq_ignore_ascii_case("false") => false,
             // Go folds the long s to `s`, but only when it could read all the options.
             Some(word) if word.contains('ſ') => {

@@ -126,3 +126,25 @@ fn media_ranges_give_their_types_and_quality() {
     );
     assert_eq!(ranges, [("application", "json", 0.5), ("*", "*", 1.0), ("text", "html", 0.0)]);
 }
+
+#[test]
+fn with_its_identity_taken_a_request_reads_as_one_that_never_had_it() {
+    let words = ["watch", "proxy", "namespaces", "status", "finalize", "pods", ""];
+    let mut taken = 0;
+    for number in 0..words.len().pow(5) {
+        let mut segments =
+            [0, 1, 2, 3, 4].map(|at| words[number / words.len().pow(at) % words.len()].to_owned());
+        let plain = format!("/api/v1/{}", segments.join("/"));
+        for at in 0..3 {
+            segments[at].push_str(":abc");
+            let sent = format!("/api/v1/{}", segments.join("/"));
+            segments[at].truncate(segments[at].len() - 4);
+            let Ok(mut info) = RequestInfo::parse(&Method::POST, &sent) else { continue };
+            if let Ok(Some(_)) = info.take_identity() {
+                assert_eq!(info, RequestInfo::parse(&Method::POST, &plain).unwrap(), "{sent}");
+                taken += 1;
+            }
+        }
+    }
+    assert!(taken > 10_000, "{taken}");
+}

@@ -138,6 +138,7 @@ fn the_identity_leaves_the_resource_and_nothing_else() {
         ("/api/v1/watch/pods%3aa%20b:c/", "/api/v1/watch/pods/ pods a b:c"),
         ("/api/v1/pods", "/api/v1/pods pods -"),
         ("/apis/g:1", "/apis/g:1  -"),
+        ("/api/v1/namespaces/a:x/pods:x", "/api/v1/namespaces/a:x/pods pods x"),
         ("/api/v1/services:", "400"),
         ("/api/v1/:abc", "400"),
         ("/api/v1/..:abc", "400"),

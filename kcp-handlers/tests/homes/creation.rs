@@ -207,3 +207,21 @@ fn a_home_made_for_a_user_who_may_not_create_one_is_left_to_the_authorizer() {
     assert_eq!(codes, [200, 403]);
     assert_eq!(host.store.state().writes, 0);
 }
+
+#[test]
+fn what_is_ready_is_not_created_again() {
+    let host = Host::new(HomeFormat::Base32);
+    let home = host.home("alice");
+    host.scheme.buckets_above(&home).into_iter().for_each(|bucket| host.store.add(&bucket, None));
+    host.store.add(&home, Some("alice"));
+    assert_eq!(host.write("alice", &home).status(), 200);
+    assert_eq!(host.store.state().writes, 1, "only the grant was missing");
+}
+
+#[test]
+fn a_grant_that_the_store_does_not_show_yet_asks_for_a_retry() {
+    let host = Host::new(HomeFormat::Base32);
+    host.store.state().hides_grants = true;
+    assert_eq!(host.write("alice", host.home("alice")).status(), 429);
+    assert!(host.served.take().is_empty());
+}

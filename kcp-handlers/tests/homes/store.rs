@@ -29,6 +29,8 @@ pub struct State {
     /// New workspaces stay pending until [`Store::schedule`].
     pub slow: bool,
     pub unschedulable: Option<WorkspacePath>,
+    /// As a cache that lags would.
+    pub hides_grants: bool,
     /// Whether `get_now` answers.
     pub cached: bool,
 }
@@ -120,7 +122,7 @@ impl State {
             false => StoredWorkspace::pending(),
         };
         let stored = (stored.with_owner(record.owner.as_deref()))
-            .with_granted(self.rbac.iter().any(|(at, _)| at == path))
+            .with_granted(!self.hides_grants && self.rbac.iter().any(|(at, _)| at == path))
             .with_creation_time(SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000));
         Some(stored.with_cluster(record.cluster.clone()))
     }

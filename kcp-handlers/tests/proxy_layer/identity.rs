@@ -118,6 +118,7 @@ fn only_a_verified_proxy_is_believed() {
     assert_eq!(name(&[claim, token], true).as_deref(), Some("admin"));
     assert_eq!(name(&[claim, token], false).as_deref(), Some("bob"));
     assert_eq!(name(&[token], true).as_deref(), Some("bob"));
+    assert_eq!(name(&[("x-remote-user", ""), token], true).as_deref(), Some("bob"));
     assert_eq!(name(&[claim], false), None);
     assert_eq!(name(&[("x-remote-group", "system:masters")], true), None);
     assert_eq!(name(&[claim, ("x-remote-user", "alice"), token], true), None);

@@ -234,6 +234,7 @@ fn a_delegated_request_passes_only_if_the_backend_is_told_who_is_calling() {
         call(mock.bound(Binding::no_identity()), delegate, PODS, &[("x-kcp-mount-hops", "3")]),
         call(mock.bound(Binding::pass_token()), delegate, PODS, &[("connection", "authorization")]),
         send(&without_token, request(PODS, &[])),
+        send(&without_token, request(PODS, &[("sec-websocket-protocol", "v5.channel.k8s.io")])),
     ] {
         assert_eq!(response.status(), 403);
         assert_eq!((response.headers(), response.body()), (denied.headers(), denied.body()));

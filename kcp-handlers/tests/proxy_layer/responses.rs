@@ -37,6 +37,7 @@ fn a_redirect_under_the_target_leads_through_the_mount() {
     for (mount, location, seen) in [
         ("edge", "/api/?x=1", "/clusters/root:edge/api/?x=1"),
         ("edge", "https://EDGE.test:443/apis", "/clusters/root:edge/apis"),
+        ("edge", "https://edge.test/apis", "/clusters/root:edge/apis"),
         ("path", "/other/api", "/clusters/root:path/api"),
         ("kcp:b", "/clusters/root:a:b/api", "/clusters/root:kcp:b/api"),
     ] {

@@ -46,6 +46,7 @@ fn rights_are_those_in_the_workspaces_logical_cluster_whatever_it_is_annotated_w
         error.to_string(),
         r#"Workspace "mounted" is forbidden: user "alice" cannot get Cluster "prod" in the namespace "a""#
     );
+    assert_eq!(Status::from(error).details.unwrap().group, "tenancy.kcp.io");
 }
 
 #[test]

@@ -56,6 +56,7 @@ fn every_bad_field_is_named_at_once() {
     assert!(expected.iter().all(|field| status.message.contains(field)), "{status}");
     let details = status.details.unwrap();
     assert_eq!((details.kind.as_str(), details.name.as_str()), ("Cluster", "Prod"));
+    assert_eq!(details.causes[7].reason, "FieldValueInvalid");
     assert_eq!(details.causes[8].reason, "FieldValueRequired");
 }
 

@@ -176,3 +176,13 @@ fn the_steps_follow_the_references() {
         ]
     );
 }
+
+#[test]
+fn the_steps_say_why_a_site_won() {
+    for (other, why) in [(9, "the namespace's oldest Site"), (5, "the first by name")] {
+        let topology = topology(&[site("a", Some(5)), site("b", Some(other))]);
+        let selection = topology.select(&ROOT, &listener("db"));
+        let last = selection.steps().last().unwrap().to_string();
+        assert!(last.contains(why) && last.contains("first") == (other == 5), "{last}");
+    }
+}
