@@ -1,4 +1,4 @@
-use http::header::{ACCEPT, USER_AGENT};
+use http::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 
 use super::head::{Head, front_filter};
 use crate::Refusal;
@@ -16,7 +16,7 @@ impl UserAgentLayer {
 
     #[inline]
     pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
-        head.context.user_agent = head.headers.get(USER_AGENT).cloned();
+        head.context.user_agent = first(head.headers, USER_AGENT);
         Ok(())
     }
 }
@@ -37,9 +37,15 @@ impl AcceptLayer {
 
     #[inline]
     pub(super) fn step(&self, head: &mut Head<'_>) -> Result<(), Refusal> {
-        head.context.accept = head.headers.get(ACCEPT).cloned();
+        head.context.accept = first(head.headers, ACCEPT);
         Ok(())
     }
 }
 
 front_filter!(AcceptLayer);
+
+/// Clients send these two early among few headers, so a scan costs less than hashing the name.
+#[inline]
+fn first(headers: &HeaderMap, wanted: HeaderName) -> Option<HeaderValue> {
+    headers.iter().find(|(name, _)| **name == wanted).map(|(_, value)| value.clone())
+}

@@ -9,7 +9,7 @@ pub use wildcard::WildcardGuardLayer;
 use http::request::Parts;
 
 use crate::filter::filter_layer;
-use crate::{Filter, Refusal};
+use crate::{Filter, Refusal, RequestContext};
 
 /// The guard stage as one filter: [`WildcardGuardLayer`], then [`ServerPathGuardLayer`].
 #[derive(Clone, Debug, Default)]
@@ -25,8 +25,9 @@ impl GuardLayer {
 
 impl Filter for GuardLayer {
     fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        WildcardGuardLayer.apply(request)?;
-        ServerPathGuardLayer.apply(request)
+        let context = RequestContext::entry(&mut request.extensions);
+        wildcard::check(context, &request.method)?;
+        server_path::check(context)
     }
 }
 

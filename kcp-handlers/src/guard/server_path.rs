@@ -24,22 +24,25 @@ impl ServerPathGuardLayer {
 }
 
 impl Filter for ServerPathGuardLayer {
-    #[inline]
     fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        const NAME: &str = "ServerPathGuardLayer";
-        let context = RequestContext::entry(&mut request.extensions);
-        let (scope, info) = (context.need_scope(NAME)?, context.need_request_info(NAME)?);
-        if info.is_resource_request() || !matches!(scope, ClusterScope::Named(_)) {
-            return Ok(());
-        }
-        match SERVER_PATHS.into_iter().find(|prefix| uri::is_under(info.path(), prefix)) {
-            Some(prefix) => Err(Refusal::new(
-                StatusCode::NOT_FOUND,
-                format!("{prefix} belongs to the whole server, not to a workspace"),
-            )),
-            None => Ok(()),
-        }
+        check(RequestContext::entry(&mut request.extensions))
     }
 }
 
 filter_layer!(ServerPathGuardLayer);
+
+#[inline]
+pub(super) fn check(context: &RequestContext) -> Result<(), Refusal> {
+    const NAME: &str = "ServerPathGuardLayer";
+    let (scope, info) = (context.need_scope(NAME)?, context.need_request_info(NAME)?);
+    if info.is_resource_request() || !matches!(scope, ClusterScope::Named(_)) {
+        return Ok(());
+    }
+    match SERVER_PATHS.into_iter().find(|prefix| uri::is_under(info.path(), prefix)) {
+        Some(prefix) => Err(Refusal::new(
+            StatusCode::NOT_FOUND,
+            format!("{prefix} belongs to the whole server, not to a workspace"),
+        )),
+        None => Ok(()),
+    }
+}

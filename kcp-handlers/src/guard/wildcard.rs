@@ -21,25 +21,28 @@ impl WildcardGuardLayer {
 }
 
 impl Filter for WildcardGuardLayer {
-    #[inline]
     fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        const NAME: &str = "WildcardGuardLayer";
-        let context = RequestContext::entry(&mut request.extensions);
-        context.need_scope(NAME)?;
-        let info = context.need_request_info(NAME)?;
-        let reads = matches!(request.method, Method::GET | Method::HEAD);
-        let on_collections =
-            !info.is_resource_request() || matches!(info.verb(), Verb::List | Verb::Watch);
-        let message = if context.is_wildcard() && !(reads && on_collections) {
-            "only list and watch are allowed across all workspaces (\"*\"); name one workspace instead"
-        } else if matches!(info.verb(), Verb::Watch) && !reads {
-            "a watch must use GET or HEAD"
-        } else {
-            return Ok(());
-        };
-        Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message)
-            .with_header(ALLOW, HeaderValue::from_static("GET, HEAD")))
+        check(RequestContext::entry(&mut request.extensions), &request.method)
     }
 }
 
 filter_layer!(WildcardGuardLayer);
+
+#[inline]
+pub(super) fn check(context: &RequestContext, method: &Method) -> Result<(), Refusal> {
+    const NAME: &str = "WildcardGuardLayer";
+    context.need_scope(NAME)?;
+    let info = context.need_request_info(NAME)?;
+    let reads = matches!(*method, Method::GET | Method::HEAD);
+    let on_collections =
+        !info.is_resource_request() || matches!(info.verb(), Verb::List | Verb::Watch);
+    let message = if context.is_wildcard() && !(reads && on_collections) {
+        "only list and watch are allowed across all workspaces (\"*\"); name one workspace instead"
+    } else if matches!(info.verb(), Verb::Watch) && !reads {
+        "a watch must use GET or HEAD"
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, message)
+        .with_header(ALLOW, HeaderValue::from_static("GET, HEAD")))
+}
