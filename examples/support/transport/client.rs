@@ -1,7 +1,7 @@
 //! An HTTP/1.1 client that keeps its idle connections by origin.
 //!
 //! hyper-util has one too, but for each request it hashes the origin thrice, formats `Host` and
-//! prepares a connection that is seldom needed, which together cost as much as all of our layers.
+//! prepares a connection that is seldom needed.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::{collections::HashMap, mem, time::Duration};
