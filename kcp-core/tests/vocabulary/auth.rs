@@ -109,3 +109,14 @@ fn the_first_authorizer_with_an_opinion_decides() {
         assert_eq!(both.authorize_now(&asked).unwrap().unwrap(), expected);
     }
 }
+
+#[test]
+fn a_question_holds_what_it_was_built_with() {
+    let (user, root, identity) = (User::new("alice"), ClusterName::root(), "abc".parse().unwrap());
+    let asked = Attributes::new(&user, Scope::Cluster(&root), &Verb::Get, "", "pods");
+    let asked = asked.with_namespace("shop").with_name("web").with_identity(&identity);
+    assert_eq!(
+        (asked.namespace(), asked.name(), asked.identity()),
+        (Some("shop"), Some("web"), Some(&identity))
+    );
+}

@@ -134,3 +134,13 @@ fn a_condition_status_may_be_an_unquoted_boolean() {
         [Some(true.into()), Some(false.into()), Some(ConditionStatus::Unknown), None]
     );
 }
+
+#[test]
+fn a_failure_has_the_reason_that_clients_match_on() {
+    let reason =
+        |code| kcp_core::Status::failure(http::StatusCode::from_u16(code).unwrap(), "no").reason;
+    assert_eq!(
+        [401, 403, 404, 429].map(reason),
+        ["Unauthorized", "Forbidden", "NotFound", "TooManyRequests"]
+    );
+}
