@@ -44,7 +44,5 @@ pub(crate) fn is_under(path: &str, prefix: &str) -> bool {
 #[inline]
 pub(crate) fn split_cluster(path_and_query: &str) -> Option<(&str, &str)> {
     let after = path_and_query.strip_prefix("/clusters/")?;
-    Some(after.split_at(
-        after.bytes().position(|byte| matches!(byte, b'/' | b'?')).unwrap_or(after.len()),
-    ))
+    Some(after.split_at(memchr::memchr2(b'/', b'?', after.as_bytes()).unwrap_or(after.len())))
 }
