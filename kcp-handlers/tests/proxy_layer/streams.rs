@@ -11,12 +11,12 @@ use bytes::Bytes;
 use futures_channel::oneshot;
 use futures_executor::block_on;
 use futures_util::{FutureExt, StreamExt, stream};
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
 use kcp_core::BoxError;
 use kcp_handlers::proxy::{ProxyLayer, RequestBody};
-use tower::{Layer, Service, ServiceExt, service_fn};
+use tower::{Layer, Service, ServiceExt, service_fn, util::BoxCloneService};
 
 use crate::common::{Recorder, allow_all, request_by, send, token_is_name};
 use crate::mock::{Answer, EDGE, Mock, PODS, by_alice, stack, tree};
@@ -64,17 +64,26 @@ fn a_callers_trailers_are_dropped() {
     assert_eq!(seen.to_bytes(), "{}");
 }
 
+type Reply = Response<Full<Bytes>>;
+type Outbound = Request<RequestBody<Full<Bytes>>>;
+/// Who called, and the way to answer them.
+type Calls = Arc<Mutex<Vec<(HeaderValue, oneshot::Sender<Reply>)>>>;
+
+/// A transport that answers only when the test does.
+fn answered_by_hand() -> (BoxCloneService<Outbound, Reply, oneshot::Canceled>, Calls) {
+    let calls = Calls::default();
+    let noted = calls.clone();
+    let transport = service_fn(move |request: Outbound| {
+        let (reply, replied) = oneshot::channel();
+        noted.lock().unwrap().push((request.headers()["x-remote-user"].clone(), reply));
+        replied
+    });
+    (transport.boxed_clone(), calls)
+}
+
 #[test]
 fn interleaved_requests_keep_their_own_users_and_a_dropped_one_is_cancelled() {
-    let calls = Arc::new(Mutex::new(Vec::new()));
-    let transport = service_fn({
-        let calls = calls.clone();
-        move |request: Request<RequestBody<_>>| {
-            let (reply, replied) = oneshot::channel::<Response<Full<Bytes>>>();
-            calls.lock().unwrap().push((request.headers()["x-remote-user"].clone(), reply));
-            replied
-        }
-    });
+    let (transport, calls) = answered_by_hand();
     let service = over!(transport);
     let [mut alice, mut bob, mut gone] = ["alice", "bob", "gone"]
         .map(|user| Box::pin(service.clone().oneshot(request_by(user, PODS))));
@@ -93,15 +102,7 @@ fn interleaved_requests_keep_their_own_users_and_a_dropped_one_is_cancelled() {
 
 #[test]
 fn a_dropped_discovery_request_cancels_the_call_to_the_target() {
-    let replies = Arc::new(Mutex::new(Vec::new()));
-    let transport = service_fn({
-        let replies = replies.clone();
-        move |_: Request<RequestBody<_>>| {
-            let (reply, replied) = oneshot::channel::<Response<Full<Bytes>>>();
-            replies.lock().unwrap().push(reply);
-            replied
-        }
-    });
+    let (transport, calls) = answered_by_hand();
     let mount = serde_json::json!({"resources": [{"resource": "pods"}]});
     let picking = serde_json::json!({"spec": {"URL": EDGE, "cluster": "root", "mount": mount}});
     let stack = stack(tree().workspace("root", "picking", picking), token_is_name, allow_all);
@@ -109,7 +110,7 @@ fn a_dropped_discovery_request_cancels_the_call_to_the_target() {
     let mut response =
         Box::pin(service.oneshot(by_alice("GET /clusters/root:picking/api/v1", &[])));
     let cancelled =
-        || Vec::from_iter(replies.lock().unwrap().iter().map(oneshot::Sender::is_canceled));
+        || Vec::from_iter(calls.lock().unwrap().iter().map(|(_, reply)| reply.is_canceled()));
     assert!(response.as_mut().now_or_never().is_none());
     assert_eq!(cancelled(), [false]);
     drop(response);
