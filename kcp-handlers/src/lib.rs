@@ -33,6 +33,7 @@ mod filter;
 mod front;
 mod guard;
 mod negotiate;
+mod opaque;
 mod projection;
 mod refusal;
 mod stack;

@@ -11,7 +11,7 @@ use crate::{
     DispatchLayer, Filter, FilterService, FrontLayer, GuardLayer, ProjectionLayer, ResolveLayer,
     Then,
 };
-use crate::{home::HomeLayer, proxy::ProxyLayer};
+use crate::{home::HomeLayer, opaque::Opaque, proxy::ProxyLayer};
 
 /// Every stage in its right order; the [crate's page](crate) has an example.
 ///
@@ -110,15 +110,16 @@ where
     D: Layer<S>,
     H: Layer<Resolved<L, Z, D::Service>>,
 {
-    type Service =
-        AuditService<FilterService<FrontLayer, CheckService<AuthenticationLayer<N>, H::Service>>>;
+    type Service = Opaque<
+        AuditService<FilterService<FrontLayer, CheckService<AuthenticationLayer<N>, H::Service>>>,
+    >;
 
     fn layer(&self, inner: S) -> Self::Service {
         let Stages { front, authentication, resolve, authorization, api, projection } =
             &self.stages;
         let guard =
             GuardLayer::new().then(projection.then(|| ProjectionLayer::new().tenancy_api(*api)));
-        (
+        let stages = (
             AuditLayer::new(),
             front,
             authentication,
@@ -127,8 +128,8 @@ where
             authorization,
             guard,
             &self.dispatch,
-        )
-            .layer(inner)
+        );
+        Opaque::new(stages.layer(inner))
     }
 }
 
