@@ -4,9 +4,10 @@
 //! prepares a connection that is seldom needed.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::{collections::HashMap, mem, time::Duration};
+use std::{collections::BTreeMap, iter, mem, time::Duration};
 
 use bytes::Bytes;
+use futures_util::future::{self, BoxFuture, Either, FutureExt};
 use http::uri::{Authority, Scheme};
 use http::{HeaderValue, Request, Response, Uri, header::HOST};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -36,7 +37,7 @@ pub(super) struct Client {
     connector: HttpsConnector<HttpConnector>,
     connect_timeout: Duration,
     /// By authority: first for `http`, then for `https`.
-    origins: Mutex<[HashMap<Box<str>, Arc<Origin>>; 2]>,
+    origins: Mutex<[BTreeMap<Box<str>, Arc<Origin>>; 2]>,
 }
 
 struct Origin {
@@ -65,10 +66,12 @@ impl Client {
     }
 
     /// Tries another connection only for a request of which not a byte was written.
-    pub(super) async fn send(
+    ///
+    /// An idle connection gets the request at once, so that the future need not carry it.
+    pub(super) fn send(
         self: Arc<Self>,
         mut request: Request<OutBody>,
-    ) -> Result<Response<Incoming>, BoxError> {
+    ) -> Result<impl Future<Output = Result<Response<Incoming>, BoxError>>, BoxError> {
         let uri = mem::take(request.uri_mut()).into_parts();
         let (scheme, authority) = uri.scheme.zip(uri.authority).ok_or("the URI is not absolute")?;
         let origin = self.origin(scheme, authority)?;
@@ -76,25 +79,33 @@ impl Client {
             *request.uri_mut() = path.into();
         }
         request.headers_mut().try_insert(HOST, origin.host.clone())?;
-        loop {
-            let idle = origin.take();
-            let is_new = idle.is_none();
-            let mut connection = match idle {
-                Some(connection) => connection,
-                // Boxed, or its size would be paid by every request.
-                None => Box::pin(self.connect(&origin)).await?,
-            };
-            match connection.try_send_request(request).await {
-                Ok(response) => {
-                    origin.keep(connection);
-                    return Ok(response);
-                }
-                Err(mut failed) => match failed.take_message() {
-                    Some(unsent) if !is_new => request = unsent,
-                    _ => return Err(failed.into_error().into()),
-                },
+        let Some(mut connection) = origin.take() else {
+            return Ok(Either::Right(self.send_anew(origin, request)));
+        };
+        Ok(Either::Left(connection.try_send_request(request).then(|sent| match sent {
+            Ok(response) => {
+                origin.keep(connection);
+                Either::Left(future::ok(response))
             }
-        }
+            Err(mut failed) => match failed.take_message() {
+                Some(unsent) => Either::Right(self.send_anew(origin, unsent)),
+                None => Either::Left(future::err(failed.into_error().into())),
+            },
+        })))
+    }
+
+    /// Boxed, or its size would be paid by every request.
+    fn send_anew(
+        self: Arc<Self>,
+        origin: Arc<Origin>,
+        request: Request<OutBody>,
+    ) -> BoxFuture<'static, Result<Response<Incoming>, BoxError>> {
+        Box::pin(async move {
+            let mut connection = self.connect(&origin).await?;
+            let response = connection.send_request(request).await?;
+            origin.keep(connection);
+            Ok(response)
+        })
     }
 
     fn origin(
@@ -128,7 +139,9 @@ impl Client {
         let limit = self.connect_timeout;
         let stream = timeout(limit, self.connector.clone().oneshot(origin.uri.clone())).await;
         let stream = stream.map_err(|_| TimedOut("a connection", limit))??;
-        let (mut connection, driver) = http1::handshake(stream).await?;
+        // One buffer and a plain `send` cost the kernel less than `writev`, and TLS copies anyway.
+        let (mut connection, driver) =
+            http1::Builder::new().writev(false).handshake(stream).await?;
         tokio::spawn(async {
             if let Err(error) = driver.with_upgrades().await {
                 tracing::debug!(%error, "a connection to a backend failed");
@@ -140,10 +153,10 @@ impl Client {
 }
 
 impl Origin {
-    /// The backend may have closed it since; it then hands the request back.
+    /// The backend may be closing it even so; it then hands the request back.
     fn take(&self) -> Option<Connection> {
         let mut idle = lock(&self.idle);
-        idle.fresh.pop().or_else(|| idle.old.pop())
+        iter::from_fn(|| idle.fresh.pop().or_else(|| idle.old.pop())).find(Connection::is_ready)
     }
 
     /// Makes a connection idle as soon as both bodies have ended, unless it closes.

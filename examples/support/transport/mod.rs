@@ -19,14 +19,14 @@ mod stall;
 mod tls;
 
 use std::task::{Context, Poll};
-use std::{fmt, mem, pin::pin, sync::Arc, time::Duration};
+use std::{fmt, mem, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::future::{self, BoxFuture, FutureExt};
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
-use hyper::body::Body;
+use hyper::body::{Body, Incoming};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use kcp_core::BoxError;
@@ -146,21 +146,26 @@ where
             Some(Patience::Brief) => Some(Limit::in_all(self.0.brief_timeout)),
             _ => Some(Limit::per_pause(self.0.response_timeout)),
         };
-        let client = self.0.pools.client(target);
-        Box::pin(async move {
-            let sent = pin!(client?.send(request));
-            let mut response = match limit {
-                Some(limit) => {
-                    timeout_at(limit.deadline(), sent).await.map_err(|_| limit.error())?
-                }
-                None => sent.await,
-            }?;
+        let client = self.0.pools.client(target).map_err(BoxError::from);
+        let sent = match client.and_then(|client| client.send(request)) {
+            Ok(sent) => sent,
+            Err(error) => return Box::pin(future::err(error)),
+        };
+        let finish = move |mut response: Response<Incoming>| {
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 let caller = caller.ok_or("the caller's connection cannot be upgraded")?;
                 tokio::spawn(splice(caller, hyper::upgrade::on(&mut response)));
             }
             Ok(response.map(|body| BackendBody::new(body, limit)))
-        })
+        };
+        // An `async` block would hold `sent` twice: once as captured, and once as awaited.
+        match limit {
+            Some(limit) => Box::pin(
+                timeout_at(limit.deadline(), sent)
+                    .map(move |sent| finish(sent.map_err(|_| limit.error())??)),
+            ),
+            None => Box::pin(sent.map(|sent| finish(sent?))),
+        }
     }
 }
 

@@ -4,14 +4,17 @@ use std::{sync::atomic::Ordering::SeqCst, time::Duration};
 
 use axum::body::Body;
 use futures_util::stream;
+use http::Request;
 use http_body_util::BodyExt;
 use kcp_core::BoxError;
 use kcp_examples::testing::{DEADLINE, eventually_async};
 use kcp_examples::transport::{Builder, Transport};
 use kcp_handlers::proxy::ProxyLayer;
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::timeout;
+use tower::ServiceExt;
 
 use crate::backend::Backend;
 use crate::front::{Service, fails, front, get, mount, send};
@@ -108,6 +111,30 @@ async fn a_write_whose_connection_dies_is_not_sent_again() {
     assert_eq!(get(&front, "0/version").await.0, 200);
     assert_eq!(send(&front, "POST 0/crash", "{}".into()).await.status(), 502);
     assert_eq!(backend.requests(), 2);
+}
+
+#[tokio::test]
+async fn a_write_goes_down_a_new_connection_if_the_idle_one_was_closed() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let transport = Transport::builder().build().unwrap();
+    // After one turn only the runtime knows of the close, and after more the connection does too.
+    for turns in [1, 4, 0] {
+        let answer = async {
+            let mut tcp = BufReader::new(listener.accept().await.unwrap().0);
+            tcp.read_until(b'}', &mut Vec::new()).await.unwrap();
+            tcp.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+            Ok(tcp)
+        };
+        let sent = transport.clone().oneshot(Request::post(&url).body(Body::from("{}")).unwrap());
+        let both = timeout(DEADLINE, async { tokio::try_join!(sent, answer) });
+        let (response, tcp) = both.await.unwrap().unwrap();
+        assert_eq!(response.status(), 204);
+        drop(tcp);
+        for _ in 0..turns {
+            tokio::task::yield_now().await;
+        }
+    }
 }
 
 #[tokio::test]
