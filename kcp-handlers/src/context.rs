@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use http::uri::PathAndQuery;
 use http::{Extensions, HeaderValue, Uri};
@@ -180,14 +180,15 @@ impl RequestContext {
     }
 
     /// What follows `/clusters/<path>` for a backend or a redirect: with its identity, if it had one.
-    pub(crate) fn rest(&self, uri: &Uri) -> PathAndQuery {
+    pub(crate) fn rest<'a>(&self, uri: &'a Uri) -> Cow<'a, PathAndQuery> {
         let rest = match &self.identity {
             Some(split) => {
-                split.unsplit.as_str().get(split.start..).and_then(|rest| rest.parse().ok())
+                let rest = split.unsplit.as_str().get(split.start..);
+                rest.and_then(|rest| rest.parse().ok()).map(Cow::Owned)
             }
-            None => uri.path_and_query().cloned(),
+            None => uri.path_and_query().map(Cow::Borrowed),
         };
-        rest.unwrap_or(PathAndQuery::from_static("/"))
+        rest.unwrap_or_else(|| Cow::Owned(PathAndQuery::from_static("/")))
     }
 
     /// Adds an audit annotation, if anything collects them.

@@ -1,7 +1,7 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use http::uri::{PathAndQuery, Uri};
+use http::uri::{self, PathAndQuery, Uri};
 use http::{Method, StatusCode};
 
 use super::entry::{Backend, Destination};
@@ -106,11 +106,11 @@ impl Forward {
             ["", ""] if rest.as_str().starts_with('/') => rest.clone(),
             _ => append_rest(&[target.path(), prefix, name], rest).try_into()?,
         };
-        Uri::builder()
-            .scheme(target.scheme())
-            .authority(target.authority().clone())
-            .path_and_query(path)
-            .build()
+        let mut parts = uri::Parts::default();
+        parts.scheme = Some(target.scheme());
+        parts.authority = Some(target.authority().clone());
+        parts.path_and_query = Some(path);
+        Ok(Uri::from_parts(parts)?)
     }
 }
 

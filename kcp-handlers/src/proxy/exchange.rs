@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use http::header::LOCATION;
 use http::{Response, StatusCode, Version};
@@ -16,34 +16,52 @@ use super::location;
 use crate::Refusal;
 
 pin_project! {
-    /// Waits until the transport is ready, and calls it once.
-    pub(super) struct Exchange<T, R>
+    /// Calls the transport once, as soon as it is ready.
+    #[project = ExchangeProjection]
+    pub(super) enum Exchange<T, R>
     where
         T: Service<R>,
     {
-        transport: T,
-        request: Option<R>,
-        #[pin]
-        called: Option<T::Future>,
+        Called { #[pin] future: T::Future },
+        // Boxed, or every request's future would have room for a request, and be copied with it.
+        Waiting { held: Option<Box<(T, R)>> },
+        Failed { error: Option<BoxError> },
     }
 }
 
-impl<T: Service<R>, R> Exchange<T, R> {
-    pub(super) fn new(transport: T, request: R) -> Self {
-        Self { transport, request: Some(request), called: None }
+impl<T: Service<R, Error: Into<BoxError>>, R> Exchange<T, R> {
+    #[inline]
+    pub(super) fn new(mut transport: T, request: R) -> Self {
+        // No wake-up is lost: a transport that is not ready is asked again at the first poll.
+        match transport.poll_ready(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(Ok(())) => Self::Called { future: transport.call(request) },
+            Poll::Ready(Err(error)) => Self::Failed { error: Some(error.into()) },
+            Poll::Pending => Self::Waiting { held: Some(Box::new((transport, request))) },
+        }
     }
 }
 
 impl<T: Service<R, Error: Into<BoxError>>, R> Future for Exchange<T, R> {
     type Output = Result<T::Response, BoxError>;
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut this = self.project();
-        if this.request.is_some() {
-            ready!(this.transport.poll_ready(cx)).map_err(Into::into)?;
-            this.called.set(this.request.take().map(|request| this.transport.call(request)));
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let ExchangeProjection::Waiting { held } = self.as_mut().project() {
+            if let Some(held) = held {
+                ready!(held.0.poll_ready(cx)).map_err(Into::into)?;
+            }
+            if let Some((mut transport, request)) = held.take().map(|held| *held) {
+                self.set(Self::Called { future: transport.call(request) });
+            }
         }
-        this.called.as_pin_mut().map_or(Poll::Pending, |called| called.poll(cx).map_err(Into::into))
+        match self.project() {
+            ExchangeProjection::Called { future } => future.poll(cx).map_err(Into::into),
+            ExchangeProjection::Failed { error } => {
+                error.take().map_or(Poll::Pending, |error| Poll::Ready(Err(error)))
+            }
+            // The transport panicked when it was called.
+            ExchangeProjection::Waiting { .. } => Poll::Pending,
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! Which headers cross the proxy.
 
 use http::header::{
-    CONNECTION, CONTENT_LENGTH, SEC_WEBSOCKET_PROTOCOL, TRANSFER_ENCODING, UPGRADE,
+    AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST, SEC_WEBSOCKET_PROTOCOL, TRANSFER_ENCODING,
+    UPGRADE,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use smallvec::SmallVec;
 
+use super::names::Names;
 use crate::{Refusal, bearer_token};
 
 /// The most times that one request is proxied, counted in `X-Kcp-Mount-Hops`.
@@ -16,13 +18,42 @@ pub(super) static HOPS: HeaderName = HeaderName::from_static("x-kcp-mount-hops")
 /// Browsers cannot set `Authorization` on a WebSocket, so Kubernetes takes a token in this form too.
 const TOKEN_PROTOCOL: &[u8] = b"base64url.bearer.authorization.k8s.io.";
 
-/// The count for the next hop to see.
-pub(super) fn next_hop(headers: &HeaderMap) -> Result<HeaderValue, Refusal> {
-    static NEXT: [HeaderValue; MAX_HOPS] = [
-        HeaderValue::from_static("1"),
-        HeaderValue::from_static("2"),
-        HeaderValue::from_static("3"),
-    ];
+static HOP_BY_HOP: Names =
+    Names::new(&["http2-settings", "keep-alive", "proxy-", "te", "trailer", "upgrade"]);
+
+/// What is meant for this server, or what a backend might take for this server's word.
+static PRIVATE: Names = Names::new(&[
+    "cookie",
+    "expect",
+    "forwarded",
+    "impersonate-",
+    "x-forwarded-",
+    "x-kcp-mount-hops",
+    "x-kubernetes-cluster",
+    "x-real-ip",
+    "x-remote-",
+]);
+
+/// What would let a backend speak for this server's whole origin, which tenants share.
+static ORIGIN_WIDE: Names = Names::new(&[
+    "access-control-",
+    "alt-svc",
+    "clear-site-data",
+    "nel",
+    "refresh",
+    "report-to",
+    "service-worker-allowed",
+    "set-cookie",
+    "set-cookie2",
+    "strict-transport-security",
+    "www-authenticate",
+]);
+
+/// The count for the next hop to see, by the number made so far.
+static NEXT_HOP: [HeaderValue; MAX_HOPS] =
+    [HeaderValue::from_static("1"), HeaderValue::from_static("2"), HeaderValue::from_static("3")];
+
+fn hops_made(headers: &HeaderMap) -> Result<usize, Refusal> {
     let mut made = 0;
     for count in items(headers, &HOPS) {
         if count.is_empty() || !count.iter().all(u8::is_ascii_digit) {
@@ -31,7 +62,11 @@ pub(super) fn next_hop(headers: &HeaderMap) -> Result<HeaderValue, Refusal> {
         let count = str::from_utf8(count).ok().and_then(|count| count.parse().ok());
         made = made.max(count.unwrap_or(usize::MAX));
     }
-    NEXT.get(made).cloned().ok_or_else(|| {
+    Ok(made)
+}
+
+fn next_hop(made: usize) -> Result<HeaderValue, Refusal> {
+    NEXT_HOP.get(made).cloned().ok_or_else(|| {
         let message = format!(
             "the request has been proxied {MAX_HOPS} times, which is the limit: the mounts may form a loop"
         );
@@ -74,25 +109,34 @@ impl Upgrade {
     }
 }
 
-/// Drops all that is meant for this server, or that a backend might take for this server's word.
-/// Says whether a token of the caller's is left, which it is only if `keep_token`.
-pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> bool {
+/// What a request's headers said before they were cleaned.
+pub(super) struct Cleaned {
+    /// The value of [`HOPS`] for the backend.
+    pub(super) next_hop: Result<HeaderValue, Refusal>,
+    pub(super) upgrade: Option<Upgrade>,
+    /// Whether a token of the caller's is left.
+    pub(super) has_token: bool,
+}
+
+/// Drops the hop-by-hop and the private headers, and the caller's token unless `keep_token`.
+pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> Cleaned {
     let mut has_protocols = false;
-    remove_hop_by_hop_and(headers, |name| match name {
-        "authorization" => !keep_token,
-        "sec-websocket-protocol" => {
+    let doomed = hop_by_hop_and(headers, |name| match *name {
+        HOST => true,
+        AUTHORIZATION => !keep_token,
+        SEC_WEBSOCKET_PROTOCOL => {
             has_protocols = true;
             false
         }
-        // Some servers read `_` as `-`.
-        _ if has_underscore(name) => is_private(&name.replace('_', "-")),
-        _ => is_private(name),
+        _ => PRIVATE.contains(name.as_str()),
     });
+    let made = if doomed.contains(&HOPS) { hops_made(headers) } else { Ok(0) };
+    let upgrade = doomed.contains(&UPGRADE).then(|| Upgrade::of(headers)).flatten();
+    remove(headers, &doomed);
+
     let is_token = |protocol: &[u8]| protocol.starts_with(TOKEN_PROTOCOL);
-    if has_protocols && items(headers, &SEC_WEBSOCKET_PROTOCOL).any(is_token) {
-        if keep_token {
-            return true;
-        }
+    let in_protocols = has_protocols && items(headers, &SEC_WEBSOCKET_PROTOCOL).any(is_token);
+    if in_protocols && !keep_token {
         let others: Vec<_> =
             items(headers, &SEC_WEBSOCKET_PROTOCOL).filter(|item| !is_token(item)).collect();
         match HeaderValue::from_bytes(&others.join(&b", "[..])) {
@@ -100,72 +144,42 @@ pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> bool {
             _ => headers.remove(SEC_WEBSOCKET_PROTOCOL),
         };
     }
-    keep_token && bearer_token(headers).is_some()
+    let has_token = keep_token && (in_protocols || bearer_token(headers).is_some());
+    Cleaned { next_hop: made.and_then(next_hop), upgrade, has_token }
 }
 
-/// Names are short, so a loop with no branch beats `contains`.
-fn has_underscore(name: &str) -> bool {
-    name.bytes().fold(false, |found, byte| found | (byte == b'_'))
-}
-
-#[inline]
-fn is_private(name: &str) -> bool {
-    matches!(
-        name,
-        "cookie"
-            | "expect"
-            | "forwarded"
-            | "host"
-            | "x-kcp-mount-hops"
-            | "x-kubernetes-cluster"
-            | "x-real-ip"
-    ) || ["impersonate-", "x-forwarded-", "x-remote-"].iter().any(|start| name.starts_with(start))
-}
-
-/// Drops all that would let a backend speak for this server's whole origin, which tenants share.
+/// Drops the hop-by-hop headers, and those that act on the whole origin.
 pub(super) fn clean_response(headers: &mut HeaderMap) {
-    remove_hop_by_hop_and(headers, |name| {
-        matches!(
-            name,
-            "alt-svc"
-                | "clear-site-data"
-                | "nel"
-                | "refresh"
-                | "report-to"
-                | "service-worker-allowed"
-                | "set-cookie"
-                | "set-cookie2"
-                | "strict-transport-security"
-                | "www-authenticate"
-        ) || name.starts_with("access-control-")
-    });
-}
-
-#[inline]
-fn is_hop_by_hop(name: &str) -> bool {
-    matches!(name, "connection" | "keep-alive" | "http2-settings" | "te" | "trailer" | "upgrade")
-        || name.starts_with("proxy-")
+    let doomed = hop_by_hop_and(headers, |name| ORIGIN_WIDE.contains(name.as_str()));
+    remove(headers, &doomed);
 }
 
 /// One pass over the few names that are there costs less than a look-up of each that must go.
-fn remove_hop_by_hop_and(headers: &mut HeaderMap, mut unwanted: impl FnMut(&str) -> bool) {
-    let mut doomed = SmallVec::<[HeaderName; 4]>::new();
-    for (name, value) in &*headers {
+#[inline]
+fn hop_by_hop_and(
+    headers: &HeaderMap,
+    mut unwanted: impl FnMut(&HeaderName) -> bool,
+) -> SmallVec<[HeaderName; 4]> {
+    let mut doomed = SmallVec::new();
+    for (name, value) in headers {
         if name == CONNECTION {
             // The usual option names a header that goes anyway.
-            let named = split(value).filter(|option| !option.eq_ignore_ascii_case(b"keep-alive"));
-            for name in named.flat_map(HeaderName::from_bytes) {
-                doomed.push(name);
+            if value != "keep-alive" {
+                doomed.extend(split(value).flat_map(HeaderName::from_bytes));
             }
             doomed.push(CONNECTION);
         } else if name == TRANSFER_ENCODING {
             // A length beside it is not the body's, and would frame the next hop wrongly.
             doomed.extend([TRANSFER_ENCODING, CONTENT_LENGTH]);
-        } else if is_hop_by_hop(name.as_str()) || unwanted(name.as_str()) {
+        } else if unwanted(name) || HOP_BY_HOP.contains(name.as_str()) {
             doomed.push(name.clone());
         }
     }
-    for name in &doomed {
+    doomed
+}
+
+fn remove(headers: &mut HeaderMap, names: &[HeaderName]) {
+    for name in names {
         headers.remove(name);
     }
 }

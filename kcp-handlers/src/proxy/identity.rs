@@ -100,6 +100,7 @@ impl IdentityHeaders {
 }
 
 /// Every HTTP parser trims a value, so ` admin` would arrive as `admin`.
+#[inline(always)]
 fn exact(text: &str) -> Option<HeaderValue> {
     // Nearly every request has this group, and a constant costs no allocation.
     if text == User::AUTHENTICATED {

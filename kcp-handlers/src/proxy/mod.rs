@@ -60,6 +60,7 @@ mod headers;
 mod identity;
 mod layer;
 mod location;
+mod names;
 mod outbound;
 mod target;
 

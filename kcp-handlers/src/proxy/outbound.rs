@@ -7,7 +7,7 @@ use kcp_core::resolve::Forward;
 
 use super::binding::Disclosure;
 use super::exchange::Relay;
-use super::headers::{self, HOPS, Upgrade};
+use super::headers::{self, Cleaned, HOPS, Upgrade};
 use super::identity::{IMPERSONATE, REMOTE};
 use super::{Binding, Patience, Target};
 use crate::access::forbidden;
@@ -27,11 +27,13 @@ pub(super) fn prepare(
 ) -> Result<Relay, Refusal> {
     let context = &*RequestContext::entry(&mut request.extensions);
     let (clearance, user) = (context.need_clearance(NAME)?, context.need_user(NAME)?);
-    let upgrade = Upgrade::of(&request.headers);
-    introduce(&mut request.headers, user, clearance, binding).map_err(|unsent| match unsent {
-        Unsent::Undecided => forbidden(context, unsent.to_string()),
-        Unsent::Refused(refusal) => refusal,
-    })?;
+    let upgrade =
+        introduce(&mut request.headers, user, clearance, binding).map_err(
+            |unsent| match unsent {
+                Unsent::Undecided => forbidden(context, unsent.to_string()),
+                Unsent::Refused(refusal) => refusal,
+            },
+        )?;
     // One would open a tunnel, and the other would echo the host's credential.
     if matches!(request.method, Method::CONNECT | Method::TRACE) {
         let message = format!("the method {} is never proxied", request.method);
@@ -65,16 +67,16 @@ pub(super) enum Unsent {
     Refused(#[from] Refusal),
 }
 
-/// Replaces what the caller says of itself with what the host says of it.
+/// Replaces what the caller says of itself with what the host says of it. Gives the upgrade that
+/// the caller asked for, whose headers are gone too.
 pub(super) fn introduce(
     headers: &mut HeaderMap,
     user: &User,
     clearance: Clearance,
     binding: &Binding,
-) -> Result<(), Unsent> {
-    let hops = headers::next_hop(headers);
+) -> Result<Option<Upgrade>, Unsent> {
     let passes_token = matches!(binding.disclosure, Disclosure::CallersToken);
-    let has_token = headers::clean_request(headers, passes_token);
+    let Cleaned { next_hop, upgrade, has_token } = headers::clean_request(headers, passes_token);
     let style = match &binding.disclosure {
         Disclosure::RemoteHeaders => Some(&REMOTE),
         Disclosure::Impersonation(_) => Some(&IMPERSONATE),
@@ -91,12 +93,13 @@ pub(super) fn introduce(
             format!("the request and the caller's identity need more than {MAX_HEADERS} headers");
         return Err(Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message).into());
     }
-    headers.insert(&HOPS, hops?);
+    headers.insert(&HOPS, next_hop?);
     if let Disclosure::Impersonation(Some(token)) = &binding.disclosure {
         headers.insert(AUTHORIZATION, token.0.clone());
     }
     style.map_or(Ok(()), |style| style.write(&user.qualified(), headers)).map_err(|fault| {
         let message = format!("the caller's identity cannot be forwarded: {fault}");
-        Refusal::new(StatusCode::FORBIDDEN, message).into()
-    })
+        Refusal::new(StatusCode::FORBIDDEN, message)
+    })?;
+    Ok(upgrade)
 }

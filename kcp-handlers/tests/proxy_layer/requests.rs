@@ -81,6 +81,8 @@ fn by_default_a_backend_gets_the_identity_and_none_of_the_callers_claims() {
         "X-Remote-Extra-Scopes",
         "X_Remote_Group",
         "Impersonate_User",
+        "Proxy_Authorization",
+        "X_Kcp_Mount_Hops",
         "X-Forwarded-For",
         "X-Forwarded-Uri",
         "Forwarded",

@@ -12,6 +12,11 @@ const WEBSOCKET: [(&str, &str); 2] =
 fn a_backend_cannot_speak_for_the_whole_origin() {
     let dropped = [
         "set-cookie",
+        "set-cookie2",
+        "set_cookie",
+        "nel",
+        "report-to",
+        "service-worker-allowed",
         "www-authenticate",
         "alt-svc",
         "clear-site-data",

@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use futures_channel::oneshot;
 use futures_executor::block_on;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, future::Shared, stream, stream::FuturesUnordered};
 use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
@@ -154,6 +154,44 @@ fn a_busy_transport_holds_up_only_forwarded_requests() {
     assert_eq!(send(&service, by_alice("GET /clusters/root/api", &[])).body(), "served");
     open.store(true, SeqCst);
     assert_eq!(block_on(forwarded).unwrap().status(), 200);
+}
+
+/// A transport that is ready, or fails, when the test says so.
+#[derive(Clone)]
+struct Told(Shared<oneshot::Receiver<()>>);
+
+impl<B> Service<Request<B>> for Told {
+    type Response = Response<Full<Bytes>>;
+    type Error = oneshot::Canceled;
+    type Future = Ready<Result<Self::Response, Self::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        self.0.poll_unpin(cx)
+    }
+
+    fn call(&mut self, _: Request<B>) -> Self::Future {
+        ready(Ok(Response::new("through".into())))
+    }
+}
+
+#[test]
+fn a_transport_that_gets_ready_or_fails_is_heard_whenever_it_does() {
+    for (is_ready, code) in [(true, 200), (false, 502)] {
+        for is_late in [false, true] {
+            let (tell, told) = oneshot::channel();
+            let mut tell = Some(move || is_ready.then(|| tell.send(())));
+            tell.take_if(|_| !is_late).map(|tell| tell());
+            // It polls a future again only once that has been woken.
+            let mut woken = FuturesUnordered::new();
+            woken.push(over!(Told(told.shared())).oneshot(by_alice(PODS, &[])));
+            if let Some(tell) = tell {
+                assert!(woken.next().now_or_never().is_none());
+                tell();
+            }
+            let response = woken.next().now_or_never().flatten().unwrap().unwrap();
+            assert_eq!(response.status(), code, "late: {is_late}");
+        }
+    }
 }
 
 #[test]

@@ -50,7 +50,7 @@ impl Merger {
         let mut headers = request.headers.clone();
         let headers = match outbound::introduce(&mut headers, context.user()?, clearance, binding) {
             Err(Unsent::Undecided) => return None,
-            Ok(()) => {
+            Ok(_) => {
                 ask_for_whole(&mut headers);
                 headers.remove(CONTENT_LENGTH);
                 Ok(headers)
