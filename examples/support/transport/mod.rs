@@ -38,7 +38,7 @@ pub use stall::BackendBody;
 use stall::{Limit, TimedOut};
 pub use tls::{MAX_CA_BUNDLE, check_certificate};
 
-/// The transport. Clones share their connections.
+/// The transport. Clones share their connections. Call it only inside a tokio runtime.
 #[derive(Clone)]
 pub struct Transport(Arc<Shared>);
 

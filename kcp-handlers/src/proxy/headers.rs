@@ -18,8 +18,17 @@ pub(super) static HOPS: HeaderName = HeaderName::from_static("x-kcp-mount-hops")
 /// Browsers cannot set `Authorization` on a WebSocket, so Kubernetes takes a token in this form too.
 const TOKEN_PROTOCOL: &[u8] = b"base64url.bearer.authorization.k8s.io.";
 
-static HOP_BY_HOP: Names =
-    Names::new(&["http2-settings", "keep-alive", "proxy-", "te", "trailer", "upgrade"]);
+/// A framing header that is spelt with `_` did not frame this message, and must not frame the next.
+static HOP_BY_HOP: Names = Names::new(&[
+    "content_length",
+    "http2-settings",
+    "keep-alive",
+    "proxy-",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+]);
 
 /// What is meant for this server, or what a backend might take for this server's word.
 static PRIVATE: Names = Names::new(&[
@@ -27,6 +36,8 @@ static PRIVATE: Names = Names::new(&[
     "expect",
     "forwarded",
     "impersonate-",
+    // Only when it is spelt with `_`, since the true one is searched for a token first.
+    "sec-websocket-protocol",
     "x-forwarded-",
     "x-kcp-mount-hops",
     "x-kubernetes-cluster",

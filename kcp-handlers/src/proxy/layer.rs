@@ -26,7 +26,8 @@ use crate::{DispatchFuture, DispatchService, RequestContext, ResponseBody};
 /// splice an upgrade. Its error gives a 502, and dropping the response cancels its call.
 ///
 /// The service is ready when the inner one is. Each forwarded request waits for a clone of the
-/// transport, so a busy backend holds up nothing that is served here.
+/// transport, so a busy backend holds up nothing that is served here. One that is ready is called at
+/// once, before the response future is polled.
 #[derive(Clone)]
 pub struct ProxyLayer<T> {
     transport: T,

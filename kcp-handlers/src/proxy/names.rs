@@ -2,7 +2,7 @@
 
 /// Lower-case header names. One that ends in `-` stands for all that start with it.
 ///
-/// `_` counts as `-`, because some servers read it so.
+/// A member's `-` matches `_` too, because some servers read them alike. Its `_` matches only itself.
 pub(super) struct Names {
     names: &'static [&'static str],
     /// By first byte, a bit for each length that a member can have. Nearly every header that is not a

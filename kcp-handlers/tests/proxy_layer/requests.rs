@@ -83,6 +83,9 @@ fn by_default_a_backend_gets_the_identity_and_none_of_the_callers_claims() {
         "Impersonate_User",
         "Proxy_Authorization",
         "X_Kcp_Mount_Hops",
+        "Transfer_Encoding",
+        "Content_Length",
+        "Sec-WebSocket_Protocol",
         "X-Forwarded-For",
         "X-Forwarded-Uri",
         "Forwarded",
@@ -131,6 +134,15 @@ fn framing_and_version_are_left_to_the_transport() {
         (lines(&seen.headers), seen.version),
         (IDENTITY.map(String::from).into(), Version::HTTP_11)
     );
+}
+
+#[test]
+fn a_second_spelling_of_a_framing_header_goes_and_the_true_length_stays() {
+    let headers =
+        [("transfer_encoding", "chunked"), ("content_length", "1"), ("content-length", "5")];
+    let mock = Mock::answering(200, &headers);
+    assert_eq!(lines(mock.call(PODS, &headers).headers()), ["content-length: 5"]);
+    assert_eq!(lines(&mock.seen.only().headers), [&["content-length: 5"][..], &IDENTITY].concat());
 }
 
 #[test]
