@@ -13,7 +13,7 @@ const HEADER: &str = "x-kubernetes-cluster";
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if let Some(sent) = read(data) {
         check(&sent, IdentityLayer::new());
-        check(&sent, IdentityLayer::new().in_any_cluster());
+        check(&sent, IdentityLayer::new().allow_any_cluster());
     }
 });
 

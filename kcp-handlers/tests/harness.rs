@@ -60,7 +60,7 @@ fn so_does_it_with_every_option() {
         .runner(Runner::new().seed(1).cases(2500))
         .default_cluster(WorkspacePath::root());
     let check = harness.check(|world| {
-        let front = FrontLayer::new().identity(IdentityLayer::new().in_any_cluster());
+        let front = FrontLayer::new().identity(IdentityLayer::new().allow_any_cluster());
         let proxy = ProxyLayer::new(world.transport())
             .bind("https://shard.example".parse().unwrap(), Binding::pass_token());
         let stack = stack(world)

@@ -1,14 +1,18 @@
 use crate::workspace::{LogicalCluster, Shard, Workspace};
 
 /// A kind that the index holds: [`Shard`], [`LogicalCluster`] or [`Workspace`], or a reference to one.
+///
+/// It is only a bound: it cannot be implemented, and its hidden members are not part of the API.
 pub trait Indexed: Sealed {}
 
 impl<T: Sealed> Indexed for T {}
 
 // These three are `pub` only so that `Indexed` may name them; their module is private.
 pub trait Sealed {
+    #[doc(hidden)]
     const KIND: Kind;
 
+    #[doc(hidden)]
     fn object(&self) -> Object<'_>;
 }
 

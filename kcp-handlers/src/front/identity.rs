@@ -20,9 +20,10 @@ impl IdentityLayer {
         Self::default()
     }
 
-    /// Splits them in every cluster, as today's kcp does.
+    /// Splits them in every cluster, as today's kcp does. Every handler must then heed
+    /// [`RequestContext::identity`](crate::RequestContext::identity), or it may serve the wrong export.
     #[must_use]
-    pub fn in_any_cluster(self) -> Self {
+    pub fn allow_any_cluster(self) -> Self {
         Self { any_cluster: true }
     }
 

@@ -154,7 +154,7 @@ fn identities_outside_the_wildcard_are_an_option() {
     let uri = "/clusters/root/api/v1/services:abc";
     assert_eq!(split(&FrontLayer::new(), uri), "/api/v1/services:abc services:abc -");
     assert_eq!(
-        split(&FrontLayer::new().identity(IdentityLayer::new().in_any_cluster()), uri),
+        split(&FrontLayer::new().identity(IdentityLayer::new().allow_any_cluster()), uri),
         "/api/v1/services services abc"
     );
 }

@@ -83,7 +83,7 @@ fn a_lookup_that_is_not_synced_asks_for_a_retry() {
 
 #[test]
 fn a_redirect_keeps_the_rest_and_is_not_cached() {
-    let front = FrontLayer::new().identity(IdentityLayer::new().in_any_cluster());
+    let front = FrontLayer::new().identity(IdentityLayer::new().allow_any_cluster());
     let service = stack().front(front).layer(Recorder::default());
     for (method, code) in [("GET", 301), ("POST", 308)] {
         let response = send(

@@ -10,13 +10,16 @@ use serde_json::Value;
 use super::field::{Field, SpecError, describe};
 use crate::{Kind, VanName};
 
-/// The spec of some kinds. No other crate can name this trait.
+/// The spec of some kinds. No other crate can name this trait, and its members are not part of the API.
 pub trait Spec: Sized {
     /// What to call those kinds in an error.
+    #[doc(hidden)]
     const WHAT: &str;
 
+    #[doc(hidden)]
     fn is_of(kind: Kind) -> bool;
 
+    #[doc(hidden)]
     fn read(kind: Kind, spec: &Field<'_>) -> Result<Self, SpecError>;
 }
 
