@@ -27,11 +27,13 @@
 //! # Ok::<(), kcp_core::BoxError>(())
 //! ```
 
+mod branches;
 mod key;
 mod kind;
 mod placement;
 mod reader;
 mod table;
+mod workspaces;
 mod writer;
 
 pub use kind::Indexed;

@@ -1,10 +1,10 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::{fmt, sync::Arc};
 
-use super::key::{ChildKey, ChildRef};
+use super::key::ChildRef;
 use super::kind::{Indexed, Kind};
 use super::placement::{Memo, Placements};
-use super::table::Table;
+use super::workspaces::Workspaces;
 use crate::ClusterName;
 use crate::resolve::{Lookup, Placement, Shortcut, WorkspaceEntry};
 
@@ -16,35 +16,11 @@ pub struct Index(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
     pub(super) placements: Arc<Placements>,
-    pub(super) workspaces: Arc<Table<ChildKey, Child>>,
+    pub(super) workspaces: Arc<Workspaces>,
+    /// Where root is served. Nearly every path starts there.
+    pub(super) root: Memo,
     /// A bit for each kind that has been read in full.
     pub(super) synced: AtomicU8,
-}
-
-/// What is kept of a Workspace.
-#[derive(Clone)]
-pub(super) struct Child {
-    pub(super) entry: WorkspaceEntry,
-    memo: Memo,
-}
-
-impl Child {
-    pub(super) fn new(entry: WorkspaceEntry) -> Self {
-        Self { entry, memo: Memo::default() }
-    }
-
-    /// Its cluster and where that is served, if it is plain. This also renews the memo.
-    #[inline(always)]
-    pub(super) fn enter(&self, placements: &Placements) -> Option<(&ClusterName, Placement)> {
-        let cluster = self.entry.as_plain()?;
-        Some((cluster, placements.recall(cluster, &self.memo)?))
-    }
-}
-
-impl PartialEq for Child {
-    fn eq(&self, other: &Self) -> bool {
-        self.entry == other.entry
-    }
 }
 
 impl Index {
@@ -53,29 +29,35 @@ impl Index {
         match T::KIND {
             Kind::Shard => self.0.placements.shard_count(),
             Kind::LogicalCluster => self.0.placements.cluster_count(),
-            Kind::Workspace => self.0.workspaces.len(),
+            Kind::Workspace => self.0.workspaces.all.len(),
         }
     }
 }
 
 impl Lookup for Index {
     fn cluster(&self, name: &ClusterName) -> Option<Placement> {
-        self.0.placements.get(name)
+        match name == "root" {
+            true => self.0.placements.recall(name, &self.0.root),
+            false => self.0.placements.get(name),
+        }
     }
 
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
-        self.0.workspaces.read(|all| Some(all.get(&ChildRef(parent, name))?.entry.clone()))
+        self.0.workspaces.all.read(|all| Some(all.get(&ChildRef(parent, name))?.entry.clone()))
     }
 
     fn shortcut<'s>(&self, start: &ClusterName, segments: &'s str) -> Option<Shortcut<'s>> {
-        self.0.workspaces.read(|all| {
+        let branches = self.0.workspaces.branches.load();
+        self.0.workspaces.all.read(|all| {
             let (mut cluster, mut placement, mut rest) = (start, None, segments);
             #[allow(
                 clippy::manual_pattern_char_comparison,
                 reason = "faster than memchr on short text"
             )]
             for name in segments.split(|c| c == ':') {
-                let child = all.get(&ChildRef(cluster, name));
+                let (key, is_last) = (ChildRef(cluster, name), name.len() == rest.len());
+                let copy = if is_last { None } else { branches.get(&key) };
+                let child = copy.or_else(|| all.get(&key));
                 let Some(entered) = child.and_then(|child| child.enter(&self.0.placements)) else {
                     break;
                 };
@@ -97,7 +79,7 @@ impl fmt::Debug for Index {
         f.debug_struct("Index")
             .field("shards", &self.0.placements.shard_count())
             .field("clusters", &self.0.placements.cluster_count())
-            .field("workspaces", &self.0.workspaces.len())
+            .field("workspaces", &self.0.workspaces.all.len())
             .field("synced", &self.is_synced())
             .finish()
     }

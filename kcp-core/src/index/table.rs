@@ -40,8 +40,12 @@ impl<K: Hash + Eq, V> Pinned<'_, K, V> {
         self.0.get(key).map(|slot| &slot.value)
     }
 
-    pub(super) fn values(&self) -> impl Iterator<Item = &V> {
-        self.0.values().map(|slot| &slot.value)
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.0.iter().map(|(key, slot)| (key, &slot.value))
     }
 }
 

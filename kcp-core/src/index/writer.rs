@@ -1,11 +1,10 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::{fmt, sync::Arc};
 
-use super::key::{ChildKey, ChildRef};
 use super::kind::{Indexed, Kind, Object};
-use super::placement::PlacementWriter;
-use super::reader::{Child, Index, Shared};
-use super::table::TableWriter;
+use super::placement::{Memo, PlacementWriter};
+use super::reader::{Index, Shared};
+use super::workspaces::{Child, WorkspaceWriter};
 use crate::{ClusterName, WatchEvent};
 
 /// The name of the one LogicalCluster that counts in each cluster.
@@ -18,16 +17,17 @@ const SINGLETON: &str = "cluster";
 pub struct IndexWriter {
     index: Index,
     placements: PlacementWriter,
-    workspaces: TableWriter<ChildKey, Child>,
+    workspaces: WorkspaceWriter,
 }
 
 impl IndexWriter {
     /// An empty index that is not synced.
     pub fn new() -> Self {
-        let (placements, workspaces) = (PlacementWriter::new(), TableWriter::new());
+        let (placements, workspaces) = (PlacementWriter::new(), WorkspaceWriter::new());
         let index = Index(Arc::new(Shared {
             placements: placements.reader(),
             workspaces: workspaces.reader(),
+            root: Memo::default(),
             synced: AtomicU8::new(0),
         }));
         Self { index, placements, workspaces }
@@ -57,7 +57,7 @@ impl IndexWriter {
                 match T::KIND {
                     Kind::Shard => self.placements.finish_shard_relist(),
                     Kind::LogicalCluster => self.placements.finish_cluster_relist(),
-                    Kind::Workspace => _ = self.workspaces.finish_relist(),
+                    Kind::Workspace => self.workspaces.finish_relist(),
                 }
                 self.mark_synced::<T>();
             }
@@ -76,11 +76,14 @@ impl IndexWriter {
     }
 
     fn mark(&mut self, kinds: u8) {
-        let Shared { placements, workspaces, synced } = &*self.index.0;
+        let Shared { placements, workspaces, synced, .. } = &*self.index.0;
         let before = synced.fetch_or(kinds, Ordering::Release);
         if before != Kind::ALL && before | kinds == Kind::ALL {
             // A Workspace that came before its cluster has no memo yet.
-            workspaces.read(|all| all.values().for_each(|child| _ = child.enter(placements)));
+            workspaces
+                .all
+                .read(|all| all.iter().for_each(|(_, child)| _ = child.enter(placements)));
+            self.workspaces.copy_branches();
         }
     }
 
@@ -94,10 +97,9 @@ impl IndexWriter {
                 self.placements.insert_cluster(&cluster, object.shard());
             }
             Object::Workspace(workspace) => {
-                let name = workspace.metadata.name.as_str().into();
                 let child = Child::new(workspace.into());
                 child.enter(&self.index.0.placements);
-                self.workspaces.insert(ChildKey(cluster, name), child);
+                self.workspaces.insert(cluster, &workspace.metadata.name, child);
             }
             Object::Shard(_) | Object::LogicalCluster(_) => {}
         }
@@ -112,7 +114,7 @@ impl IndexWriter {
                 self.placements.remove_cluster(cluster);
             }
             Object::Workspace(workspace) => {
-                self.workspaces.remove(&ChildRef(cluster, &workspace.metadata.name));
+                self.workspaces.remove(cluster, &workspace.metadata.name);
             }
             Object::Shard(_) | Object::LogicalCluster(_) => {}
         }
