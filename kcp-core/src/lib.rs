@@ -15,6 +15,7 @@ mod event;
 mod identity;
 mod meta;
 mod name;
+mod relist;
 mod request;
 mod selector;
 mod status;
@@ -28,6 +29,7 @@ pub use name::{
     ClusterName, NameError, RequestedCluster, WorkspacePath, check_dns_label, check_dns_subdomain,
     check_label_key, check_label_value,
 };
+pub use relist::Relist;
 pub use request::{RequestError, RequestInfo, Verb};
 pub use selector::{FieldSelector, LabelSelector, SelectorError};
 pub use status::{Status, StatusCause, StatusDetails};
