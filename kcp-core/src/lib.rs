@@ -4,6 +4,7 @@ pub mod auth;
 pub mod home;
 #[cfg(feature = "index")]
 pub mod index;
+pub mod json;
 pub mod resolve;
 #[cfg(feature = "proptest")]
 pub mod testing;
