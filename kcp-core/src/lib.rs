@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod auth;
+pub mod change;
 pub mod home;
 #[cfg(feature = "index")]
 pub mod index;

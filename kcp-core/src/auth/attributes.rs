@@ -1,5 +1,6 @@
 use super::User;
 use crate::resolve::WorkspaceRef;
+use crate::workspace::TenancyApi;
 use crate::{ClusterName, Identity, RequestInfo, Verb};
 
 /// Where a request would act. It is never the path that the client typed.
@@ -8,7 +9,7 @@ use crate::{ClusterName, Identity, RequestInfo, Verb};
 pub enum Scope<'a> {
     /// In one logical cluster, here or on a shard.
     Cluster(&'a ClusterName),
-    /// In every logical cluster at once.
+    /// In every logical cluster at once. A right in this scope is a server-wide one.
     Wildcard,
     /// At the target of a mounted workspace.
     Mount(&'a WorkspaceRef),
@@ -22,10 +23,13 @@ pub struct Attributes<'a> {
     verb: &'a Verb,
     api_group: &'a str,
     resource: &'a str,
+    subresource: Option<&'a str>,
+    path: Option<&'a str>,
     namespace: Option<&'a str>,
     name: Option<&'a str>,
     identity: Option<&'a Identity>,
     request: Option<&'a RequestInfo>,
+    is_mount_check: bool,
 }
 
 impl<'a> Attributes<'a> {
@@ -43,22 +47,58 @@ impl<'a> Attributes<'a> {
             verb,
             api_group,
             resource,
+            subresource: None,
+            path: None,
             namespace: None,
             name: None,
             identity: None,
             request: None,
+            is_mount_check: false,
         }
+    }
+
+    /// A question about a path that names no resource, such as `/version`.
+    pub fn non_resource(user: &'a User, scope: Scope<'a>, verb: &'a Verb, path: &'a str) -> Self {
+        Self { path: Some(path), ..Self::new(user, scope, verb, "", "") }
+    }
+
+    /// The question that the layers ask before they use a mount or say what is wrong with it: may
+    /// `user` get that Workspace in its parent?
+    pub fn for_mount_check(user: &'a User, mount: &'a WorkspaceRef, api: TenancyApi) -> Self {
+        let scope = Scope::Cluster(mount.parent());
+        let get = Self::new(user, scope, &Verb::Get, api.group(), TenancyApi::RESOURCE);
+        Self { is_mount_check: true, ..get.with_name(mount.name()) }
     }
 
     /// The question that a request poses.
     #[inline]
     pub fn for_request(user: &'a User, scope: Scope<'a>, request: &'a RequestInfo) -> Self {
         Self {
+            subresource: request.subresource(),
+            path: (!request.is_resource_request()).then(|| request.path()),
             namespace: request.namespace(),
             name: request.name(),
             request: Some(request),
             ..Self::new(user, scope, request.verb(), request.api_group(), request.resource())
         }
+    }
+
+    /// The same question about another user.
+    #[must_use]
+    pub fn with_user(self, user: &'a User) -> Self {
+        Self { user, ..self }
+    }
+
+    /// The same question about another place.
+    #[must_use]
+    pub fn with_scope(self, scope: Scope<'a>) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// Makes it a question about a subresource, such as the `log` of `pods`.
+    #[must_use]
+    pub fn with_subresource(self, subresource: &'a str) -> Self {
+        Self { subresource: Some(subresource), ..self }
     }
 
     /// Narrows the question to a namespace.
@@ -97,14 +137,39 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    /// Whether the user has an [origin](User::origin) and would act outside it. A mount counts as
-    /// part of the cluster that holds its Workspace.
+    /// Whether the user would act outside its [origin](User::origin), or is
+    /// [out of scope](Self::is_out_of_scope). A mount counts as part of the cluster that holds its
+    /// Workspace.
+    #[inline]
     pub fn is_foreign(&self) -> bool {
-        self.user.origin().is_some_and(|origin| match self.scope {
+        let is_away = |origin| match self.scope {
             Scope::Cluster(cluster) => cluster != origin,
             Scope::Mount(mount) => mount.parent() != origin,
             Scope::Wildcard => true,
-        })
+        };
+        self.user.origin().is_some_and(is_away) || self.is_out_of_scope()
+    }
+
+    /// Whether the user's [scopes](User::with_scope) leave this place out.
+    ///
+    /// A mount's target may know nothing of scopes, and would take a scoped user for the whole one.
+    /// So a mount is in scope only for a user with an origin, whose name is qualified on the way.
+    #[inline]
+    pub fn is_out_of_scope(&self) -> bool {
+        self.user.has_scopes()
+            && !match self.scope {
+                Scope::Cluster(cluster) => self.user.is_in_scope(cluster),
+                Scope::Mount(mount) => {
+                    self.user.origin().is_some() && self.user.is_in_scope(mount.parent())
+                }
+                Scope::Wildcard => false,
+            }
+    }
+
+    /// Whether this is the [layers' own check](Self::for_mount_check) on a mounted Workspace, and not
+    /// a request to read one.
+    pub fn is_mount_check(&self) -> bool {
+        self.is_mount_check
     }
 
     /// What the request does.
@@ -114,7 +179,7 @@ impl<'a> Attributes<'a> {
 
     /// The path, such as `/version` or `/apis`, if the request is not for a resource.
     pub fn non_resource_path(&self) -> Option<&'a str> {
-        self.request.filter(|request| !request.is_resource_request()).map(RequestInfo::path)
+        self.path
     }
 
     /// The API group; empty for the core group.
@@ -129,7 +194,7 @@ impl<'a> Attributes<'a> {
 
     /// The subresource.
     pub fn subresource(&self) -> Option<&'a str> {
-        self.request?.subresource()
+        self.subresource
     }
 
     /// The namespace. With none, a list or watch spans all namespaces.

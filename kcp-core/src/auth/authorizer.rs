@@ -1,7 +1,8 @@
 use std::borrow::Cow;
 
-use super::Attributes;
+use super::{Attributes, Denied};
 use crate::BoxError;
+use crate::change::Subscription;
 
 /// An [`Authorizer`]'s answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,9 +27,11 @@ impl Decision {
     }
 }
 
-/// Decides what users may do. An error denies.
+/// Decides what users may do. An error denies, unless it is a [`TryAgain`](super::TryAgain).
 ///
-/// Any `Fn(&Attributes) -> Decision` is one.
+/// Any `Fn(&Attributes) -> Decision` is one, and [`try_fn`](super::try_fn) makes one of a function
+/// that can fail. It may be asked about a cluster that does not exist, so that an outage looks the
+/// same there; that answer grants nothing.
 pub trait Authorizer: Send + Sync {
     /// Answers one question.
     fn authorize(
@@ -41,6 +44,30 @@ pub trait Authorizer: Send + Sync {
     fn authorize_now(&self, request: &Attributes<'_>) -> Option<Result<Decision, BoxError>> {
         let _ = request;
         None
+    }
+
+    /// Follows all that the answer to `request` depends on, if this authorizer announces its
+    /// changes. A watch that is silent then ends too when its right is taken. Without this, the watch
+    /// ends when it has something to deliver.
+    fn subscribe(&self, request: &Attributes<'_>, subscription: &mut Subscription) {
+        let _ = (request, subscription);
+    }
+
+    /// Succeeds only on [`Decision::Allow`], for a check of the host's own, such as admission. A
+    /// [foreign](Attributes::is_foreign) user is refused unasked.
+    fn require(&self, request: &Attributes<'_>) -> impl Future<Output = Result<(), Denied>> + Send {
+        async move {
+            if request.is_foreign() {
+                return Err(Denied::No("the user is confined to another logical cluster".into()));
+            }
+            match self.authorize(request).await? {
+                Decision::Allow => Ok(()),
+                Decision::Deny(reason) => Err(Denied::No(reason)),
+                Decision::NoOpinion | Decision::Delegate => {
+                    Err(Denied::No("no rule allows it".into()))
+                }
+            }
+        }
     }
 
     /// Asks `next` whenever this one has [no opinion](Decision::NoOpinion).
@@ -76,6 +103,10 @@ impl<A: Authorizer> Authorizer for std::sync::Arc<A> {
     fn authorize_now(&self, request: &Attributes<'_>) -> Option<Result<Decision, BoxError>> {
         A::authorize_now(self, request)
     }
+
+    fn subscribe(&self, request: &Attributes<'_>, subscription: &mut Subscription) {
+        A::subscribe(self, request, subscription);
+    }
 }
 
 /// Two authorizers in turn; see [`Authorizer::or`].
@@ -95,5 +126,10 @@ impl<A: Authorizer, B: Authorizer> Authorizer for Or<A, B> {
             Ok(Decision::NoOpinion) => self.1.authorize_now(request),
             answer => Some(answer),
         }
+    }
+
+    fn subscribe(&self, request: &Attributes<'_>, subscription: &mut Subscription) {
+        self.0.subscribe(request, subscription);
+        self.1.subscribe(request, subscription);
     }
 }

@@ -16,10 +16,14 @@
 //! # Ok::<(), kcp_core::BoxError>(())
 //! ```
 
+mod adapt;
 mod attributes;
 mod authorizer;
+mod error;
 mod user;
 
+pub use adapt::{BoxAuthorizer, TryFn, try_fn};
 pub use attributes::{Attributes, Scope};
 pub use authorizer::{Authorizer, Decision, Or};
-pub use user::User;
+pub use error::{Denied, TryAgain};
+pub use user::{User, is_privileged_group};

@@ -125,6 +125,17 @@ impl RequestInfo {
             .or_else(|| self.selectors.as_ref()?.name.as_deref())
     }
 
+    /// Whether the response may stay open for as long as the caller likes: a watch, a log, or a
+    /// connection such as `exec`.
+    #[inline]
+    pub fn is_long_running(&self) -> bool {
+        matches!(self.verb, Verb::Watch | Verb::Proxy)
+            || matches!(
+                self.subresource(),
+                Some("attach" | "exec" | "log" | "portforward" | "proxy")
+            )
+    }
+
     /// The segments from the resource on: its name, its subresource and whatever follows.
     pub fn parts(&self) -> impl Iterator<Item = &str> {
         let rest = self.path.trim_end_matches('/').get(self.layout.resource.start as usize..);

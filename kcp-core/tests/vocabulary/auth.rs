@@ -2,7 +2,9 @@ use std::sync::Arc;
 
 use futures_executor::block_on;
 use http::Method;
-use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
+use kcp_core::auth::{
+    Attributes, Authorizer, BoxAuthorizer, Decision, Denied, Scope, TryAgain, User, try_fn,
+};
 use kcp_core::resolve::WorkspaceRef;
 use kcp_core::{ClusterName, RequestInfo, Verb};
 
@@ -119,4 +121,68 @@ fn a_question_holds_what_it_was_built_with() {
         (asked.namespace(), asked.name(), asked.identity()),
         (Some("shop"), Some("web"), Some(&identity))
     );
+}
+
+/// Whether `user` is foreign in cluster `a`, in cluster `b`, at a mount in `a`, and on the wildcard.
+fn foreign_in(user: &User) -> [bool; 4] {
+    let (a, b) = ("a".parse::<ClusterName>().unwrap(), "b".parse().unwrap());
+    let mount = WorkspaceRef::new(a.clone(), "edge");
+    [Scope::Cluster(&a), Scope::Cluster(&b), Scope::Mount(&mount), Scope::Wildcard]
+        .map(|scope| Attributes::new(user, scope, &Verb::Get, "", "pods").is_foreign())
+}
+
+#[test]
+fn kcps_extras_confine_a_user() {
+    const ORIGIN: &str = "authentication.kcp.io/cluster-name";
+    const SCOPES: &str = "authentication.kcp.io/scopes";
+    for (extras, foreign) in [
+        (&[][..], [false; 4]),
+        (&[(ORIGIN, "a")], [false, true, false, true]),
+        (&[(ORIGIN, "a"), (ORIGIN, "a"), (SCOPES, "cluster:a")], [false, true, false, true]),
+        (&[(ORIGIN, "a"), (ORIGIN, "b")], [true; 4]),
+        (&[(ORIGIN, "A b")], [true; 4]),
+        (&[(ORIGIN, "")], [true; 4]),
+        (&[(SCOPES, "cluster:a,cluster:b")], [false, false, true, true]),
+        (&[(SCOPES, "cluster:a,cluster:b"), (SCOPES, "cluster:b")], [true, false, true, true]),
+        (&[(SCOPES, "a")], [true; 4]),
+        (&[(SCOPES, "")], [true; 4]),
+    ] {
+        let user =
+            extras.iter().fold(User::new("u"), |user, (key, value)| user.with_extra(*key, *value));
+        assert_eq!(foreign_in(&user), foreign, "{extras:?}");
+        assert_eq!(user.is_confined(), !extras.is_empty());
+    }
+    assert_eq!(Vec::from_iter(issued("u", "a").extra()), [(ORIGIN, "a")]);
+}
+
+#[test]
+fn a_question_can_name_a_subresource_or_a_path() {
+    let (user, root) = (User::new("u"), ClusterName::root());
+    let log = Attributes::new(&user, Scope::Cluster(&root), &Verb::Get, "", "pods")
+        .with_subresource("log");
+    assert_eq!(
+        (log.resource(), log.subresource(), log.non_resource_path()),
+        ("pods", Some("log"), None)
+    );
+    let version = Attributes::non_resource(&user, Scope::Wildcard, &Verb::Get, "/version");
+    assert_eq!((version.resource(), version.non_resource_path()), ("", Some("/version")));
+}
+
+#[test]
+fn only_allow_meets_a_requirement_and_only_try_again_asks_for_a_retry() {
+    let root = ClusterName::root();
+    let authorizer = BoxAuthorizer::new(try_fn(|asked: &Attributes<'_>| match asked.resource() {
+        "allowed" => Ok(Decision::Allow),
+        "delegated" => Ok(Decision::Delegate),
+        "later" => Err(kcp_core::BoxError::from(TryAgain::new("loading"))),
+        _ => Err("broken".into()),
+    }));
+    let code = |user: &User, resource| {
+        let question = Attributes::new(user, Scope::Cluster(&root), &Verb::Get, "", resource);
+        block_on(authorizer.require(&question)).map_err(|denied: Denied| denied.status("no").code)
+    };
+    let codes =
+        ["allowed", "delegated", "later", "broken"].map(|resource| code(&User::new("u"), resource));
+    assert_eq!(codes, [Ok(()), Err(403), Err(503), Err(403)]);
+    assert_eq!(code(&issued("u", "team"), "allowed"), Err(403));
 }
