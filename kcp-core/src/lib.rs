@@ -6,6 +6,7 @@ pub mod home;
 #[cfg(feature = "index")]
 pub mod index;
 pub mod json;
+pub mod rbac;
 pub mod resolve;
 #[cfg(feature = "proptest")]
 pub mod testing;
