@@ -4,10 +4,6 @@
 
 mod bare;
 mod stack;
-// The examples' library would bring kube, which takes minutes to build.
-#[path = "../../examples/support/transport/mod.rs"]
-#[expect(dead_code, unused_imports, reason = "the default settings are the ones measured")]
-mod transport;
 
 use std::cell::RefCell;
 
@@ -27,7 +23,7 @@ const PREFIX: &str = "/clusters/root:team-3:team-7:edge";
 async fn main() -> Result<()> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [kind, backend] if kind == "bare" => {
-            serve(bare::proxy(backend.parse()?, transport::Transport::builder().build()?)).await
+            serve(bare::proxy(backend.parse()?, kcp_hyper::Transport::builder().build()?)).await
         }
         [kind, backend] if kind == "hyper" => {
             serve(bare::proxy(backend.parse()?, bare::stock_client())).await

@@ -15,9 +15,10 @@ use kcp_core::workspace::{Mount, MountType, Workspace};
 use kcp_core::{BoxError, RequestInfo, Verb, WatchEvent};
 use kcp_handlers::proxy::ProxyLayer;
 use kcp_handlers::{ResponseBody, StackLayer, bearer_token};
+use kcp_hyper::Transport;
 use tower::{Layer, Service};
 
-use crate::{PREFIX, transport::Transport};
+use crate::PREFIX;
 
 pub fn proxy(
     backend: TargetUrl,

@@ -25,12 +25,11 @@ use kcp_core::resolve::{Resolver, Route, TargetUrl};
 use kcp_core::{Identity, WorkspacePath};
 use kcp_examples::serve::Listener;
 use kcp_examples::watch::{Source, Style};
-use kcp_examples::{
-    manifest, targets::TargetFlags, terminal, tls::Authority, transport::Transport,
-};
+use kcp_examples::{manifest, targets::TargetFlags, terminal, tls::Authority};
 use kcp_handlers::proxy::{Binding, ProxyLayer};
 use kcp_handlers::table::{TableLayer, TableProvider};
 use kcp_handlers::{Authenticator, StackLayer, server::Server};
+use kcp_hyper::Transport;
 use tower::ServiceBuilder;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};

@@ -6,7 +6,6 @@ pub mod targets;
 pub mod terminal;
 pub mod testing;
 pub mod tls;
-pub mod transport;
 pub mod watch;
 
 #[cfg(doctest)]

@@ -17,14 +17,13 @@
 //! ```
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use http::uri::Scheme;
 use kcp_core::resolve::{HostPattern, TargetPolicy, TargetUrl};
-use kcp_handlers::proxy::{BearerToken, Binding, ClientCertificate, ProxyLayer};
-
-use crate::transport::{self, Transport};
+use kcp_handlers::proxy::{Binding, ProxyLayer};
+use kcp_hyper::{Transport, TransportBuilder, certificate_files, token_file};
 
 /// Flatten these into a program's arguments. Every flag that takes a value may repeat.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -86,21 +85,16 @@ impl TargetFlags {
 
     /// The proxy, with every file read and checked.
     pub fn proxy_layer(&self) -> Result<ProxyLayer<Transport>> {
-        let mut transport = Transport::builder();
-        for path in &self.target_ca {
-            let pem = read(path)?;
-            let alone = Transport::builder().with_ca_bundle(pem.clone()).build();
-            alone.with_context(|| format!("--target-ca {}", path.display()))?;
-            transport = transport.with_ca_bundle(pem);
-        }
-        let layer = ProxyLayer::new(transport.build()?);
+        let files = self.target_ca.iter();
+        let transport = files.fold(Transport::builder(), TransportBuilder::with_ca_file).build();
+        let layer = ProxyLayer::new(transport.context("--target-ca")?);
         Ok(self.bindings()?.into_iter().fold(layer, |layer, (url, to)| layer.bind(url, to)))
     }
 
     fn bindings(&self) -> Result<HashMap<TargetUrl, Binding>> {
         let mut chosen = Vec::new();
         for [url, file] in self.target_impersonate.as_chunks().0 {
-            chosen.push(("--target-impersonate", url, Binding::impersonate(token(file.as_ref())?)));
+            chosen.push(("--target-impersonate", url, Binding::impersonate(token_file(file)?)));
         }
         for url in &self.target_pass_token {
             chosen.push(("--target-pass-token", url, Binding::pass_token()));
@@ -120,10 +114,7 @@ impl TargetFlags {
             let url = self.url(url).context("--target-cert")?;
             ensure!(url.scheme() == Scheme::HTTPS, "--target-cert: {url} is not https");
             ensure!(!certified.contains(&url), "--target-cert: {url} already has a certificate");
-            let certificate =
-                ClientCertificate::from_pem(read(chain.as_ref())?, read(key.as_ref())?);
-            transport::check_certificate(&certificate)
-                .with_context(|| format!("--target-cert {url} {chain} {key}"))?;
+            let certificate = certificate_files(chain, key).context("--target-cert")?;
             let binding = bindings.remove(&url).unwrap_or_else(Binding::remote_headers);
             bindings.insert(url.clone(), binding.with_client_certificate(certificate));
             certified.push(url);
@@ -138,14 +129,4 @@ impl TargetFlags {
         ensure!(is_usable, "{url} is not https, which needs --allow-plain-http");
         Ok(url)
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-fn token(path: &Path) -> Result<BearerToken> {
-    let bytes = read(path)?;
-    let token = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().parse();
-    token.with_context(|| format!("{} does not hold a token", path.display()))
 }

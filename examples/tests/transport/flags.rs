@@ -20,11 +20,12 @@ fn parse(line: &str) -> TargetFlags {
 /// The backend's files, as an editor on Windows would save them.
 fn files(backend: &Backend) -> TempDir {
     let dir = TempDir::new().unwrap();
+    let (chain, key) = backend.certificate.pem();
     let text = |pem| str::from_utf8(pem).unwrap();
     for (name, contents) in [
         ("ca", backend.ca_pem.as_str()),
-        ("crt", text(backend.certificate.chain_pem())),
-        ("key", text(backend.certificate.key_pem())),
+        ("crt", text(&chain)),
+        ("key", text(&key)),
         ("other-key", &rcgen::KeyPair::generate().unwrap().serialize_pem()),
         ("token", "s3cret\n"),
     ] {

@@ -9,8 +9,8 @@ use kcp_core::auth::{Attributes, Decision, User};
 use kcp_core::resolve::{Lookup, Placement, Resolver, TargetPolicy, WorkspaceEntry};
 use kcp_core::workspace::Workspace;
 use kcp_examples::testing::DEADLINE;
-use kcp_examples::transport::Transport;
 use kcp_handlers::{StackLayer, proxy::ProxyLayer};
+use kcp_hyper::Transport;
 use serde_json::{Value, json};
 use tower::{Layer, ServiceExt, util::BoxCloneSyncService};
 

@@ -8,8 +8,8 @@ use http::Request;
 use http_body_util::BodyExt;
 use kcp_core::BoxError;
 use kcp_examples::testing::{DEADLINE, eventually_async};
-use kcp_examples::transport::{Builder, Transport};
 use kcp_handlers::proxy::ProxyLayer;
+use kcp_hyper::{Transport, TransportBuilder};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket};
@@ -21,7 +21,7 @@ use crate::front::{Service, fails, front, get, mount, send};
 
 const SHORT: Duration = Duration::from_millis(50);
 
-async fn start(transport: Builder) -> (Backend, Service) {
+async fn start(transport: TransportBuilder) -> (Backend, Service) {
     let backend = Backend::start().await;
     let mut picking = mount(&backend.url, None);
     picking["cluster"] = json!("own");
@@ -82,7 +82,7 @@ async fn a_body_that_stalls_ends_in_an_error() {
 #[tokio::test]
 async fn a_target_that_stalls_does_not_hold_up_discovery() {
     let transport = Transport::builder().with_response_timeout(Duration::MAX);
-    let (_backend, front) = start(transport.with_brief_timeout(SHORT)).await;
+    let (_backend, front) = start(transport.with_discovery_timeout(SHORT)).await;
     let response = send(&front, "GET 1/apis", Body::empty()).await;
     assert_eq!(response.status(), 200);
     assert!(response.headers()["warning"].to_str().unwrap().contains("timed out after 50ms"));

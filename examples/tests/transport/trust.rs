@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use kcp_examples::testing::eventually_async;
 use kcp_examples::tls::Authority;
-use kcp_examples::transport::{MAX_CA_BUNDLE, Transport};
 use kcp_handlers::proxy::{Binding, ProxyLayer};
+use kcp_hyper::{Transport, tls::MAX_CA_BUNDLE};
 
 use crate::backend::Backend;
 use crate::front::{fails, front, get, mount};

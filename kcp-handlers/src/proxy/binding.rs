@@ -15,6 +15,7 @@ pub struct Binding {
     pub(super) disclosure: Disclosure,
     pub(super) certificate: Option<ClientCertificate>,
     pub(super) ca_bundle: Option<Bytes>,
+    pub(super) server_name: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -30,7 +31,7 @@ pub(super) static UNBOUND: Binding = Binding::new(Disclosure::RemoteHeaders);
 
 impl Binding {
     const fn new(disclosure: Disclosure) -> Self {
-        Self { disclosure, certificate: None, ca_bundle: None }
+        Self { disclosure, certificate: None, ca_bundle: None, server_name: None }
     }
 
     /// Names the caller in `X-Remote-*`. A kube-apiserver believes these headers only from a client
@@ -71,6 +72,13 @@ impl Binding {
         Self { ca_bundle: Some(pem.into()), ..self }
     }
 
+    /// Has the transport expect `name` in the target's certificate, in place of the URL's host, as a
+    /// kubeconfig's `tls-server-name` does.
+    #[must_use]
+    pub fn with_server_name(self, name: impl Into<Arc<str>>) -> Self {
+        Self { server_name: Some(name.into()), ..self }
+    }
+
     pub(super) fn sends_secret(&self) -> bool {
         self.certificate.is_some()
             || matches!(self.disclosure, Disclosure::CallersToken | Disclosure::Impersonation(_))
@@ -109,29 +117,24 @@ impl fmt::Debug for BearerToken {
 
 /// A TLS client certificate and its key, which only the transport reads. A clone never allocates,
 /// and `Debug` shows neither.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct ClientCertificate(Arc<Pem>);
-
-#[derive(PartialEq, Eq, Hash)]
-struct Pem {
-    chain: Vec<u8>,
-    key: Vec<u8>,
-}
+#[derive(Clone)]
+pub struct ClientCertificate(Arc<dyn Fn() -> (Bytes, Bytes) + Send + Sync>);
 
 impl ClientCertificate {
     /// A certificate chain, leaf first, and the leaf's private key.
     pub fn from_pem(chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
-        Self(Arc::new(Pem { chain: chain.into(), key: key.into() }))
+        let pem = (Bytes::from(chain.into()), Bytes::from(key.into()));
+        Self(Arc::new(move || pem.clone()))
     }
 
-    /// The certificate chain.
-    pub fn chain_pem(&self) -> &[u8] {
-        &self.0.chain
+    /// A certificate that is rotated: `current` is asked at each request.
+    pub fn from_fn(current: impl Fn() -> Self + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move || current().pem()))
     }
 
-    /// The private key.
-    pub fn key_pem(&self) -> &[u8] {
-        &self.0.key
+    /// The certificate chain and the private key, as they are now.
+    pub fn pem(&self) -> (Bytes, Bytes) {
+        (self.0)()
     }
 }
 

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use bytes::Bytes;
 use kcp_core::resolve::{Forward, TargetUrl};
 use kcp_core::{RequestInfo, Verb};
@@ -7,14 +9,15 @@ use super::{Binding, ClientCertificate};
 /// How to reach a backend: an extension of every request that the proxy hands its transport.
 ///
 /// The request's URI is absolute and its headers are final. The transport must verify TLS, must not
-/// share a connection between requests whose [`ca_bundle`](Self::ca_bundle) or
-/// [`client_certificate`](Self::client_certificate) differ, and must not follow redirects or send a
-/// request twice.
+/// share a connection between requests whose [`ca_bundle`](Self::ca_bundle),
+/// [`client_certificate`](Self::client_certificate) or [`server_name`](Self::server_name) differ,
+/// and must not follow redirects or send a write twice.
 #[derive(Clone, Debug)]
 pub struct Target {
     url: TargetUrl,
     ca_bundle: Option<Bytes>,
     certificate: Option<ClientCertificate>,
+    server_name: Option<Arc<str>>,
     patience: Patience,
 }
 
@@ -49,6 +52,7 @@ impl Target {
             url: forward.target().clone(),
             ca_bundle: binding.ca_bundle.as_ref().or(tenants).cloned(),
             certificate: binding.certificate.clone(),
+            server_name: binding.server_name.clone(),
             patience,
         }
     }
@@ -67,6 +71,11 @@ impl Target {
     /// The certificate that the host bound to this URL.
     pub fn client_certificate(&self) -> Option<&ClientCertificate> {
         self.certificate.as_ref()
+    }
+
+    /// The name to verify the backend's certificate for, in place of the URL's host.
+    pub fn server_name(&self) -> Option<&str> {
+        self.server_name.as_deref()
     }
 
     /// How long to wait for the backend.

@@ -202,8 +202,8 @@ fn a_binding_applies_to_exactly_its_url() {
         );
         let seen = mock.seen.only();
         assert_eq!(seen.headers.contains_key("authorization"), is_bound, "{name}");
-        let pem = target(&seen).client_certificate().map(|own| [own.chain_pem(), own.key_pem()]);
-        assert_eq!(pem, is_bound.then_some([&b"chain"[..], b"key"]), "{name}");
+        let pem = target(&seen).client_certificate().map(ClientCertificate::pem);
+        assert_eq!(pem, is_bound.then(|| ("chain".into(), "key".into())), "{name}");
     }
 }
 

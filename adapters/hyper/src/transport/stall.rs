@@ -8,6 +8,8 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use kcp_core::BoxError;
 use tokio::time::{Instant, Sleep, sleep_until};
 
+use super::clients::Slot;
+
 #[derive(Debug, thiserror::Error)]
 #[error("timed out after {1:?} of waiting for {0}")]
 pub(super) struct TimedOut(pub(super) &'static str, pub(super) Duration);
@@ -29,9 +31,7 @@ impl Limit {
     }
 
     pub(super) fn deadline(self) -> Instant {
-        // `Duration::MAX` would overflow the clock.
-        const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-        self.start.unwrap_or_else(Instant::now) + self.time.min(YEAR)
+        self.start.unwrap_or_else(Instant::now) + self.time.min(crate::FOREVER)
     }
 
     pub(super) fn error(self) -> TimedOut {
@@ -46,11 +46,12 @@ pub struct BackendBody {
     body: Incoming,
     limit: Option<Limit>,
     timer: Option<Pin<Box<Sleep>>>,
+    _slot: Option<Slot>,
 }
 
 impl BackendBody {
-    pub(super) fn new(body: Incoming, limit: Option<Limit>) -> Self {
-        Self { body, limit, timer: None }
+    pub(super) fn new(body: Incoming, limit: Option<Limit>, slot: Option<Slot>) -> Self {
+        Self { body, limit, timer: None, _slot: slot }
     }
 }
 
