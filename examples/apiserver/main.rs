@@ -24,7 +24,7 @@ use http::Request;
 use kcp_core::WorkspacePath;
 use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::{Resolver, TargetUrl};
-use kcp_examples::{manifest, serve::Listener, targets::TargetFlags, tls::Authority};
+use kcp_examples::{manifest, serving::ServingFlags, targets::TargetFlags};
 use kcp_handlers::{StackLayer, home::HomeLayer, server::Server, table::TableLayer};
 use tower::ServiceBuilder;
 
@@ -40,7 +40,7 @@ struct Flags {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:6443")]
     listen: SocketAddr,
 
-    /// The folder to write ca.crt and kubeconfig to
+    /// The folder that holds ca.key and ca.crt, and gets the kubeconfig
     #[arg(long, default_value = ".kcp")]
     dir: PathBuf,
 
@@ -65,6 +65,9 @@ struct Flags {
     watch_history: u32,
 
     #[command(flatten)]
+    serving: ServingFlags,
+
+    #[command(flatten)]
     targets: TargetFlags,
 }
 
@@ -82,9 +85,8 @@ async fn main() -> ExitCode {
 
 async fn run(flags: Flags) -> Result<()> {
     let objects = manifest::read(&flags.files)?;
-    let authority = Authority::generate()?;
-    let external_host = flags.external_url.as_ref().map(|url| url.host().trim_matches(['[', ']']));
-    let listener = Listener::bind_for(flags.listen, &authority, external_host.as_slice()).await?;
+    let (listener, certificate) =
+        flags.serving.listen(flags.listen, &flags.dir, flags.external_url.as_ref()).await?;
     let url = listener.url();
     let external_url = flags.external_url.map_or_else(|| url.parse(), Ok)?;
 
@@ -96,7 +98,7 @@ async fn run(flags: Flags) -> Result<()> {
 
     let resolver = Resolver::new(store.read().index()).with_policy(flags.targets.policy());
     let homes = HomeLayer::new(store, access.clone(), external_url);
-    let stack = StackLayer::new(Arc::clone(&users), resolver, access)
+    let stack = StackLayer::new(flags.serving.authenticator(Arc::clone(&users))?, resolver, access)
         .default_cluster(WorkspacePath::root())
         .homes(homes.scheme(HomeScheme::new(flags.home_scheme)))
         .proxy(flags.targets.proxy_layer()?);
@@ -115,8 +117,7 @@ async fn run(flags: Flags) -> Result<()> {
 
     // Last, so that a start that fails leaves the files of a server that runs.
     let kubeconfig = std::path::absolute(flags.dir.join("kubeconfig"))?;
-    authority.write_certificate(&flags.dir.join("ca.crt"))?;
-    authority.write_kubeconfig(&kubeconfig, &format!("{url}/clusters/root"), &users.tokens())?;
+    certificate.write_kubeconfig(&kubeconfig, &format!("{url}/clusters/root"), &users.tokens())?;
 
     let mut server = Server::new();
     server.add_post_start_hook("greet", move |(), _| async move {
@@ -124,7 +125,7 @@ async fn run(flags: Flags) -> Result<()> {
         let _ = io::stdout().write_all(greeting(&url, &kubeconfig).as_bytes());
         Ok(())
     })?;
-    listener.run(server, service).await
+    Ok(listener.run(server, service).await?)
 }
 
 fn greeting(url: &str, kubeconfig: &Path) -> String {

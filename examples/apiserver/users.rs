@@ -6,8 +6,8 @@ use axum::extract::{Request, State};
 use axum::{middleware::Next, response::Response};
 use http::{HeaderValue, StatusCode, header::WARNING, request::Parts};
 use kcp_core::{BoxError, Quoted, auth::User};
-use kcp_examples::tls::random_token;
 use kcp_handlers::{Authenticator, Refusal, bearer_token};
+use kcp_hyper::random_token;
 use subtle::ConstantTimeEq;
 
 pub const ADMINS: &str = "system:masters";

@@ -23,13 +23,12 @@ use http::{Response, StatusCode, uri::Scheme};
 use kcp_core::auth::{Attributes, Authorizer};
 use kcp_core::resolve::{Resolver, Route, TargetUrl};
 use kcp_core::{Identity, WorkspacePath};
-use kcp_examples::serve::Listener;
 use kcp_examples::watch::{Source, Style};
-use kcp_examples::{manifest, targets::TargetFlags, terminal, tls::Authority};
+use kcp_examples::{manifest, serving::ServingFlags, targets::TargetFlags, terminal};
 use kcp_handlers::proxy::{Binding, ProxyLayer};
 use kcp_handlers::table::{TableLayer, TableProvider};
 use kcp_handlers::{Authenticator, StackLayer, server::Server};
-use kcp_hyper::Transport;
+use kcp_hyper::{Authority, Listener, ServingCertificate, Transport};
 use tower::ServiceBuilder;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
@@ -60,10 +59,6 @@ struct Args {
     #[arg(long, default_value = ".kcp/gateway")]
     dir: PathBuf,
 
-    /// Add a name or an address to the serving certificate, such as a load balancer's
-    #[arg(long, value_name = "HOST")]
-    tls_name: Vec<String>,
-
     /// How long a review's answer is remembered
     #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = value_parser!(u64).range(..=300))]
     review_cache: u64,
@@ -71,6 +66,9 @@ struct Args {
     /// The export that a watched resource comes from, as in workspaces.tenancy.kcp.io=HASH
     #[arg(long, value_name = "RESOURCE=HASH", value_parser = parse_identity)]
     identity: Vec<(String, Identity)>,
+
+    #[command(flatten)]
+    serving: ServingFlags,
 
     #[command(flatten)]
     targets: TargetFlags,
@@ -127,7 +125,7 @@ async fn from_server(args: &Args, kubeconfig: &Path) -> Result<()> {
         is_failing: false.into(),
     });
     let (_, listener) = listen(args).await?;
-    let ca = args.dir.join("ca.crt");
+    let ca = args.serving.ca_file(&args.dir);
     let hint =
         format!("--kubeconfig {} --certificate-authority {}", quoted(kubeconfig), quoted(&ca));
     let identities = Identities(args.identity.iter().cloned().collect());
@@ -143,9 +141,11 @@ async fn from_server(args: &Args, kubeconfig: &Path) -> Result<()> {
 async fn from_files(args: &Args) -> Result<()> {
     let proxy = args.targets.proxy_layer()?;
     let tree = files::load(&manifest::read(&args.filename)?)?;
-    let (authority, listener) = listen(args).await?;
+    // The tokens derive from its key, with --tls-cert too.
+    Authority::open(&args.dir)?;
+    let (certificate, listener) = listen(args).await?;
     let (tokens, kubeconfig) = (files::tokens(&args.dir)?, args.dir.join("kubeconfig"));
-    authority.write_kubeconfig(
+    certificate.write_kubeconfig(
         &kubeconfig,
         &format!("{}/clusters/root", listener.url()),
         &tokens,
@@ -171,13 +171,10 @@ fn pem(certificates: &[Vec<u8>]) -> String {
     certificates.iter().map(block).collect()
 }
 
-async fn listen(args: &Args) -> Result<(Authority, Listener)> {
-    let authority = Authority::open(&args.dir)?;
-    let names: Vec<&str> = args.tls_name.iter().map(String::as_str).collect();
-    let listener = Listener::bind_for(args.listen, &authority, &names).await?;
-    authority.write_certificate(&args.dir.join("ca.crt"))?;
+async fn listen(args: &Args) -> Result<(ServingCertificate, Listener)> {
+    let (listener, certificate) = args.serving.listen(args.listen, &args.dir, None).await?;
     tracing::info!("listening on {}", listener.url());
-    Ok((authority, listener))
+    Ok((certificate, listener))
 }
 
 struct Gateway<'a> {
@@ -208,14 +205,15 @@ impl Gateway<'_> {
             Ok(terminal::print(&format!("ready: {url}\n\n  {}\n", terminal::safe(&example)))?)
         })?;
         let resolver = Resolver::new(tree.clone()).with_policy(args.targets.policy());
-        let stack = StackLayer::new(authenticator, resolver, authorizer);
+        let stack =
+            StackLayer::new(args.serving.authenticator(authenticator)?, resolver, authorizer);
         let watched = tree.clone();
         let service = ServiceBuilder::new()
             .map_response(move |response: Response<_>| doubt(&watched, response.map(Body::new)))
             .layer(stack.default_cluster(WorkspacePath::root()).proxy(proxy))
             .layer(TableLayer::new(TableProvider::new(), SystemTime::now))
             .service(local::router(tree));
-        listener.run(server, service).await
+        Ok(listener.run(server, service).await?)
     }
 }
 

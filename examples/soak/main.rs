@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use kcp_examples::terminal::{self, print};
 use kcp_examples::testing::{DEADLINE, Process};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use rustls::ClientConfig;
 
 use server::Health;

@@ -8,7 +8,7 @@ use axum::{Router, body::Body};
 use futures_util::{Stream, StreamExt};
 use hyper::server::conn::http1;
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_rustls::TlsAcceptor;

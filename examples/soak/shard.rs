@@ -13,7 +13,7 @@ use axum::{Json, Router, extract::State};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, StatusCode, Uri};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -65,7 +65,7 @@ impl Shard {
 
     pub fn write_kubeconfig(&self, authority: &Authority, file: &Path) -> Result<()> {
         let server = format!("{}/clusters/root", self.server.url);
-        authority.write_kubeconfig(file, &server, &[("gateway", token_of("gateway"))])
+        Ok(authority.write_kubeconfig(file, &server, &[("gateway", token_of("gateway"))])?)
     }
 
     pub fn data(&self) -> MutexGuard<'_, Data> {

@@ -8,7 +8,7 @@ use axum::extract::{Path as Segments, State};
 use axum::{Router, body::Body, routing::get};
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Uri};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use serde_json::json;
 use tokio::{sync::watch, time::sleep};
 

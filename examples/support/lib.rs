@@ -1,11 +1,10 @@
 //! What the example programs share.
 
 pub mod manifest;
-pub mod serve;
+pub mod serving;
 pub mod targets;
 pub mod terminal;
 pub mod testing;
-pub mod tls;
 pub mod watch;
 
 #[cfg(doctest)]

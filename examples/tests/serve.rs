@@ -6,7 +6,8 @@ use std::{future::pending, net::SocketAddr, sync::Arc, time::Duration};
 use axum::{Router, body::Body, routing::get};
 use http::{Request, Version};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use kcp_examples::{serve::Listener, testing::DEADLINE, tls::Authority};
+use kcp_examples::testing::DEADLINE;
+use kcp_hyper::{Authority, Listener};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{Notify, oneshot};
 use tokio::{net::TcpStream, time::timeout};
@@ -58,7 +59,7 @@ async fn http2_is_served_after_a_client_that_spoke_no_tls() {
 #[tokio::test]
 async fn a_silent_client_is_cut_off_at_every_stage() {
     let authority = Authority::generate().unwrap();
-    let listener = bind(&authority).await.with_patience(Duration::from_millis(200));
+    let listener = bind(&authority).await.with_header_timeout(Duration::from_millis(200));
     let address = listener.address();
     tokio::spawn(listener.serve(Router::new(), pending()));
     // The default patience is 30 seconds.

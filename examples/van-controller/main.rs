@@ -8,7 +8,7 @@ mod statuses;
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use kcp_examples::{serve, terminal, watch::Source};
+use kcp_examples::{terminal, watch::Source};
 use kcp_van::{Kind, manifests};
 use serde_json::{Value, json};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -58,7 +58,7 @@ async fn run(kubeconfig: PathBuf) -> anyhow::Result<()> {
         Targets::new().with_default(LevelFilter::INFO).with_target("kube", LevelFilter::OFF);
     let log = fmt::layer().with_writer(std::io::stderr).with_ansi(false).with_target(false);
     tracing_subscriber::registry().with(log).with(filter).init();
-    let stop = serve::shutdown_signal()?;
+    let stop = kcp_hyper::shutdown_signal()?;
     let source = Source::from_kubeconfig(&kubeconfig).await?;
     // A write that is cut short is harmless: the next start compares every status again.
     tokio::select! {

@@ -1,6 +1,6 @@
 //! What the store does for mounts. How requests pass through them is tested with the proxy.
 
-use kcp_examples::{serve::Listener, tls::Authority};
+use kcp_hyper::{Authority, Listener};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -89,7 +89,7 @@ async fn an_owner_may_use_a_target_only_if_it_is_told_who_calls() {
     );
     let dir = tempfile::tempdir().unwrap();
     let ca = dir.path().join("ca.crt");
-    authority.write_certificate(&ca).unwrap();
+    std::fs::write(&ca, authority.pem()).unwrap();
     let ca = ca.to_str().unwrap();
     let server = Server::start(&[
         "--allow-target",

@@ -14,7 +14,7 @@ use http_body_util::BodyExt;
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use kcp_examples::testing::{ExampleServer, eventually_async};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use serde_json::{Value, json};
 
 /// A backend that answers with what it was sent.

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 use crate::common::{Caller, echo};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually, eventually_async};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -216,7 +216,7 @@ fn a_namespace_that_names_a_shard_is_served_there_for_those_who_may_enter() {
     let (kube, dir) = (kube(), TempDir::new().unwrap());
     block_on(async {
         let (authority, ca) = (Authority::generate().unwrap(), dir.path().join("shard.crt"));
-        authority.write_certificate(&ca).unwrap();
+        std::fs::write(&ca, authority.pem()).unwrap();
         let shard = echo(&authority).await;
         #[rustfmt::skip]
         apply(&kube.kubectl(), &[

@@ -6,7 +6,7 @@ use axum::{Router, body::Body};
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use kcp_examples::testing::{ExampleServer, example, run};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -45,7 +45,7 @@ fn token(gateway: &ExampleServer, user: &str) -> String {
 async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
     let (authority, dir) = (Authority::generate().unwrap(), TempDir::new().unwrap());
     let (backend, ca) = (echo(&authority).await, dir.path().join("backend.crt"));
-    authority.write_certificate(&ca).unwrap();
+    std::fs::write(&ca, authority.pem()).unwrap();
     let (core, registry) = ("core.kcp.io/v1alpha1", "clusterregistry.k8s.io/v1alpha1");
     let hidden = format!("{}/hidden", backend.url);
     let objects = [
@@ -184,7 +184,7 @@ async fn the_certificate_has_the_names_that_were_asked_for_and_its_key_is_privat
 /// A gateway with `router` mounted at `root:m`, and alice.
 async fn mounting(router: Router, dir: &Path) -> (Server, ExampleServer, Caller) {
     let (authority, ca) = (Authority::generate().unwrap(), dir.join("backend.crt"));
-    authority.write_certificate(&ca).unwrap();
+    std::fs::write(&ca, authority.pem()).unwrap();
     let backend = Server::start(&authority, router).await.unwrap();
     let mount = workspace("m", json!({"URL": backend.url, "mount": {}}));
     let gateway = start(dir, &[mount], &["--target-ca", ca.to_str().unwrap()]);

@@ -3,7 +3,7 @@
 use crate::common::shard::{EDGE_API, Shard, token_of};
 use crate::common::{Caller, echo, server::Health};
 use kcp_examples::testing::{ExampleServer, Process, example, run};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -4,8 +4,8 @@ use crate::common::{server, shard::Shard};
 use futures_util::stream::{BoxStream, StreamExt};
 use kcp_core::{WatchEvent, workspace::Workspace};
 use kcp_examples::testing::DEADLINE;
-use kcp_examples::tls::Authority;
 use kcp_examples::watch::{Kind, Source, Style, WatchError};
+use kcp_hyper::Authority;
 use serde_json::{Value, json};
 
 async fn start() -> (Shard, Source) {

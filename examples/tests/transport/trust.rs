@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use kcp_examples::testing::eventually_async;
-use kcp_examples::tls::Authority;
 use kcp_handlers::proxy::{Binding, ProxyLayer};
+use kcp_hyper::Authority;
 use kcp_hyper::{Transport, tls::MAX_CA_BUNDLE};
 
 use crate::backend::Backend;

@@ -3,7 +3,7 @@
 use std::{fs, sync::Arc};
 
 use kcp_examples::testing::{DEADLINE, ExampleServer, eventually_async};
-use kcp_examples::tls::Authority;
+use kcp_hyper::Authority;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use rustls::{ClientConfig, RootCertStore};
 use serde_json::{Value, json};

@@ -9,7 +9,7 @@ use std::{
 
 use axum::response::{IntoResponse, Redirect};
 use kcp_examples::testing::{example, run};
-use kcp_examples::{serve::Listener, tls::Authority};
+use kcp_hyper::{Authority, Listener};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -28,7 +28,7 @@ impl World {
     fn new() -> Self {
         let (runtime, dir) = (Runtime::new().unwrap(), TempDir::new().unwrap());
         let authority = Authority::generate().unwrap();
-        authority.write_certificate(&dir.path().join("ca.crt")).unwrap();
+        std::fs::write(dir.path().join("ca.crt"), authority.pem()).unwrap();
         let serve = |router: axum::Router| {
             let listener = Listener::bind(([127, 0, 0, 1], 0).into(), &authority);
             let listener = runtime.block_on(listener).unwrap();

@@ -88,17 +88,6 @@ impl Authority {
         tls::client_config(Some(self.0.bundle.as_bytes()), None)
     }
 
-    /// Writes a kubeconfig for `server` that only its owner can read, with a context for each user's
-    /// name and token. The first is current.
-    pub fn write_kubeconfig(
-        &self,
-        path: impl AsRef<Path>,
-        server: &str,
-        users: &[(impl AsRef<str>, impl AsRef<str>)],
-    ) -> Result<(), Error> {
-        folder::replace(path.as_ref(), &kubeconfig::render(server, &self.ca_bundle(), users))
-    }
-
     pub(crate) fn resolver(&self, mut hosts: Vec<String>) -> Result<Arc<dyn ResolvesServerCert>> {
         hosts.sort_unstable();
         hosts.dedup();

@@ -1,11 +1,12 @@
-use std::{fmt, path::Path, sync::Arc};
+use std::path::{Path, PathBuf};
+use std::{fmt, sync::Arc};
 
 use rustls::ServerConfig;
 use rustls::server::{ClientHello, ResolvesServerCert};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::CertifiedKey;
 
 use super::peer::ProofOfKey;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::reload::Reloading;
 use crate::tls::{self, pem};
 
@@ -15,34 +16,33 @@ pub struct ServingCertificate(pub(crate) Source);
 
 #[derive(Clone)]
 pub(crate) enum Source {
-    Given(Arc<dyn ResolvesServerCert>),
+    /// The chain's file is kept for kubeconfigs.
+    Files(
+        #[cfg_attr(not(feature = "authority"), expect(dead_code))] PathBuf,
+        Arc<Reloading<Arc<CertifiedKey>>>,
+    ),
     /// It is issued once the listener's address is known.
     #[cfg(feature = "authority")]
     Issued(crate::Authority, Vec<String>),
 }
 
 impl ServingCertificate {
-    /// A certificate chain, leaf first, and the leaf's private key.
-    pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, Error> {
-        let key = pem::certified_key(chain, key).context("bad serving certificate")?;
-        Ok(Self(Source::Given(Arc::new(SingleCertAndKey::from(key)))))
-    }
-
-    /// The same from files, which may be replaced: a second later, new connections get the new
-    /// certificate. While the two do not belong together, the last pair that did is used.
+    /// A certificate chain, leaf first, and the leaf's private key, from PEM files. They may be
+    /// replaced: a second later, new connections get the new certificate. While the two do not
+    /// belong together, the last pair that did is used.
     pub fn from_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, Error> {
         let files = [chain.as_ref().to_owned(), key.as_ref().to_owned()];
         let key = Reloading::new(files.to_vec(), move |contents| {
             pem::certified_key_of(&files, contents).map(Arc::new)
         })?;
-        Ok(Self(Source::Given(Arc::new(key))))
+        Ok(Self(Source::Files(chain.as_ref().to_owned(), Arc::new(key))))
     }
 
     /// Settings for a listener that clients reach at `host`.
     #[cfg_attr(not(feature = "authority"), expect(unused_variables))]
     pub(super) fn server_config(self, host: String) -> Result<ServerConfig> {
-        let resolver = match self.0 {
-            Source::Given(resolver) => resolver,
+        let resolver: Arc<dyn ResolvesServerCert> = match self.0 {
+            Source::Files(_, key) => key,
             #[cfg(feature = "authority")]
             Source::Issued(authority, hosts) => authority.resolver([hosts, vec![host]].concat())?,
         };
