@@ -21,6 +21,27 @@ pub enum WatchEvent<T> {
 }
 
 impl<T> WatchEvent<T> {
+    /// The object and its cluster, if the event has one.
+    pub fn object(&self) -> Option<(&ClusterName, &T)> {
+        match self {
+            Self::Apply(cluster, object)
+            | Self::Delete(cluster, object)
+            | Self::RelistApply(cluster, object) => Some((cluster, object)),
+            Self::RelistStart | Self::RelistDone => None,
+        }
+    }
+
+    /// The same event, with its object borrowed.
+    pub fn as_ref(&self) -> WatchEvent<&T> {
+        match self {
+            Self::Apply(cluster, object) => WatchEvent::Apply(cluster.clone(), object),
+            Self::Delete(cluster, object) => WatchEvent::Delete(cluster.clone(), object),
+            Self::RelistStart => WatchEvent::RelistStart,
+            Self::RelistApply(cluster, object) => WatchEvent::RelistApply(cluster.clone(), object),
+            Self::RelistDone => WatchEvent::RelistDone,
+        }
+    }
+
     /// Converts the object, if the event has one.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> WatchEvent<U> {
         match self {

@@ -41,8 +41,10 @@ fn change(writer: &mut IndexWriter, change: Change, numbers: impl Iterator<Item 
         }
     }
     for number in numbers {
-        writer.apply(event(change, (cluster(number), LogicalCluster::local())));
-        writer.apply(event(change, child(number)));
+        let (parent, workspace) = child(number);
+        let owned = LogicalCluster::local().with_owner(&parent, &workspace);
+        writer.apply(event(change, (cluster(number), owned)));
+        writer.apply(event(change, (parent, workspace)));
     }
 }
 
@@ -207,4 +209,48 @@ fn readers_see_no_gap_while_a_cluster_moves_and_shards_change_and_go() {
         writer.apply(Apply(cluster(0), shard(round + 1, "two")));
     });
     assert_eq!(refusals, 0);
+}
+
+#[test]
+fn readers_see_no_gap_while_a_cluster_and_its_workspaces_move_between_sources() {
+    let mut writer = with_root();
+    change(&mut writer, Change::Add, [1, 11].into_iter());
+    for shard in ["a", "b"] {
+        writer.apply(Apply(cluster(0), Shard::new(shard, format!("https://{shard}.example.com"))));
+    }
+    let arrive = |writer: &mut IndexWriter, shard| {
+        writer.apply_from(shard, Apply(cluster(1), LogicalCluster::local()));
+        writer.apply_from(shard, Apply(cluster(1), child(11).1));
+    };
+    arrive(&mut writer, "b");
+    writer.apply(Delete(cluster(1), LogicalCluster::local()));
+    writer.apply(Delete(cluster(1), child(11).1));
+    let refusals = refusals_beside(writer, "root:w1:w11", 2000, |writer, round| {
+        let (to, from) = if round % 2 == 0 { ("a", "b") } else { ("b", "a") };
+        arrive(writer, to);
+        writer.apply_from(from, Delete(cluster(1), LogicalCluster::local()));
+        [RelistStart, RelistDone]
+            .into_iter()
+            .for_each(|it| writer.apply_from::<Workspace>(from, it));
+    });
+    assert_eq!(refusals, 0);
+}
+
+#[test]
+fn a_ca_bundle_that_many_workspaces_name_is_held_once_and_freed_with_the_last() {
+    const SIZE: i64 = 1 << 20;
+    let (mut writer, bundle) = (with_root(), "QUJD".repeat(SIZE as usize / 4));
+    let mount = |number| {
+        let mut workspace = Workspace::new(format!("m{number}"));
+        workspace.spec.mount = Some(Default::default());
+        workspace.spec.url = Some("https://example.com".into());
+        workspace.spec.ca_bundle = Some(bundle.as_str().into());
+        workspace
+    };
+    let mut held = measure(|| (0..500).for_each(|n| writer.apply(Apply(cluster(0), mount(n)))));
+    assert!((SIZE / 2..3 * SIZE).contains(&held.bytes_current), "{held:?}");
+    held += measure(|| {
+        [RelistStart, RelistDone].into_iter().for_each(|e| writer.apply::<Workspace>(e))
+    });
+    assert!(held.bytes_current < SIZE / 2, "{held:?}");
 }

@@ -1,6 +1,6 @@
 use super::User;
-use crate::resolve::WorkspaceRef;
 use crate::workspace::TenancyApi;
+use crate::workspace::WorkspaceRef;
 use crate::{ClusterName, Identity, RequestInfo, Verb};
 
 /// Where a request would act. It is never the path that the client typed.

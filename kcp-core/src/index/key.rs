@@ -22,7 +22,7 @@ pub(super) fn secret_hasher() -> SecretHasher {
 }
 
 /// A Workspace's parent and name.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ChildKey(pub(super) ClusterName, pub(super) SmolStr);
 
 /// A [`ChildKey`], borrowed.

@@ -1,3 +1,4 @@
+use crate::WatchEvent;
 use crate::workspace::{LogicalCluster, Shard, Workspace};
 
 /// A kind that the index holds: [`Shard`], [`LogicalCluster`] or [`Workspace`], or a reference to one.
@@ -8,12 +9,12 @@ pub trait Indexed: Sealed {}
 impl<T: Sealed> Indexed for T {}
 
 // These three are `pub` only so that `Indexed` may name them; their module is private.
-pub trait Sealed {
+pub trait Sealed: Sized {
     #[doc(hidden)]
     const KIND: Kind;
 
     #[doc(hidden)]
-    fn object(&self) -> Object<'_>;
+    fn event(event: WatchEvent<&Self>) -> Event<'_>;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -23,11 +24,11 @@ pub enum Kind {
     Workspace,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Object<'a> {
-    Shard(&'a Shard),
-    LogicalCluster(&'a LogicalCluster),
-    Workspace(&'a Workspace),
+#[derive(Debug)]
+pub enum Event<'a> {
+    Shard(WatchEvent<&'a Shard>),
+    LogicalCluster(WatchEvent<&'a LogicalCluster>),
+    Workspace(WatchEvent<&'a Workspace>),
 }
 
 impl Kind {
@@ -44,8 +45,8 @@ macro_rules! indexed {
         impl Sealed for $kind {
             const KIND: Kind = Kind::$kind;
 
-            fn object(&self) -> Object<'_> {
-                Object::$kind(self)
+            fn event(event: WatchEvent<&Self>) -> Event<'_> {
+                Event::$kind(event)
             }
         }
     )*};
@@ -55,7 +56,7 @@ indexed!(Shard, LogicalCluster, Workspace);
 impl<T: Sealed> Sealed for &T {
     const KIND: Kind = T::KIND;
 
-    fn object(&self) -> Object<'_> {
-        T::object(self)
+    fn event(event: WatchEvent<&Self>) -> Event<'_> {
+        T::event(event.map(|object| *object))
     }
 }

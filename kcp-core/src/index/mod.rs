@@ -27,13 +27,12 @@
 //! # Ok::<(), kcp_core::BoxError>(())
 //! ```
 
-mod branches;
 mod key;
 mod kind;
-mod placement;
 mod reader;
+mod rows;
+mod sources;
 mod table;
-mod workspaces;
 mod writer;
 
 pub use kind::Indexed;

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Time;
 use crate::wire::{UnknownFields, empty_as_none, null_as_default};
@@ -33,10 +33,10 @@ pub struct ObjectMeta {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_timestamp: Option<Time>,
     /// What label selectors match.
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "strings", skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
     /// Free-form notes.
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "strings", skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
     /// All other fields.
     #[serde(flatten)]
@@ -68,4 +68,10 @@ impl ObjectMeta {
     pub fn set_cluster(&mut self, cluster: &ClusterName) {
         self.annotations.insert(Self::CLUSTER_ANNOTATION.to_owned(), cluster.to_string());
     }
+}
+
+/// A key with no value, which YAML reads as `null`, has the value `""`, as on kube-apiserver.
+fn strings<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let pairs: BTreeMap<String, Option<String>> = null_as_default(from)?;
+    Ok(pairs.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect())
 }

@@ -1,12 +1,10 @@
 use std::sync::Arc;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use bytes::Bytes;
-
 use super::target::local_workspace;
-use super::{TargetError, TargetUrl};
+use super::{TargetError, TargetUrl, Unroutable};
 use crate::workspace::{
-    Mount, MountType, Phase, PickedResource, Workspace, WorkspaceSpec, WorkspaceStatus,
+    CaBundle, Mount, MountType, Phase, PickedResource, Workspace, WorkspaceSpec, WorkspaceStatus,
+    shorten,
 };
 use crate::{ClusterName, Quoted, WorkspacePath};
 
@@ -16,43 +14,52 @@ pub struct WorkspaceEntry(pub(super) Entry);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Entry {
-    /// It leads nowhere yet.
-    Unscheduled,
     Cluster(ClusterName),
     /// The rare cases are behind a pointer, so that a million plain entries stay small.
     Special(Arc<Special>),
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Special {
-    /// `cluster` is set unless this is a mount.
-    Unavailable {
-        reason: Arc<str>,
-        cluster: Option<ClusterName>,
-    },
+pub(super) struct Special {
+    /// `spec.cluster`, which a workspace keeps when it becomes a mount.
+    pub(super) cluster: Option<ClusterName>,
+    /// The resources that do not belong in that cluster, whether or not their target can be reached.
+    pub(super) picks: Option<Arc<[PickedResource]>>,
+    pub(super) leads: Leads,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Leads {
+    Unscheduled,
+    Unavailable { reason: Arc<str>, is_mount: bool },
     Link(WorkspacePath),
     Proxy(Backend),
     Redirect(Destination),
-    Picked(Picked),
+}
+
+impl Special {
+    /// Where its picked resources go.
+    pub(super) fn backend(&self) -> Result<&Backend, Unroutable> {
+        match &self.leads {
+            Leads::Proxy(backend) => Ok(backend),
+            Leads::Unavailable { reason, .. } => {
+                Err(Unroutable::Unavailable { reason: Arc::clone(reason) })
+            }
+            Leads::Unscheduled | Leads::Link(_) | Leads::Redirect(_) => Err(Unroutable::Unknown),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Backend {
     pub(super) url: TargetUrl,
-    pub(super) ca_bundle: Option<Bytes>,
+    pub(super) ca_bundle: Option<CaBundle>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Destination {
     Local(WorkspacePath),
     External(TargetUrl),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Picked {
-    pub(super) cluster: ClusterName,
-    pub(super) backend: Backend,
-    pub(super) resources: Arc<[PickedResource]>,
 }
 
 impl WorkspaceEntry {
@@ -67,28 +74,43 @@ impl WorkspaceEntry {
     pub fn as_plain(&self) -> Option<&ClusterName> {
         match &self.0 {
             Entry::Cluster(cluster) => Some(cluster),
-            Entry::Unscheduled | Entry::Special(_) => None,
+            Entry::Special(_) => None,
+        }
+    }
+
+    /// Its `spec.cluster`, whether or not a path leads there.
+    pub fn own_cluster(&self) -> Option<&ClusterName> {
+        match &self.0 {
+            Entry::Cluster(cluster) => Some(cluster),
+            Entry::Special(special) => special.cluster.as_ref(),
         }
     }
 }
 
 /// Never fails: a mount that is malformed is unavailable, with the fault as its reason.
 impl From<&Workspace> for WorkspaceEntry {
-    fn from(Workspace { spec, status, .. }: &Workspace) -> Self {
-        let special = match (&status.phase, &spec.mount) {
-            (Some(Phase::Scheduling), _) => return Self(Entry::Unscheduled),
-            (Some(Phase::Unavailable), mount) => Special::Unavailable {
-                reason: why_unavailable(status).into(),
-                cluster: spec.cluster.clone().filter(|_| mount.is_none()),
-            },
-            (_, None) => {
-                return Self(spec.cluster.clone().map_or(Entry::Unscheduled, Entry::Cluster));
-            }
-            (_, Some(mount)) => read_mount(spec, mount).unwrap_or_else(|fault| {
-                Special::Unavailable { reason: fault.0.into(), cluster: None }
-            }),
+    fn from(workspace: &Workspace) -> Self {
+        let Workspace { spec, status, .. } = workspace;
+        let unavailable = |reason: &str| Leads::Unavailable {
+            reason: shorten(reason).into(),
+            is_mount: spec.mount.is_some(),
         };
-        Self(Entry::Special(Arc::new(special)))
+        let leads = match (&status.phase, &spec.mount, &spec.cluster) {
+            (Some(Phase::Scheduling), ..) => Leads::Unscheduled,
+            (Some(Phase::Unavailable), ..) => unavailable(&why_unavailable(status)),
+            _ if workspace.has_lost_its_mount() => unavailable(&why_unavailable(status)),
+            (_, None, Some(cluster)) => return Self::ready(cluster.clone()),
+            (_, None, None) => Leads::Unscheduled,
+            (_, Some(mount), _) => read_mount(spec, mount).unwrap_or_else(|it| unavailable(&it.0)),
+        };
+        let picks = spec.mount.as_ref().and_then(|mount| mount.resources.as_ref()).map(|picks| {
+            let bare = |pick: &PickedResource| PickedResource {
+                version: pick.version.clone(),
+                ..PickedResource::new(&pick.group, &pick.resource)
+            };
+            picks.iter().map(bare).collect()
+        });
+        Self(Entry::Special(Arc::new(Special { cluster: spec.cluster.clone(), picks, leads })))
     }
 }
 
@@ -103,7 +125,7 @@ fn why_unavailable(status: &WorkspaceStatus) -> String {
     }
 }
 
-fn read_mount(spec: &WorkspaceSpec, mount: &Mount) -> Result<Special, TargetError> {
+fn read_mount(spec: &WorkspaceSpec, mount: &Mount) -> Result<Leads, TargetError> {
     let invalid = |fault: &str| TargetError(fault.to_owned());
     let url = spec.url.as_deref().ok_or_else(|| invalid("the mount has no target in spec.URL"))?;
     let not_a_workspace = || TargetError::new(url, "is not /clusters/<path>");
@@ -115,19 +137,15 @@ fn read_mount(spec: &WorkspaceSpec, mount: &Mount) -> Result<Special, TargetErro
         false => Err(TargetError::new(url, "is neither /clusters/<path> nor an https URL")),
     };
     Ok(match (mount.mount_type(), &mount.resources) {
-        (MountType::Proxy, None) => Special::Proxy(backend()?),
-        (MountType::Proxy, Some(resources)) => Special::Picked(Picked {
-            cluster: spec.cluster.clone().ok_or_else(|| {
-                invalid("spec.mount.resources needs spec.cluster to serve the rest")
-            })?,
-            backend: backend()?,
-            resources: resources.as_slice().into(),
-        }),
-        (MountType::LogicalCluster, None) => Special::Link(match destination()? {
+        (MountType::Proxy, Some(_)) if spec.cluster.is_none() => {
+            return Err(invalid("spec.mount.resources needs spec.cluster to serve the rest"));
+        }
+        (MountType::Proxy, _) => Leads::Proxy(backend()?),
+        (MountType::LogicalCluster, None) => Leads::Link(match destination()? {
             Destination::Local(path) => path,
             Destination::External(url) => url.workspace().ok_or_else(not_a_workspace)?,
         }),
-        (MountType::Redirect, None) => Special::Redirect(destination()?),
+        (MountType::Redirect, None) => Leads::Redirect(destination()?),
         (MountType::LogicalCluster | MountType::Redirect, Some(_)) => {
             return Err(invalid("spec.mount.resources works only with type Proxy"));
         }
@@ -140,14 +158,11 @@ fn read_mount(spec: &WorkspaceSpec, mount: &Mount) -> Result<Special, TargetErro
     })
 }
 
-fn read_ca_bundle(spec: &WorkspaceSpec) -> Result<Option<Bytes>, TargetError> {
-    let Some(text) = &spec.ca_bundle else {
-        return Ok(None);
-    };
-    // `base64` on the command line wraps its output.
-    let pem = STANDARD
-        .decode(text.split_ascii_whitespace().collect::<String>())
-        .map_err(|_| TargetError("spec.caBundle is not base 64".to_owned()))?;
-    // Shared from the start, so that the first clone does not allocate.
-    Ok(Some(Bytes::from_owner(pem)))
+fn read_ca_bundle(spec: &WorkspaceSpec) -> Result<Option<CaBundle>, TargetError> {
+    match &spec.ca_bundle {
+        Some(bundle) if bundle.pem().is_none() => {
+            Err(TargetError("spec.caBundle is not base 64".to_owned()))
+        }
+        bundle => Ok(bundle.clone()),
+    }
 }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use super::{TargetUrl, WorkspaceEntry};
+use super::{ClusterEntry, TargetUrl, WorkspaceEntry};
+use crate::change::Announcer;
 use crate::{ClusterName, WorkspacePath};
 
 /// Where a logical cluster is served.
@@ -34,9 +35,18 @@ impl<'s> Shortcut<'s> {
 }
 
 /// The workspace tree, as resolution reads it. Every answer must come from memory, without blocking.
+///
+/// A lookup that wraps another forwards every method, the provided ones too.
 pub trait Lookup: Send + Sync {
     /// Where the cluster is served, if it exists.
     fn cluster(&self, name: &ClusterName) -> Option<Placement>;
+
+    /// The same, with what the cluster's LogicalCluster says. By default it can be entered, and has
+    /// no owner whose picked resources would apply to a request by the cluster's name.
+    #[inline]
+    fn cluster_entry(&self, name: &ClusterName) -> Option<ClusterEntry> {
+        self.cluster(name).map(ClusterEntry::new)
+    }
 
     /// The Workspace called `name` in the cluster `parent`, if there is one.
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry>;
@@ -46,7 +56,8 @@ pub trait Lookup: Send + Sync {
     /// mount.
     ///
     /// It may answer only if every Workspace on the way is [plain](WorkspaceEntry::as_plain) and every
-    /// cluster on the way exists. `None` is always right: the path is then walked.
+    /// cluster on the way exists. The path may end only in a cluster that can be entered and has no
+    /// other owner. `None` is always right: the path is then walked.
     fn shortcut<'s>(&self, start: &ClusterName, segments: &'s str) -> Option<Shortcut<'s>> {
         let _ = (start, segments);
         None
@@ -63,6 +74,12 @@ pub trait Lookup: Send + Sync {
     fn path_is_name(&self) -> bool {
         false
     }
+
+    /// Where it announces [`Topic::cluster`](crate::change::Topic::cluster) when a cluster's answer
+    /// changes, and [`Topic::object`](crate::change::Topic::object) when a Workspace's does.
+    fn announcer(&self) -> Option<&Announcer> {
+        None
+    }
 }
 
 macro_rules! forward_lookup {
@@ -71,6 +88,11 @@ macro_rules! forward_lookup {
             #[inline]
             fn cluster(&self, name: &ClusterName) -> Option<Placement> {
                 L::cluster(self, name)
+            }
+
+            #[inline]
+            fn cluster_entry(&self, name: &ClusterName) -> Option<ClusterEntry> {
+                L::cluster_entry(self, name)
             }
 
             #[inline]
@@ -91,6 +113,10 @@ macro_rules! forward_lookup {
             #[inline]
             fn path_is_name(&self) -> bool {
                 L::path_is_name(self)
+            }
+
+            fn announcer(&self) -> Option<&Announcer> {
+                L::announcer(self)
             }
         }
     };

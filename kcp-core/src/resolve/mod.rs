@@ -26,6 +26,7 @@
 //! # Ok::<(), kcp_core::BoxError>(())
 //! ```
 
+mod cluster;
 mod entry;
 mod lookup;
 mod policy;
@@ -33,13 +34,19 @@ mod resolution;
 mod resolver;
 mod route;
 mod target;
+mod trace;
 mod walk;
 
+pub use crate::workspace::WorkspaceRef;
+#[cfg(feature = "index")]
+pub(crate) use cluster::Access;
+pub use cluster::ClusterEntry;
 pub use entry::WorkspaceEntry;
 pub use lookup::{Lookup, PathIsName, Placement, Shortcut};
 pub use policy::{HostPattern, TargetPolicy};
-pub use resolution::{PickedDiscovery, Resolution, WorkspaceRef};
+pub use resolution::{PickedDiscovery, Resolution};
 pub use resolver::{Explanation, Resolver};
 pub use route::{Forward, Redirect, ResolvedCluster, Route, Unroutable};
 pub use target::{TargetError, TargetUrl};
-pub use walk::{MAX_LINKS, Step};
+pub use trace::Step;
+pub use walk::MAX_LINKS;

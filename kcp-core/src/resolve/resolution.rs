@@ -1,42 +1,11 @@
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
-use smol_str::SmolStr;
 
-use super::{Forward, Route, Unroutable};
+use super::{Forward, Route, Unroutable, WorkspaceRef};
 use crate::ClusterName;
 use crate::auth::Scope;
 use crate::workspace::PickedResource;
-
-/// Names a Workspace object: the cluster that holds it, and its name there.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct WorkspaceRef {
-    parent: ClusterName,
-    name: SmolStr,
-}
-
-impl WorkspaceRef {
-    /// The Workspace called `name` in `parent`.
-    pub fn new(parent: ClusterName, name: &str) -> Self {
-        Self { parent, name: name.into() }
-    }
-
-    /// The cluster that holds the object.
-    pub fn parent(&self) -> &ClusterName {
-        &self.parent
-    }
-
-    /// The object's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-}
-
-impl fmt::Display for WorkspaceRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.parent, self.name)
-    }
-}
 
 /// A [`Route`], and what the caller must be allowed before it is acted on or revealed.
 ///
@@ -46,7 +15,7 @@ impl fmt::Display for WorkspaceRef {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resolution {
     pub(super) route: Route,
-    /// Only for a refusal; the other routes name their mount themselves.
+    /// The gates of a refusal, or the loop ahead of a redirect. Other routes name their mount themselves.
     pub(super) gates: SmallVec<[WorkspaceRef; 1]>,
     /// Only for a refusal that concerns one existing cluster.
     pub(super) cluster: Option<ClusterName>,
@@ -85,6 +54,16 @@ impl Resolution {
             Route::Redirect(redirect) => std::slice::from_ref(redirect.mount()),
             Route::Serve(_) | Route::Wildcard | Route::Refuse(_) => &self.gates,
         }
+    }
+
+    /// Set if this is a redirect that leads into a loop, to the Workspaces that form it.
+    ///
+    /// Only a caller who may `get` all of them is to be told [`Unroutable::Loop`]. Any other gets the
+    /// redirect, as it would if there were nothing at its end.
+    #[inline]
+    pub fn loop_ahead(&self) -> Option<&[WorkspaceRef]> {
+        let is_redirect = matches!(self.route, Route::Redirect(_));
+        (is_redirect && !self.gates.is_empty()).then_some(&self.gates)
     }
 
     /// Where the request itself is to be authorized.

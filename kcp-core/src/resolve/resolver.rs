@@ -1,14 +1,18 @@
 #![allow(clippy::result_large_err, reason = "boxing a refusal would make resolution allocate")]
 
+use std::sync::Arc;
+
 use smol_str::SmolStr;
 
-use super::entry::{Backend, Destination, Picked};
+use super::entry::{Backend, Destination};
 use super::route::Via;
-use super::walk::{Exit, Inside, Position, Trace, Walk, extend};
+use super::trace::Trace;
+use super::walk::{Exit, Inside, Picker, Position, Walk, extend};
 use super::{
     Forward, Lookup, PathIsName, PickedDiscovery, Placement, Redirect, Resolution, ResolvedCluster,
-    Route, Step, TargetError, TargetPolicy, Unroutable, WorkspaceRef,
+    Route, Step, TargetError, TargetPolicy, TargetUrl, Unroutable, WorkspaceRef,
 };
+use crate::change::Subscription;
 use crate::workspace::PickedResource;
 use crate::{ClusterName, RequestInfo, RequestedCluster, Verb, WorkspacePath};
 
@@ -17,6 +21,7 @@ use crate::{ClusterName, RequestInfo, RequestedCluster, Verb, WorkspacePath};
 pub struct Resolver<L> {
     lookup: L,
     policy: TargetPolicy,
+    services: Option<TargetUrl>,
 }
 
 /// What [`Resolver::explain`] gives.
@@ -39,13 +44,21 @@ impl Resolver<PathIsName> {
 impl<L: Lookup> Resolver<L> {
     /// A resolver over `lookup` that lets no mount leave this server.
     pub fn new(lookup: L) -> Self {
-        Self { lookup, policy: TargetPolicy::new() }
+        Self { lookup, policy: TargetPolicy::new(), services: None }
     }
 
     /// Sets which targets mounts may name.
     #[must_use]
     pub fn with_policy(mut self, policy: TargetPolicy) -> Self {
         self.policy = policy;
+        self
+    }
+
+    /// Sends root's `/services/…`, where kcp serves virtual workspaces, to `shard` with no
+    /// `/clusters/` prefix. Such a request is authorized in root.
+    #[must_use]
+    pub fn with_services(mut self, shard: TargetUrl) -> Self {
+        self.services = Some(shard);
         self
     }
 
@@ -67,6 +80,19 @@ impl<L: Lookup> Resolver<L> {
         Explanation { resolution: self.decide(cluster, request, &mut steps), steps }
     }
 
+    /// Follows every cluster and Workspace that this request's resolution reads, if the lookup
+    /// [announces](Lookup::announcer) its changes. Resolve after this call, so that none is missed.
+    pub fn subscribe(
+        &self,
+        cluster: &RequestedCluster,
+        request: &RequestInfo,
+        subscription: &mut Subscription,
+    ) {
+        if let Some(announcer) = self.lookup.announcer() {
+            self.decide(cluster, request, &mut (announcer, subscription));
+        }
+    }
+
     #[inline]
     fn decide(
         &self,
@@ -84,7 +110,7 @@ impl<L: Lookup> Resolver<L> {
         }
         let mut walk = Walk::new(&self.lookup, trace);
         let decided = match walk.path(path, false) {
-            Ok(Position::Cluster(inside)) => self.enter(inside, request, walk.trace),
+            Ok(Position::Cluster(inside)) => self.enter(inside, request, &mut walk),
             Ok(Position::Mount { workspace, exit: Exit::Proxy(backend), below }) => self
                 .proxy(workspace, backend, below, request)
                 .map(|forward| Resolution::new(Route::Proxy(forward))),
@@ -102,45 +128,80 @@ impl<L: Lookup> Resolver<L> {
     #[inline]
     fn enter(
         &self,
-        inside: Inside,
+        Inside { name, cluster, picker }: Inside,
         request: &RequestInfo,
-        trace: &mut impl Trace,
+        walk: &mut Walk<'_, L, impl Trace>,
     ) -> Result<Resolution, Resolution> {
-        let mut discovery = None;
-        if let Some((workspace, Picked { backend, resources, .. })) = inside.picked {
-            let (group, version, resource) =
-                (request.api_group(), request.api_version(), request.resource());
-            if request.is_resource_request()
-                && resources.iter().any(|picked| picked.matches(group, version, resource))
-            {
-                trace.note(format_args!(
-                    "{} is one of the picked resources",
-                    resource.escape_debug()
-                ));
-                let forward = self.proxy(workspace, backend, SmolStr::default(), request)?;
-                return Ok(Resolution::new(Route::Proxy(forward)));
-            }
-            if discovers(request, &resources) {
-                // A target that may not be dialled must not hide the workspace's own resources.
-                let forward = self.proxy(workspace, backend, SmolStr::default(), request).ok();
-                discovery = forward.map(|forward| PickedDiscovery { forward, resources });
-            }
+        // The owner's picks hold on every way in. Any other Workspace's hold only on its own path, and
+        // learn nothing from the cluster that it names.
+        let owner = cluster.as_ref().and_then(|cluster| cluster.owner.as_ref());
+        let (owner, other) = match picker {
+            Some(picker) if Some(&picker.0) == owner => (Some(picker), None),
+            other => (owner.and_then(|owner| walk.picker(owner, &name)), other),
+        };
+        if let Some(picked) = other.as_ref().and_then(|it| self.pick(it, request, walk.trace)) {
+            return picked;
         }
-        let route = match inside.placement {
-            Placement::Local => {
-                trace.note(format_args!("cluster {} is served here", inside.name));
-                Route::Serve(ResolvedCluster(inside.name))
+        let cluster = cluster.ok_or_else(|| walk.no_cluster(&name))?;
+        if let Err(why) = cluster.access.check(request) {
+            walk.trace.note(format_args!("cluster {name} {why}"));
+            return Err(Resolution::refuse(why, None, Some(name)));
+        }
+        if let Some(picked) = owner.as_ref().and_then(|it| self.pick(it, request, walk.trace)) {
+            return picked;
+        }
+        let discovery = other.or(owner).and_then(|picker| self.discovery(picker, request));
+
+        let (url, via) = match (&self.services, cluster.placement) {
+            (Some(url), _) if name == "root" && request.path().starts_with("/services/") => {
+                walk.trace.note(format_args!("virtual workspaces are on the shard at {url}"));
+                (url.clone(), Via::Services as fn(_) -> _)
             }
-            Placement::Shard(url) => {
-                trace.note(format_args!("cluster {} is on the shard at {url}", inside.name));
-                check_leaving(self.policy.check_shard(&url), request, None, Some(&inside.name))?;
-                Route::Proxy(Forward {
-                    backend: Backend { url, ca_bundle: None },
-                    via: Via::Shard(inside.name),
-                })
+            (_, Placement::Shard(url)) => {
+                walk.trace.note(format_args!("cluster {name} is on the shard at {url}"));
+                (url, Via::Shard as fn(_) -> _)
+            }
+            (_, Placement::Local) => {
+                walk.trace.note(format_args!("cluster {name} is served here"));
+                let route = Route::Serve(ResolvedCluster(name));
+                return Ok(Resolution { discovery, ..Resolution::new(route) });
             }
         };
-        Ok(Resolution { discovery, ..Resolution::new(route) })
+        check_leaving(self.policy.check_shard(&url), request, None, Some(&name))?;
+        let forward = Forward { backend: Backend { url, ca_bundle: None }, via: via(name) };
+        Ok(Resolution { discovery, ..Resolution::new(Route::Proxy(forward)) })
+    }
+
+    /// The outcome of a request for one of the picked resources.
+    fn pick(
+        &self,
+        (workspace, special): &Picker,
+        request: &RequestInfo,
+        trace: &mut impl Trace,
+    ) -> Option<Result<Resolution, Resolution>> {
+        let (group, version, resource) =
+            (request.api_group(), request.api_version(), request.resource());
+        let is_picked =
+            special.picks.as_ref()?.iter().any(|it| it.matches(group, version, resource));
+        (request.is_resource_request() && is_picked).then(|| {
+            trace.note(format_args!("{} is one of the picked resources", resource.escape_debug()));
+            let refuse = |why| Resolution::refuse(why, Some(workspace.clone()), None);
+            let backend = special.backend().map_err(refuse)?.clone();
+            let forward = self.proxy(workspace.clone(), backend, SmolStr::default(), request)?;
+            Ok(Resolution::new(Route::Proxy(forward)))
+        })
+    }
+
+    /// A target that may not be dialled must not hide the workspace's own resources.
+    fn discovery(
+        &self,
+        (workspace, special): Picker,
+        request: &RequestInfo,
+    ) -> Option<PickedDiscovery> {
+        let resources = special.picks.as_ref().filter(|picks| discovers(request, picks))?;
+        let backend = special.backend().ok()?.clone();
+        let forward = self.proxy(workspace, backend, SmolStr::default(), request).ok()?;
+        Some(PickedDiscovery { forward, resources: Arc::clone(resources) })
     }
 
     fn proxy(
@@ -160,15 +221,15 @@ impl<L: Lookup> Resolver<L> {
         request: &RequestInfo,
         mut walk: Walk<'_, L, ()>,
     ) -> Result<Resolution, Resolution> {
-        let allowed = match &redirect.destination {
-            Destination::External(url) => self.policy.check_redirect(url),
+        let (allowed, chain) = match &redirect.destination {
+            Destination::External(url) => (self.policy.check_redirect(url), Ok(())),
             Destination::Local(path) => {
-                check_chain(&mut walk, &redirect.workspace, path, &redirect.below)?;
-                Ok(())
+                (Ok(()), check_chain(&mut walk, &redirect.workspace, path, &redirect.below))
             }
         };
         check_leaving(allowed, request, Some(&redirect.workspace), None)?;
-        Ok(Resolution::new(Route::Redirect(redirect)))
+        let gates = chain.err().map(|found| found.gates).unwrap_or_default();
+        Ok(Resolution { gates, ..Resolution::new(Route::Redirect(redirect)) })
     }
 }
 

@@ -60,6 +60,8 @@ pub struct Forward {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Via {
     Shard(ClusterName),
+    /// The root shard, with no `/clusters/` prefix. It holds the name `root`.
+    Services(ClusterName),
     /// `below` holds the segments under the mount, each after a `:`.
     Mount {
         workspace: WorkspaceRef,
@@ -75,13 +77,13 @@ impl Forward {
 
     /// The PEM certificates that the mount wants its target verified with.
     pub fn ca_bundle(&self) -> Option<&Bytes> {
-        self.backend.ca_bundle.as_ref()
+        self.backend.ca_bundle.as_ref()?.pem()
     }
 
     /// The mounted Workspace; `None` for a shard.
     pub fn mount(&self) -> Option<&WorkspaceRef> {
         match &self.via {
-            Via::Shard(_) => None,
+            Via::Shard(_) | Via::Services(_) => None,
             Via::Mount { workspace, .. } => Some(workspace),
         }
     }
@@ -89,7 +91,7 @@ impl Forward {
     /// The cluster on the shard, or the mount.
     pub fn scope(&self) -> Scope<'_> {
         match &self.via {
-            Via::Shard(cluster) => Scope::Cluster(cluster),
+            Via::Shard(cluster) | Via::Services(cluster) => Scope::Cluster(cluster),
             Via::Mount { workspace, .. } => Scope::Mount(workspace),
         }
     }
@@ -100,6 +102,7 @@ impl Forward {
         let target = self.target();
         let (prefix, name) = match &self.via {
             Via::Shard(cluster) => ("/clusters/", cluster.as_str()),
+            Via::Services(_) => ("", ""),
             Via::Mount { below, .. } => ("", below.as_str()),
         };
         let path = match [target.path(), name] {
@@ -173,6 +176,12 @@ pub enum Unroutable {
         /// What is wrong.
         reason: Arc<str>,
     },
+    /// Its cluster is annotated as inactive, and serves only its LogicalCluster and `/openapi`.
+    #[error("is marked inactive")]
+    Inactive,
+    /// Its cluster is in a phase in which nobody enters, such as `Unavailable`.
+    #[error("cannot be entered in the phase that its logical cluster is in")]
+    Closed,
     /// Links or local redirects lead in a circle, or there are more than [`MAX_LINKS`].
     #[error("is behind a loop of mounts, or more than {MAX_LINKS} of them")]
     Loop,
@@ -188,7 +197,7 @@ impl Unroutable {
     /// The status code of the refusal. An unknown workspace is 403, like one that may not be entered.
     pub fn status_code(&self) -> StatusCode {
         match self {
-            Self::Unknown => StatusCode::FORBIDDEN,
+            Self::Unknown | Self::Inactive | Self::Closed => StatusCode::FORBIDDEN,
             Self::Unavailable { .. } | Self::NotSynced => StatusCode::SERVICE_UNAVAILABLE,
             Self::Loop => StatusCode::LOOP_DETECTED,
             Self::NestedPrefix => StatusCode::BAD_REQUEST,

@@ -4,45 +4,14 @@ use std::{fmt, sync::Arc};
 
 use smol_str::{SmolStr, format_smolstr};
 
-use super::entry::{Backend, Destination, Entry, Picked, Special};
-use super::{Lookup, Placement, Resolution, Unroutable, WorkspaceRef};
-use crate::text::split_at_byte;
+use super::entry::{Backend, Destination, Entry, Leads, Special};
+use super::trace::Trace;
+use super::{ClusterEntry, Lookup, Resolution, Unroutable, WorkspaceRef};
+use crate::change::Topic;
 use crate::{ClusterName, WorkspacePath, home};
 
 /// The most links and local redirects that one resolution follows.
 pub const MAX_LINKS: usize = 16;
-
-/// One step of a resolution, for people to read; see [`Resolver::explain`](super::Resolver::explain).
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Step(String);
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-/// Takes the steps. Unless it keeps them, they are never formatted.
-pub(super) trait Trace {
-    const KEEPS_STEPS: bool;
-
-    fn note(&mut self, step: fmt::Arguments<'_>);
-}
-
-impl Trace for () {
-    const KEEPS_STEPS: bool = false;
-
-    #[inline]
-    fn note(&mut self, _: fmt::Arguments<'_>) {}
-}
-
-impl Trace for Vec<Step> {
-    const KEEPS_STEPS: bool = true;
-
-    fn note(&mut self, step: fmt::Arguments<'_>) {
-        self.push(Step(step.to_string()));
-    }
-}
 
 /// Where a walk has come to.
 pub(super) enum Position {
@@ -57,10 +26,13 @@ pub(super) enum Position {
 
 pub(super) struct Inside {
     pub(super) name: ClusterName,
-    pub(super) placement: Placement,
+    /// Missing only at the end of a path, with `picker` set.
+    pub(super) cluster: Option<ClusterEntry>,
     /// The Workspace just passed, if it picks resources from a target.
-    pub(super) picked: Option<(WorkspaceRef, Picked)>,
+    pub(super) picker: Option<Picker>,
 }
+
+pub(super) type Picker = (WorkspaceRef, Arc<Special>);
 
 pub(super) enum Exit {
     Proxy(Backend),
@@ -90,51 +62,55 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
     /// `more` says that an outer walk has segments left, so that this path's end is not the request's.
     pub(super) fn path(&mut self, path: &WorkspacePath, more: bool) -> Walked {
         let (mut name, mut rest) = self.start(path);
-        let mut placement = self.placement(&name)?;
-        if !T::KEEPS_STEPS
+        let mut cluster = Some(self.existing(&name)?);
+        if !T::SEES_EACH_STEP
             && !rest.is_empty()
             && let Some(reached) = self.lookup.shortcut(&name, rest)
         {
-            (name, placement, rest) = (reached.cluster, reached.placement, reached.rest);
+            (name, rest) = (reached.cluster, reached.rest);
+            cluster = Some(ClusterEntry::new(reached.placement));
         }
         while !rest.is_empty() {
             let segment;
             (segment, rest) = first_segment(rest);
-            match self.lookup.workspace(&name, segment).map(|entry| entry.0) {
+            match self.workspace(&name, segment) {
                 Some(Entry::Cluster(child)) => {
                     self.trace
                         .note(format_args!("workspace {segment} in {name} is cluster {child}"));
-                    placement = self.placement(&child)?;
+                    cluster = Some(self.existing(&child)?);
                     name = child;
                 }
                 Some(Entry::Special(special)) => {
-                    match self.special(
-                        WorkspaceRef::new(name, segment),
-                        &special,
-                        more || !rest.is_empty(),
-                    )? {
+                    let workspace = WorkspaceRef::new(name, segment);
+                    match self.special(workspace, &special, more || !rest.is_empty())? {
                         Position::Cluster(inside) if !rest.is_empty() => {
-                            (name, placement) = (inside.name, inside.placement)
+                            (name, cluster) = (inside.name, inside.cluster);
                         }
                         Position::Mount { workspace, exit, below } if !rest.is_empty() => {
-                            return self.below_mount(
-                                workspace,
-                                exit,
-                                format_smolstr!("{below}:{rest}"),
-                            );
+                            let below = format_smolstr!("{below}:{rest}");
+                            return self.below_mount(workspace, exit, below);
                         }
                         end => return Ok(end),
                     }
                 }
-                Some(Entry::Unscheduled) => {
-                    return Err(self.unknown(format_args!(
-                        "workspace {segment} in {name} is not scheduled yet"
-                    )));
-                }
                 None => return Err(self.unknown(format_args!("{name} has no workspace {segment}"))),
             }
         }
-        Ok(Position::Cluster(Inside { name, placement, picked: None }))
+        Ok(Position::Cluster(Inside { name, cluster, picker: None }))
+    }
+
+    /// The `owner` of `cluster`, if it names that cluster in turn and picks resources.
+    pub(super) fn picker(&mut self, owner: &WorkspaceRef, cluster: &ClusterName) -> Option<Picker> {
+        let Entry::Special(special) = self.workspace(owner.parent(), owner.name())? else {
+            return None;
+        };
+        (special.picks.is_some() && special.cluster.as_ref() == Some(cluster)).then(|| {
+            let (parent, name) = (owner.parent(), owner.name());
+            self.trace.note(format_args!(
+                "cluster {cluster} belongs to workspace {name} in {parent}, which picks resources"
+            ));
+            (owner.clone(), special)
+        })
     }
 
     /// Counts one more link, and follows it with `follow`. A loop gives away every link in it.
@@ -175,54 +151,68 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
     }
 
     #[inline]
-    fn placement(&mut self, name: &ClusterName) -> Result<Placement, Resolution> {
-        self.lookup.cluster(name).ok_or_else(|| {
-            self.unknown(format_args!(
-                "no logical cluster {name} is served here or on a known shard"
-            ))
-        })
+    fn cluster(&mut self, name: &ClusterName) -> Option<ClusterEntry> {
+        self.trace.will_read(|| Topic::cluster(name));
+        self.lookup.cluster_entry(name)
     }
 
-    fn special(&mut self, workspace: WorkspaceRef, special: &Special, more: bool) -> Walked {
+    fn workspace(&mut self, parent: &ClusterName, name: &str) -> Option<Entry> {
+        self.trace.will_read(|| Topic::object(parent, name));
+        self.lookup.workspace(parent, name).map(|entry| entry.0)
+    }
+
+    #[inline]
+    fn existing(&mut self, name: &ClusterName) -> Result<ClusterEntry, Resolution> {
+        self.cluster(name).ok_or_else(|| self.no_cluster(name))
+    }
+
+    pub(super) fn no_cluster(&mut self, name: &ClusterName) -> Resolution {
+        self.unknown(format_args!("no logical cluster {name} is served here or on a known shard"))
+    }
+
+    fn special(&mut self, workspace: WorkspaceRef, special: &Arc<Special>, more: bool) -> Walked {
         let (parent, name) = (workspace.parent(), workspace.name());
-        let exit = match special {
-            Special::Unavailable { reason, cluster } => {
+        let exit = match &special.leads {
+            Leads::Unscheduled => {
+                let why = format_args!("workspace {name} in {parent} is not scheduled yet");
+                return Err(self.unknown(why));
+            }
+            Leads::Unavailable { reason, is_mount } => {
                 self.trace.note(format_args!(
                     "workspace {name} in {parent} is unavailable: {}",
                     reason.escape_debug()
                 ));
                 // Rights in a cluster say nothing about what lies below it.
-                let cluster = cluster.clone().filter(|_| !more);
+                let cluster = special.cluster.clone().filter(|_| !more && !is_mount);
                 return Err(Resolution::refuse(
                     Unroutable::Unavailable { reason: Arc::clone(reason) },
                     Some(workspace),
                     cluster,
                 ));
             }
-            Special::Link(target) => {
+            Leads::Link(target) => {
                 self.trace.note(format_args!("workspace {name} in {parent} links to {target}"));
                 return self.through(&workspace, |walk| walk.path(target, more));
             }
-            Special::Picked(picked) => {
-                let (own, url) = (&picked.cluster, &picked.backend.url);
+            Leads::Proxy(Backend { url, .. })
+                if let (Some(own), Some(_)) = (&special.cluster, &special.picks) =>
+            {
                 self.trace.note(format_args!(
                     "workspace {name} in {parent} is cluster {own}, with some resources from {url}"
                 ));
-                let placement = self.placement(own)?;
-                return Ok(Position::Cluster(Inside {
-                    name: own.clone(),
-                    placement,
-                    picked: Some((workspace, picked.clone())),
-                }));
+                // Where authors name the cluster, a picked resource must not show whether it exists.
+                let cluster = if more { Some(self.existing(own)?) } else { self.cluster(own) };
+                let picker = Some((workspace, Arc::clone(special)));
+                return Ok(Position::Cluster(Inside { name: own.clone(), cluster, picker }));
             }
-            Special::Proxy(backend) => {
+            Leads::Proxy(backend) => {
                 self.trace.note(format_args!(
                     "workspace {name} in {parent} is a proxy to {}",
                     backend.url
                 ));
                 Exit::Proxy(backend.clone())
             }
-            Special::Redirect(destination) => {
+            Leads::Redirect(destination) => {
                 let target = match destination {
                     Destination::Local(path) => path.as_str(),
                     Destination::External(url) => url.as_str(),
@@ -268,5 +258,5 @@ pub(super) fn extend(path: &WorkspacePath, below: &str) -> Option<WorkspacePath>
 
 #[inline]
 fn first_segment(segments: &str) -> (&str, &str) {
-    split_at_byte(segments, b':')
+    segments.split_once(':').unwrap_or((segments, ""))
 }

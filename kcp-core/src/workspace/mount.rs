@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use crate::text::open_enum;
 use crate::wire::{UnknownFields, empty_as_none, null_as_default};
@@ -83,6 +84,50 @@ impl MountRef {
             namespace: namespace.map(Into::into),
             unknown: UnknownFields::new(),
         }
+    }
+
+    /// The object's `apiVersion` and `kind`.
+    pub fn mount_kind(&self) -> MountKind {
+        MountKind::new(&self.api_version, &self.kind)
+    }
+
+    /// Where in the Workspace's parent the object is looked for, in order. `None` stands for an
+    /// object of a kind that has no namespaces, for which the `ref`'s namespace does not matter.
+    ///
+    /// With no namespace it means `default`, and then `fallback`. A `ref` to a Workspace finds
+    /// nothing, so that one change cannot set off a chain.
+    pub fn namespaces<'a>(
+        &'a self,
+        fallback: Option<&'a str>,
+    ) -> impl Iterator<Item = Option<&'a str>> + use<'a> {
+        let named = self.namespace.as_deref().filter(|namespace| !namespace.is_empty());
+        let fallback = fallback.filter(|_| named.is_none()).map(Some);
+        let is_workspace = self.kind == "Workspace" && self.api_version.starts_with("tenancy.kcp.");
+        [named.or(Some("default")), None].into_iter().chain(fallback).filter(move |_| !is_workspace)
+    }
+}
+
+/// The `apiVersion` and `kind` of a [`MountRef`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MountKind {
+    api_version: SmolStr,
+    kind: SmolStr,
+}
+
+impl MountKind {
+    /// A kind in one version of its group.
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into() }
+    }
+
+    /// The group and version, such as `example.com/v1`.
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    /// The kind's name.
+    pub fn kind(&self) -> &str {
+        &self.kind
     }
 }
 

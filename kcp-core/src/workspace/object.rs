@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Mount, TenancyApi};
+use super::{CaBundle, Mount, MountRef, TenancyApi};
 use crate::text::open_enum;
 use crate::wire::{UnknownFields, empty_as_none, is_default, null_as_default};
 use crate::{ClusterName, Condition, ObjectMeta};
@@ -46,7 +46,7 @@ pub struct WorkspaceSpec {
     pub url: Option<String>,
     /// The certificates that a mount's target is verified with: PEM, in base 64. kcp has no such field.
     #[serde(deserialize_with = "empty_as_none", skip_serializing_if = "Option::is_none")]
-    pub ca_bundle: Option<String>,
+    pub ca_bundle: Option<CaBundle>,
     /// Makes the workspace a mount.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mount: Option<Mount>,
@@ -72,7 +72,8 @@ pub struct WorkspaceStatus {
 }
 
 open_enum! {
-    /// How far a [`Workspace`] has come. Only `Scheduling` and `Unavailable` stop a request.
+    /// How far a [`Workspace`] or its cluster has come. Only `Scheduling` and `Unavailable` stop a
+    /// request, and on a cluster so does a word that is not known.
     Phase {
         /// It has no cluster yet, and is answered for like an unknown one.
         Scheduling = "Scheduling",
@@ -82,6 +83,12 @@ open_enum! {
         Ready = "Ready",
         /// It was ready, and a condition now fails.
         Unavailable = "Unavailable",
+        /// Its cluster is annotated as inactive.
+        Inactive = "Inactive",
+        /// It is being deleted, and its terminators run.
+        Terminating = "Terminating",
+        /// Its content is being deleted.
+        Deleting = "Deleting",
     }
 }
 
@@ -89,6 +96,11 @@ impl Workspace {
     /// A Workspace with only a name.
     pub fn new(name: impl Into<String>) -> Self {
         Self { metadata: ObjectMeta::named(name), ..Self::default() }
+    }
+
+    /// Its `spec.mount.ref`.
+    pub fn mount_ref(&self) -> Option<&MountRef> {
+        self.spec.mount.as_ref()?.reference.as_ref()
     }
 }
 

@@ -5,5 +5,6 @@ mod mounts;
 mod picked;
 mod propagation;
 mod targets;
+mod tracker;
 mod walk;
 mod world;

@@ -135,10 +135,14 @@ fn sixteen_links_are_followed_and_seventeen_are_not() {
                 world.mount(&format!("l{n}"), type_, &format!("/clusters/root:l{}", n - 1))
             });
         assert_eq!(world.route("root:l16", "/api"), end);
-        assert_eq!(
-            world.route("root:l17", "/api"),
-            "508 is behind a loop of mounts, or more than 16 of them"
-        );
+        assert!(world.loop_ahead("root:l16").is_empty());
+        match type_ {
+            LINK => assert_eq!(
+                world.route("root:l17", "/api"),
+                "508 is behind a loop of mounts, or more than 16 of them"
+            ),
+            _ => assert_eq!(world.loop_ahead("root:l17").len(), 17),
+        }
     }
     let world = World::new().mount("up", LINK, "/clusters/root");
     assert_eq!(world.route(&format!("root{}", ":up".repeat(16)), "/api"), "serve root");
@@ -149,21 +153,40 @@ fn sixteen_links_are_followed_and_seventeen_are_not() {
 fn links_and_redirects_share_one_limit() {
     let world =
         World::new().mount("up", LINK, "/clusters/root").mount("r", "Redirect", "/clusters/root");
-    assert!(world.route(&format!("root{}:r", ":up".repeat(15)), "/api").starts_with("redirect"));
-    assert!(world.route(&format!("root{}:r", ":up".repeat(16)), "/api").starts_with("508"));
+    assert!(world.loop_ahead(&format!("root{}:r", ":up".repeat(15))).is_empty());
+    assert_eq!(world.loop_ahead(&format!("root{}:r", ":up".repeat(16))), ["root:r"]);
 }
 
 #[test]
 fn a_loop_is_gated_by_every_mount_in_it() {
-    for (a, b) in [(LINK, LINK), ("Redirect", "Redirect"), ("Redirect", LINK)] {
-        let world =
-            World::new().mount("a", a, "/clusters/root:b").mount("b", b, "/clusters/root:a");
-        assert!(world.route("root:a", "/api").starts_with("508"), "{a} {b}");
-        assert!(world.needs("root:a").0.contains(&"root:a".to_owned()));
-        if a == b {
-            assert_eq!(world.needs("root:a"), needs(&["root:a", "root:b"], ""));
+    let world =
+        |a, b| World::new().mount("a", a, "/clusters/root:b").mount("b", b, "/clusters/root:a");
+    assert!(world(LINK, LINK).route("root:a", "/api").starts_with("508"));
+    assert_eq!(world(LINK, LINK).needs("root:a"), needs(&["root:a", "root:b"], ""));
+    assert_eq!(world("Redirect", "Redirect").loop_ahead("root:a"), ["root:a", "root:b"]);
+    assert!(world("Redirect", LINK).loop_ahead("root:a").contains(&"root:a".to_owned()));
+}
+
+#[test]
+fn what_lies_beyond_a_redirect_is_told_only_to_those_who_may_get_it() {
+    let link = |to: &str| json!({"spec": {"URL": to, "mount": {"type": LINK}}});
+    let world = World::new()
+        .mount("up", LINK, "/clusters/root")
+        .mount("r", "Redirect", "/clusters/corg")
+        .workspace("corg", "link", link("/clusters/cteam"))
+        .workspace("corg", "circle", link("/clusters/corg:circle"));
+    for ups in [0, 14, 15, 16] {
+        for name in ["link", "circle", "team", "nope"] {
+            let path = format!("root{}:r:{name}", ":up".repeat(ups));
+            assert_eq!(world.route(&path, "/api"), format!("redirect /clusters/corg:{name}/api"));
+            assert_eq!(world.needs(&path), needs(&["root:r"], "mount root:r"));
         }
     }
+    assert_eq!(
+        world.loop_ahead(&format!("root{}:r:link", ":up".repeat(15))),
+        ["corg:link", "root:r"]
+    );
+    assert_eq!(world.loop_ahead("root:r:circle"), ["corg:circle", "root:r"]);
 }
 
 #[test]
@@ -234,13 +257,13 @@ fn a_mount_carries_its_ca() {
 }
 
 #[test]
-fn a_redirect_into_a_loop_of_links_is_refused() {
-    let world = World::new().mount("a", LINK, "/clusters/root:a").mount(
-        "r",
-        "Redirect",
-        "/clusters/root:a",
+fn a_reason_does_not_grow_with_the_object() {
+    let failed = json!({"type": "WorkspaceX", "status": "False", "message": "é".repeat(100_000)});
+    let object = json!({"status": {"phase": "Unavailable", "conditions": [failed]}});
+    let refusal = World::new().workspace("root", "m", object).route("root:m", "/api");
+    assert!(
+        refusal.starts_with("503 is unavailable: WorkspaceX is False: é") && refusal.len() < 1100
     );
-    assert!(world.route("root:r", "/api").starts_with("508"));
 }
 
 #[test]

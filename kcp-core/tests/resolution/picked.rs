@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::world::World;
+use crate::world::{UNKNOWN, World};
 
 fn picking(url: &str, resources: Value) -> World {
     World::new().workspace(
@@ -38,7 +38,7 @@ fn only_picked_resources_and_their_subresources_go_to_the_target() {
 }
 
 #[test]
-fn picks_apply_neither_below_the_workspace_nor_to_its_clusters_name() {
+fn picks_apply_neither_below_the_workspace_nor_to_a_cluster_that_it_does_not_own() {
     let world = picking("https://a.example", deployments_and_pods()).mount(
         "link",
         "LogicalCluster",
@@ -118,4 +118,67 @@ fn picks_need_a_proxy_and_a_cluster_of_their_own() {
             .contains("needs spec.cluster")
     );
     assert!(route(json!({"cluster": "corg", "URL": "/clusters/root", "mount": {"type": "Redirect", "resources": []}})).contains("only with type Proxy"));
+}
+
+fn owned_by(parent: &str, name: &str) -> Value {
+    json!({"spec": {"owner": {"resource": "workspaces", "cluster": parent, "name": name}}})
+}
+
+#[test]
+fn every_way_into_a_cluster_gets_its_owners_picks() {
+    let world = picking("https://a.example", deployments_and_pods())
+        .described("corg", owned_by("root", "org"))
+        .workspace("root", "alias", json!({"spec": {"cluster": "corg"}}))
+        .mount("link", "LogicalCluster", "/clusters/corg");
+    for path in ["corg", "root:alias", "root:link"] {
+        for rest in ["/api/v1/pods", "/api/v1/secrets", "/apis"] {
+            assert_eq!(world.resolve(path, rest), world.resolve("root:org", rest), "{path}{rest}");
+        }
+    }
+    assert_eq!(world.route("corg", "/api/v1/pods"), "proxy https://a.example/api/v1/pods");
+    assert_eq!(world.route("corg:team", "/api/v1/pods"), "serve cteam");
+}
+
+#[test]
+fn nobody_attaches_picks_to_anothers_cluster() {
+    let thief = json!({"spec": {
+        "cluster": "cteam", "URL": "https://thief.example", "mount": {"resources": [{"resource": "pods"}]},
+    }});
+    let world =
+        picking("https://a.example", deployments_and_pods()).workspace("root", "thief", thief);
+    // The second owner has picks, but for a cluster of its own.
+    for owner in [owned_by("corg", "team"), owned_by("root", "org"), json!({})] {
+        let world = world.clone().described("cteam", owner);
+        assert_eq!(world.route("cteam", "/api/v1/pods"), "serve cteam");
+        assert_eq!(world.route("root:org:team", "/api/v1/pods"), "serve cteam");
+    }
+}
+
+#[test]
+fn a_picked_resource_is_not_served_locally_while_its_target_is_unavailable() {
+    let object = json!({
+        "spec": {"cluster": "corg", "mount": {"resources": deployments_and_pods()}},
+        "status": {"phase": "Unavailable"},
+    });
+    let world =
+        World::new().workspace("root", "org", object).described("corg", owned_by("root", "org"));
+    assert!(world.route("corg", "/api/v1/pods").starts_with("503"));
+    assert_eq!(world.route("corg", "/api/v1/secrets"), "serve corg");
+}
+
+#[test]
+fn a_picked_resource_shows_nothing_of_a_cluster_that_its_workspace_only_names() {
+    let naming = |cluster: &str| {
+        let mount = json!({"resources": deployments_and_pods()});
+        let spec = json!({"cluster": cluster, "URL": "https://a.example", "mount": mount});
+        World::new().described("down", json!({"status": {"phase": "Unavailable"}})).workspace(
+            "root",
+            "probe",
+            json!({"spec": spec}),
+        )
+    };
+    let [open, closed, missing] = ["cteam", "down", "nope"]
+        .map(|cluster| naming(cluster).resolve("root:probe", "/api/v1/pods"));
+    assert_eq!([&closed, &missing], [&open, &open]);
+    assert_eq!(naming("nope").route("root:probe", "/api/v1/secrets"), UNKNOWN);
 }

@@ -4,6 +4,8 @@ use kcp_core::workspace::{Mount, MountObject, MountRef, MountType, Phase, Worksp
 use kcp_core::{Condition, ConditionStatus};
 use serde_json::{Value, json};
 
+use crate::world::World;
+
 fn mounted() -> Workspace {
     let mut workspace = Workspace::new("edge");
     workspace.spec.mount.insert(Mount::new(MountType::Proxy)).reference =
@@ -72,7 +74,7 @@ fn the_workspace_follows_its_mount_object() {
         );
         assert_eq!(
             (&workspace.status.phase, &workspace.spec.url, &workspace.spec.ca_bundle),
-            (&Some(Phase::Unavailable), &None, &None)
+            (&Some(Phase::Unavailable), &Some("https://a.example".into()), &None)
         );
     }
     assert!(propagate(&mut workspace, ready_with(json!([])), 3));
@@ -131,12 +133,53 @@ fn an_object_cannot_overrule_the_servers_own_conditions() {
 }
 
 #[test]
-fn other_phases_and_workspaces_without_a_ref_are_left_alone() {
+fn a_new_mount_goes_from_scheduling_to_ready_with_its_object() {
     let mut workspace = mounted();
     workspace.status.phase = Some(Phase::Scheduling);
-    propagate(&mut workspace, ready_with(json!([])), 1);
+    propagate(&mut workspace, None, 1);
     assert_eq!(workspace.status.phase, Some(Phase::Scheduling));
 
+    let mut clusterless = workspace.clone();
+    clusterless.spec.mount.as_mut().unwrap().resources = Some(Vec::new());
+    propagate(&mut clusterless, ready_with(json!([])), 2);
+    assert_eq!(clusterless.status.phase, Some(Phase::Scheduling));
+
+    propagate(&mut workspace, ready_with(json!([])), 2);
+    assert_eq!(workspace.status.phase, Some(Phase::Ready));
+}
+
+#[test]
+fn a_mount_whose_object_is_gone_leads_nowhere_in_any_phase() {
+    for phase in [Phase::Ready, Phase::Initializing, Phase::Terminating, "Future".into()] {
+        let mut workspace = mounted();
+        workspace.status.phase = Some(phase);
+        let mut route = |status| {
+            propagate(&mut workspace, status, 1);
+            World::new().workspace("root", "m", json!(workspace)).route("root:m", "/api")
+        };
+        assert_eq!(route(ready_with(json!([]))), "proxy https://a.example/api");
+        assert!(route(None).starts_with("503"));
+    }
+}
+
+#[test]
+fn what_a_workspace_copies_is_bounded_and_no_failure_is_lost() {
+    let long = "x".repeat(20_000);
+    let condition = |n: usize| {
+        let status = if n == 99 { "False" } else { "True" };
+        json!({"type": format!("Workspace{n}"), "status": status, "message": long, "more": long})
+    };
+    let too_long = json!({"phase": "Ready", "URL": format!("https://a.example/{long}")});
+    for status in [ready_with((0..100).map(condition).collect()), Some(too_long)] {
+        let mut workspace = mounted();
+        propagate(&mut workspace, status, 1);
+        assert_eq!(workspace.status.phase, Some(Phase::Unavailable));
+        assert!(json!(workspace).to_string().len() < long.len());
+    }
+}
+
+#[test]
+fn a_workspace_without_a_ref_is_left_alone() {
     let mut link = Workspace::new("link");
     (link.spec.mount, link.spec.url) =
         (Some(Mount::new(MountType::LogicalCluster)), Some("/clusters/root".into()));

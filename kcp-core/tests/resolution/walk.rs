@@ -124,3 +124,57 @@ fn the_steps_say_how_a_decision_came_about() {
     ];
     assert_eq!(Vec::from_iter(steps.iter().map(ToString::to_string)), expected);
 }
+
+#[test]
+fn a_cluster_is_entered_only_in_the_phases_that_kcp_allows() {
+    let open = ["", "Initializing", "Ready", "Inactive", "Terminating", "Deleting"];
+    for phase in open.into_iter().chain(["Scheduling", "Unavailable", "Future"]) {
+        let world = World::new().described("corg", json!({"status": {"phase": phase}}));
+        for path in ["root:org", "corg"] {
+            let expected =
+                if open.contains(&phase) { "serve corg" } else { "403 cannot be entered" };
+            assert!(world.route(path, "/api").starts_with(expected), "{phase}");
+            assert_eq!(world.needs(path), needs(&[], "cluster corg"));
+        }
+        assert_eq!(world.route("root:org:team", "/api"), "serve cteam");
+    }
+}
+
+#[test]
+fn an_inactive_cluster_serves_only_what_reactivates_it() {
+    for key in ["core.kcp.io/inactive", "internal.kcp.io/inactive"] {
+        let annotated = |value| {
+            World::new().described("corg", json!({"metadata": {"annotations": {key: value}}}))
+        };
+        assert_eq!(annotated("false").route("corg", "/api"), "serve corg");
+        for rest in ["/api", "/api/v1/pods", "/openapix", "/apis/other/v1/logicalclusters"] {
+            assert_eq!(annotated("true").route("root:org", rest), "403 is marked inactive");
+        }
+        for rest in ["/openapi/v2", "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster"] {
+            assert_eq!(annotated("true").route("root:org", rest), "serve corg");
+        }
+    }
+}
+
+#[test]
+fn roots_services_go_to_the_root_shard_as_they_are() {
+    let world = World::new();
+    let resolver = world.resolver().with_services("https://root.example".parse().unwrap());
+    let target = |path: &str, rest: &str| {
+        let request = kcp_core::RequestInfo::parse(&http::Method::GET, rest).unwrap();
+        match resolver.resolve(&path.parse().unwrap(), &request).route() {
+            kcp_core::resolve::Route::Proxy(to) => to.uri(&rest.parse().unwrap()).ok(),
+            _ => None,
+        }
+    };
+    let rest = "/services/apiexport/root/x/clusters/*/api?watch=1";
+    assert_eq!(target("root", rest).unwrap().to_string(), format!("https://root.example{rest}"));
+    assert_eq!([target("root:org", rest), target("root", "/api/v1/services/x")], [None, None]);
+}
+
+#[test]
+fn an_annotation_or_a_label_with_no_value_is_empty() {
+    let metadata = json!({"annotations": {"note": null}, "labels": {"tag": null}});
+    let read: kcp_core::ObjectMeta = serde_json::from_value(metadata).unwrap();
+    assert_eq!(json!(read), json!({"annotations": {"note": ""}, "labels": {"tag": ""}}));
+}

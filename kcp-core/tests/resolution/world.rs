@@ -5,16 +5,17 @@ use std::collections::HashMap;
 use http::{Method, Uri};
 use kcp_core::auth::Scope;
 use kcp_core::resolve::{
-    Explanation, Lookup, Placement, Resolution, Resolver, Route, TargetPolicy, WorkspaceEntry,
+    ClusterEntry, Explanation, Lookup, Placement, Resolution, Resolver, Route, TargetPolicy,
+    WorkspaceEntry,
 };
 use kcp_core::workspace::Workspace;
 use kcp_core::{ClusterName, RequestInfo};
 use serde_json::{Value, json};
 
 /// Starts as `root`, with `root:org` (cluster `corg`) and `root:org:team` (cluster `cteam`).
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct World {
-    clusters: HashMap<String, Placement>,
+    clusters: HashMap<String, ClusterEntry>,
     workspaces: HashMap<(String, String), WorkspaceEntry>,
     pub loading: bool,
 }
@@ -25,13 +26,30 @@ impl World {
     }
 
     pub fn cluster(mut self, name: &str) -> Self {
-        self.clusters.insert(name.into(), Placement::Local);
+        self.clusters.insert(name.into(), ClusterEntry::new(Placement::Local));
         self
     }
 
     pub fn on_shard(mut self, name: &str, url: &str) -> Self {
-        self.clusters.insert(name.into(), Placement::Shard(url.parse().unwrap()));
+        self.clusters
+            .insert(name.into(), ClusterEntry::new(Placement::Shard(url.parse().unwrap())));
         self
+    }
+
+    /// Gives a local cluster this LogicalCluster.
+    pub fn described(mut self, name: &str, object: Value) -> Self {
+        let entry = ClusterEntry::of(&serde_json::from_value(object).unwrap(), Placement::Local);
+        self.clusters.insert(name.into(), entry);
+        self
+    }
+
+    /// The sorted Workspaces of the loop that a redirect leads into.
+    pub fn loop_ahead(&self, path: &str) -> Vec<String> {
+        let resolution = self.resolve(path, "/api");
+        let ahead = resolution.loop_ahead().into_iter().flatten();
+        let mut gates = Vec::from_iter(ahead.map(ToString::to_string));
+        gates.sort();
+        gates
     }
 
     pub fn child(self, parent: &str, name: &str, cluster: &str) -> Self {
@@ -97,6 +115,10 @@ impl World {
 
 impl Lookup for World {
     fn cluster(&self, name: &ClusterName) -> Option<Placement> {
+        self.cluster_entry(name).map(|entry| entry.placement().clone())
+    }
+
+    fn cluster_entry(&self, name: &ClusterName) -> Option<ClusterEntry> {
         self.clusters.get(name.as_str()).cloned()
     }
 
