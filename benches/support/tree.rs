@@ -21,8 +21,10 @@ impl Tree {
         for number in 1..=self.size {
             let mut workspace = Workspace::new(self.name(number));
             workspace.spec.cluster = Some(cluster(number));
-            writer.apply(WatchEvent::Apply(cluster(number), LogicalCluster::local()));
-            writer.apply(WatchEvent::Apply(cluster(self.parent(number)), workspace));
+            let parent = cluster(self.parent(number));
+            let owned = LogicalCluster::local().with_owner(&parent, &workspace);
+            writer.apply(WatchEvent::Apply(cluster(number), owned));
+            writer.apply(WatchEvent::Apply(parent, workspace));
         }
         writer.mark_all_synced();
         writer

@@ -6,7 +6,6 @@ mod path;
 mod request;
 mod route;
 mod table;
-mod tree;
 mod van;
 
 use std::process::ExitCode;

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use http::{StatusCode, request::Parts, uri::PathAndQuery};
+use kcp_core::WatchEvent;
 use kcp_core::auth::Scope;
-use kcp_core::index::Index;
-use kcp_core::resolve::{Explanation, HostPattern, Resolver, Route, TargetPolicy};
-use kcp_examples::{manifest, terminal};
+use kcp_core::index::{Index, IndexWriter};
+use kcp_core::resolve::{Explanation, HostPattern, Resolver, Route, TargetPolicy, Unroutable};
+use kcp_examples::{manifest, terminal, tree};
 use kcp_handlers::{Filter, FrontLayer, GuardLayer, Refusal, RequestContext};
 use serde_json::Value;
 
-use crate::{Format, request, tree};
+use crate::{Format, request};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -36,7 +37,12 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
     let policy = TargetPolicy::new()
         .allow_proxy_to(HostPattern::any())
         .allow_redirect_to(HostPattern::any());
-    let resolver = Resolver::new(tree::index(manifest::read(&args.files)?)?).with_policy(policy);
+    let mut index = IndexWriter::new();
+    for (parent, workspace) in tree::load(&manifest::read(&args.files)?, &mut index)? {
+        index.apply(WatchEvent::Apply(parent, workspace));
+    }
+    index.mark_all_synced();
+    let resolver = Resolver::new(index.reader()).with_policy(policy);
 
     let mut steps = Vec::new();
     let answer = decide(&resolver, request, &mut steps).unwrap_or_else(|refusal| Answer {
@@ -84,7 +90,11 @@ fn decide(
 
     let rest = request.uri.path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
     let mut answer = Answer::default();
+    let refuse = |why: &Unroutable| {
+        Refusal::new(why.status_code(), format!("workspace \"{cluster}\" {why}"))
+    };
     match resolution.route() {
+        _ if resolution.loop_ahead().is_some() => return Err(refuse(&Unroutable::Loop)),
         Route::Serve(_) | Route::Wildcard => answer.decision = "serve",
         Route::Proxy(forward) => {
             let url = forward.uri(&rest);
@@ -96,9 +106,7 @@ fn decide(
             (answer.decision, answer.url) = ("redirect", Some(redirect.location(&rest)));
             answer.code = Some(redirect.status_code(&request.method).as_u16());
         }
-        Route::Refuse(why) => {
-            return Err(Refusal::new(why.status_code(), format!("workspace \"{cluster}\" {why}")));
-        }
+        Route::Refuse(why) => return Err(refuse(why)),
         other => return Err(Refusal::new(StatusCode::NOT_IMPLEMENTED, format!("{other:?}"))),
     }
     answer.cluster = match resolution.scope() {

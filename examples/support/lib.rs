@@ -5,6 +5,7 @@ pub mod serving;
 pub mod targets;
 pub mod terminal;
 pub mod testing;
+pub mod tree;
 pub mod watch;
 
 #[cfg(doctest)]

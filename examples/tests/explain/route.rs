@@ -187,3 +187,25 @@ fn objects_may_be_spread_over_several_files() {
         assert_ne!(route(part, "GET", uri).json(), both);
     }
 }
+
+#[test]
+fn phases_and_kcps_shard_annotation_are_read() {
+    let (phases, shards) =
+        (include_str!("route-phases.yaml"), include_str!("shard-annotation.yaml"));
+    for (objects, path, expected) in [
+        (phases, "off", "refuse 403"),
+        (phases, "down", "refuse 403"),
+        (phases, "edge", "proxy https://edge.example.com/api"),
+        (shards, "far", "proxy far1 https://beta.example.com:6443/clusters/far1/api"),
+    ] {
+        assert_eq!(summary(objects, &format!("GET /clusters/root:{path}/api")), expected);
+    }
+}
+
+#[test]
+fn a_redirect_into_a_loop_is_refused() {
+    let circle = "{apiVersion: tenancy.kcp.io/v1alpha1, kind: Workspace, metadata: {name: r}, \
+                  spec: {URL: '/clusters/root:r', mount: {type: Redirect}}}";
+    let objects = format!("{SAMPLE}---\n{circle}");
+    assert_eq!(summary(objects, "GET /clusters/root:r/api"), "refuse 508");
+}
