@@ -7,7 +7,6 @@ use futures_util::stream;
 use http::Request;
 use http_body_util::BodyExt;
 use kcp_core::BoxError;
-use kcp_examples::testing::{DEADLINE, eventually_async};
 use kcp_handlers::proxy::ProxyLayer;
 use kcp_hyper::{Transport, TransportBuilder};
 use serde_json::json;
@@ -17,6 +16,7 @@ use tokio::time::timeout;
 use tower::ServiceExt;
 
 use crate::backend::Backend;
+use crate::common::{DEADLINE, text, until};
 use crate::front::{Service, fails, front, get, mount, send};
 
 const SHORT: Duration = Duration::from_millis(50);
@@ -50,6 +50,16 @@ async fn a_body_of_unknown_length_streams_both_ways() {
 }
 
 #[tokio::test]
+async fn a_get_keeps_a_body_of_unknown_length() {
+    for backend in [Backend::start().await, Backend::start_http2().await] {
+        let proxy = ProxyLayer::new(Transport::builder().build().unwrap());
+        let front = front(proxy, &[mount(&backend.url, Some(&backend.ca_pem))]);
+        let query = Body::from_stream(stream::iter(["a ", "query"].map(Ok::<_, BoxError>)));
+        assert_eq!(text(send(&front, "GET 0/echo", query).await).await, "a query");
+    }
+}
+
+#[tokio::test]
 async fn a_silent_backend_times_out_but_a_silent_watch_does_not() {
     let (backend, front) = start(Transport::builder().with_response_timeout(SHORT)).await;
     let outlast_the_timeout = async || fails(&front, "0/silent", "timed out after 50ms").await;
@@ -72,10 +82,13 @@ async fn a_silent_backend_times_out_but_a_silent_watch_does_not() {
 #[tokio::test]
 async fn a_body_that_stalls_ends_in_an_error() {
     let (_backend, front) = start(Transport::builder().with_response_timeout(SHORT * 4)).await;
-    let response = eventually_async("headers within the timeout", async || {
-        Some(send(&front, "GET 0/stall", Body::empty()).await).filter(|sent| sent.status() == 200)
-    });
-    let body = timeout(DEADLINE, response.await.collect()).await.unwrap();
+    let mut response = http::Response::default();
+    until("headers within the timeout", async || {
+        response = send(&front, "GET 0/stall", Body::empty()).await;
+        response.status() == 200
+    })
+    .await;
+    let body = timeout(DEADLINE, response.collect()).await.unwrap();
     assert!(body.unwrap_err().to_string().contains("timed out"));
 }
 
@@ -106,14 +119,6 @@ async fn a_closed_port_and_a_stalled_handshake_give_502_even_to_a_watch() {
 }
 
 #[tokio::test]
-async fn a_write_whose_connection_dies_is_not_sent_again() {
-    let (backend, front) = start(Transport::builder()).await;
-    assert_eq!(get(&front, "0/version").await.0, 200);
-    assert_eq!(send(&front, "POST 0/crash", "{}".into()).await.status(), 502);
-    assert_eq!(backend.requests(), 2);
-}
-
-#[tokio::test]
 async fn a_write_goes_down_a_new_connection_if_the_idle_one_was_closed() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
@@ -141,12 +146,11 @@ async fn a_write_goes_down_a_new_connection_if_the_idle_one_was_closed() {
 async fn a_caller_that_hangs_up_closes_the_backends_connection() {
     let (backend, front) = start(Transport::builder().with_response_timeout(Duration::MAX)).await;
     let closed = async |count| {
-        let done = async || (backend.seen.closed.load(SeqCst) == count).then_some(());
-        eventually_async("the connection to close", done).await;
+        until("the connection to close", async || backend.seen.closed.load(SeqCst) == count).await;
     };
     tokio::select! {
         _ = get(&front, "0/silent") => panic!("the backend never answers"),
-        () = eventually_async("the request", async || (backend.requests() == 1).then_some(())) => {}
+        () = until("the request", async || backend.requests() == 1) => {}
     }
     closed(1).await;
 

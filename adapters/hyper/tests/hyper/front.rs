@@ -3,16 +3,16 @@
 use axum::body::Body;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{Request, Response, StatusCode, request::Parts};
-use http_body_util::BodyExt;
 use kcp_core::ClusterName;
 use kcp_core::auth::{Attributes, Decision, User};
 use kcp_core::resolve::{Lookup, Placement, Resolver, TargetPolicy, WorkspaceEntry};
 use kcp_core::workspace::Workspace;
-use kcp_examples::testing::DEADLINE;
 use kcp_handlers::{StackLayer, proxy::ProxyLayer};
 use kcp_hyper::Transport;
 use serde_json::{Value, json};
 use tower::{Layer, ServiceExt, util::BoxCloneSyncService};
+
+use crate::common::{DEADLINE, text};
 
 pub type Service = BoxCloneSyncService<Request<Body>, Response<Body>, std::convert::Infallible>;
 
@@ -38,7 +38,9 @@ pub fn front(proxy: ProxyLayer<Transport>, specs: &[Value]) -> Service {
     let read = |spec| serde_json::from_value::<Workspace>(json!({"spec": spec})).unwrap();
     let mounts = Mounts(specs.iter().map(|spec| (&read(spec)).into()).collect());
     let hosts = ["127.0.0.1", "localhost"].map(|host| host.parse().unwrap());
-    let policy = hosts.into_iter().fold(TargetPolicy::new(), TargetPolicy::allow_proxy_to);
+    let policy = hosts
+        .into_iter()
+        .fold(TargetPolicy::new().allow_plain_http(), TargetPolicy::allow_proxy_to);
     let stack = StackLayer::new(
         |_: &Parts| Some(User::new("alice")),
         Resolver::new(mounts).with_policy(policy),
@@ -58,8 +60,8 @@ pub async fn send(front: &Service, line: &str, body: Body) -> Response<Body> {
 }
 
 pub async fn get(front: &Service, path: &str) -> (StatusCode, String) {
-    let (head, body) = send(front, &format!("GET {path}"), Body::empty()).await.into_parts();
-    (head.status, String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap())
+    let response = send(front, &format!("GET {path}"), Body::empty()).await;
+    (response.status(), text(response).await)
 }
 
 /// Asserts a 502 whose message holds `cause`.

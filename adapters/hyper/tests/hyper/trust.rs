@@ -1,13 +1,16 @@
 //! Who is believed, and who gets the host's secrets.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::{fs, sync::atomic::Ordering::SeqCst};
 
-use kcp_examples::testing::eventually_async;
 use kcp_handlers::proxy::{Binding, ProxyLayer};
-use kcp_hyper::Authority;
-use kcp_hyper::{Transport, tls::MAX_CA_BUNDLE};
+use kcp_hyper::{Authority, Transport, certificate_files, tls::MAX_CA_BUNDLE};
+use rcgen::{
+    BasicConstraints, CertificateParams, ExtendedKeyUsagePurpose, IsCa, KeyPair, date_time_ymd,
+};
+use tempfile::TempDir;
 
 use crate::backend::Backend;
+use crate::common::{read, until};
 use crate::front::{fails, front, get, mount};
 
 fn trusting(pem: &str) -> ProxyLayer<Transport> {
@@ -79,15 +82,15 @@ async fn pools_are_reused_and_past_their_limit_the_oldest_is_closed() {
         assert_eq!(get(&front, path).await.0, 200);
     }
     // A connection goes back to its pool a moment after its response has ended.
-    eventually_async("a connection to be reused", async || {
+    until("a connection to be reused", async || {
         get(&front, "0/version").await;
-        (backend.requests() > opened.load(SeqCst)).then_some(())
+        backend.requests() > opened.load(SeqCst)
     })
     .await;
     assert_eq!(closed.load(SeqCst), 0);
 
     assert_eq!(get(&front, "2/version").await.0, 200);
-    eventually_async("a pool to close", async || (closed.load(SeqCst) == 1).then_some(())).await;
+    until("a pool to close", async || closed.load(SeqCst) == 1).await;
     assert_eq!(get(&front, "1/version").await.0, 200);
 }
 
@@ -100,4 +103,71 @@ async fn a_ca_bundle_may_be_as_large_as_the_limit_and_no_larger() {
     let front = front(trusting(&stranger()), &mounts);
     assert_eq!(get(&front, "0/version").await.0, 200);
     fails(&front, "1/version", "larger than 512 KiB").await;
+}
+
+#[cfg(feature = "aws-lc-rs")]
+#[tokio::test]
+async fn a_p521_key_and_a_sha512_signature_are_accepted_by_their_ca_or_by_themselves() {
+    let backend = Backend::presenting(&read("p521.crt"), &read("p521.key"), &[]).await;
+    let mounts = ["ec-ca.crt", "p521.crt"].map(|ca| mount(&backend.url, Some(&read(ca))));
+    let front = front(trusting(&stranger()), &mounts);
+    assert_eq!(get(&front, "0/version").await.0, 200);
+    assert_eq!(get(&front, "1/version").await.0, 200);
+}
+
+#[tokio::test]
+async fn a_targets_own_certificate_as_its_bundle_is_checked_for_name_dates_and_purpose() {
+    type Edit = fn(&mut CertificateParams);
+    let cases: [(Edit, _); 5] = [
+        (|_| {}, "anonymous"),
+        (|own| own.subject_alt_names.truncate(1), "not valid for name"),
+        (|own| own.not_after = date_time_ymd(2001, 1, 1), "Expired"),
+        (|own| own.not_before = date_time_ymd(4000, 1, 1), "NotValidYet"),
+        (|own| own.extended_key_usages.push(ExtendedKeyUsagePurpose::ClientAuth), "InvalidPurpose"),
+    ];
+    for (edit, expected) in cases {
+        // As `openssl req -x509` makes it.
+        let mut own = CertificateParams::new(["a.test".into(), "127.0.0.1".into()]).unwrap();
+        own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        edit(&mut own);
+        let key = KeyPair::generate().unwrap();
+        let pem = own.self_signed(&key).unwrap().pem();
+        let backend = Backend::presenting(&pem, &key.serialize_pem(), &[]).await;
+        let front = front(trusting(&stranger()), &[mount(&backend.url, Some(&pem))]);
+        let (_, text) = get(&front, "0/version").await;
+        assert!(text.contains(expected), "{expected}: {text}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_name_stands_in_for_the_host_of_its_own_url_alone() {
+    let own = rcgen::generate_simple_self_signed(["shard.test".to_owned()]).unwrap();
+    let backend = Backend::presenting(&own.cert.pem(), &own.signing_key.serialize_pem(), &[]).await;
+    let binding = Binding::remote_headers().with_server_name("shard.test");
+    let proxy = trusting(&backend.ca_pem).bind(backend.url.parse().unwrap(), binding);
+    let front =
+        front(proxy, &[mount(&backend.url, None), mount(&format!("{}/x", backend.url), None)]);
+    assert_eq!(get(&front, "0/version").await.0, 200);
+    fails(&front, "1/version", "not valid for name").await;
+}
+
+#[tokio::test]
+async fn replaced_files_come_into_use() {
+    let (backend, dir) = (Backend::start().await, TempDir::new().unwrap());
+    let [ca, chain, key] = ["ca", "crt", "key"].map(|name| dir.path().join(name));
+    fs::write(&ca, stranger()).unwrap();
+    // Version 1, which the backend does not know.
+    fs::write(&chain, read("v1.crt")).unwrap();
+    fs::write(&key, read("v1.key")).unwrap();
+    let binding = Binding::impersonate_with_certificate(certificate_files(&chain, &key).unwrap());
+    let transport = Transport::builder().with_ca_file(&ca).build().unwrap();
+    let proxy = ProxyLayer::new(transport).bind(backend.url.parse().unwrap(), binding);
+    let front = front(proxy, &[mount(&backend.url, None)]);
+    fails(&front, "0/version", "invalid peer certificate").await;
+
+    let (new_chain, new_key) = backend.certificate.pem();
+    fs::write(&ca, &backend.ca_pem).unwrap();
+    fs::write(&chain, new_chain).unwrap();
+    fs::write(&key, new_key).unwrap();
+    until("the new files", async || get(&front, "0/version").await.1 == "certified").await;
 }
