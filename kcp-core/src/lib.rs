@@ -1,11 +1,14 @@
 #![doc = include_str!("../README.md")]
 
+pub mod api;
 pub mod auth;
 pub mod change;
+pub mod discovery;
 pub mod home;
 #[cfg(feature = "index")]
 pub mod index;
 pub mod json;
+pub mod lifecycle;
 pub mod rbac;
 pub mod resolve;
 #[cfg(feature = "proptest")]

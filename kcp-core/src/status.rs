@@ -1,6 +1,12 @@
-use http::StatusCode;
+use std::fmt::Display;
+
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 
+use crate::Quoted;
+use crate::discovery::ApiResource;
 use crate::wire::{UnknownFields, null_as_default};
 
 /// The object with which a Kubernetes API reports a failure.
@@ -134,6 +140,113 @@ impl Status {
     pub fn with_retry_after(mut self, seconds: u32) -> Self {
         self.details.get_or_insert_default().retry_after_seconds = Some(seconds);
         self
+    }
+
+    /// The HTTP status code: its own, or 500 if that is not one.
+    pub fn status_code(&self) -> StatusCode {
+        StatusCode::from_u16(self.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+
+    /// Renders it, with a `Retry-After` header if it asks for a retry.
+    ///
+    /// ```
+    /// let response = kcp_core::Status::no_such_resource().into_response::<bytes::Bytes>();
+    /// assert_eq!(response.status(), 404);
+    /// ```
+    pub fn into_response<B: From<Bytes>>(self) -> Response<B> {
+        // It has only string keys, so it always serializes.
+        let json = Bytes::from(serde_json::to_vec(&self).unwrap_or_default());
+        let mut response = Response::new(json.into());
+        *response.status_mut() = self.status_code();
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        if let Some(seconds) = self.details.and_then(|details| details.retry_after_seconds) {
+            headers.insert(RETRY_AFTER, seconds.into());
+        }
+        response
+    }
+}
+
+/// The everyday failures, with the reasons and details that clients match on.
+impl Status {
+    /// 400: the request cannot be read.
+    pub fn bad_request(cause: impl Display) -> Self {
+        Self::failure(StatusCode::BAD_REQUEST, cause.to_string())
+    }
+
+    /// 403: an admission check refuses the object.
+    pub fn forbidden(resource: &ApiResource, name: &str, why: impl Display) -> Self {
+        Self::about(StatusCode::FORBIDDEN, resource, name, format_args!("is forbidden: {why}"))
+    }
+
+    /// 404: the object does not exist.
+    pub fn not_found(resource: &ApiResource, name: &str) -> Self {
+        Self::about(StatusCode::NOT_FOUND, resource, name, "not found")
+    }
+
+    /// 404: the server has nothing at this path.
+    pub fn no_such_resource() -> Self {
+        Self::failure(StatusCode::NOT_FOUND, "the server could not find the requested resource")
+    }
+
+    /// 405: the resource does not serve this verb.
+    pub fn method_not_allowed() -> Self {
+        let message = "the server does not allow this method on the requested resource";
+        Self::failure(StatusCode::METHOD_NOT_ALLOWED, message)
+    }
+
+    /// 409: the name is taken.
+    pub fn already_exists(resource: &ApiResource, name: &str) -> Self {
+        Self::about(StatusCode::CONFLICT, resource, name, "already exists")
+            .with_reason("AlreadyExists")
+    }
+
+    /// 409: the object is not the one that the client read.
+    pub fn conflict(resource: &ApiResource, name: &str, why: impl Display) -> Self {
+        let message =
+            format!("Operation cannot be fulfilled on {resource} {}: {why}", Quoted(name));
+        Self::failure(StatusCode::CONFLICT, message).with_object(
+            resource.group(),
+            resource.plural(),
+            name,
+        )
+    }
+
+    /// 410: the version is no longer kept, so the client must list again.
+    pub fn expired(cause: impl Display) -> Self {
+        Self::failure(StatusCode::GONE, cause.to_string()).with_reason("Expired")
+    }
+
+    /// 415: the body's `Content-Type` is `sent`, and not one of `supported`.
+    pub fn unsupported_media_type(sent: &str, supported: &str) -> Self {
+        let message = format!("the body's type is {}: send {supported}", Quoted(sent));
+        Self::failure(StatusCode::UNSUPPORTED_MEDIA_TYPE, message)
+    }
+
+    /// 422, with a cause for each field and its fault, which is what kubectl prints.
+    pub fn invalid(
+        resource: &ApiResource,
+        name: &str,
+        faults: impl IntoIterator<Item = (impl Display, impl Display)>,
+    ) -> Self {
+        let message = format!("{} {} is invalid", resource.kind(), Quoted(name));
+        let status = Self::failure(StatusCode::UNPROCESSABLE_ENTITY, message);
+        let status = status.with_object(resource.group(), resource.kind(), name);
+        faults.into_iter().enumerate().fold(status, |mut status, (index, (field, fault))| {
+            status.message += &format!("{} {field}: {fault}", if index == 0 { ':' } else { ',' });
+            status.with_cause(field.to_string(), "FieldValueInvalid", fault.to_string())
+        })
+    }
+
+    /// 500. The client reads `cause`.
+    pub fn internal(cause: impl Display) -> Self {
+        Self::failure(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())
+    }
+
+    fn about(code: StatusCode, resource: &ApiResource, name: &str, what: impl Display) -> Self {
+        let status = Self::failure(code, format!("{resource} {} {what}", Quoted(name)));
+        status.with_object(resource.group(), resource.plural(), name)
     }
 }
 

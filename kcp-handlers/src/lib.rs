@@ -22,12 +22,14 @@ pub mod server;
 pub mod table;
 #[cfg(feature = "proptest")]
 pub mod testing;
+pub mod watch;
 
 mod access;
 mod audit;
 mod body;
 mod check;
 mod context;
+mod discovery;
 mod dispatch;
 mod filter;
 mod front;
@@ -48,6 +50,7 @@ pub use audit::{AuditAnnotations, AuditFuture, AuditLayer, AuditService};
 pub use body::ResponseBody;
 pub use check::{CheckFuture, CheckService};
 pub use context::RequestContext;
+pub use discovery::{DiscoveryLayer, DiscoveryService, api_call};
 pub use dispatch::{DispatchFuture, DispatchLayer, DispatchService};
 pub use filter::{Filter, FilterFuture, FilterLayer, FilterService, Then};
 pub use front::{

@@ -29,7 +29,7 @@ pub(super) fn is_plain(text: &str) -> bool {
 
 /// A key or value of a query; `None` if Go would drop its pair.
 #[inline]
-pub(super) fn decode_query(text: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn decode_query(text: &str) -> Option<Cow<'_, str>> {
     if is_plain(text) {
         return Some(Cow::Borrowed(text));
     }

@@ -6,6 +6,7 @@ mod layout;
 mod path_text;
 mod query;
 
+pub(crate) use escape::decode_query;
 pub use info::RequestInfo;
 
 use crate::text::{Quoted, open_enum};

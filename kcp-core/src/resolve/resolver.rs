@@ -13,6 +13,7 @@ use super::{
     Route, Step, TargetError, TargetPolicy, TargetUrl, Unroutable, WorkspaceRef,
 };
 use crate::change::Subscription;
+use crate::discovery::Document;
 use crate::workspace::PickedResource;
 use crate::{ClusterName, RequestInfo, RequestedCluster, Verb, WorkspacePath};
 
@@ -273,14 +274,7 @@ fn discovers(request: &RequestInfo, picked: &[PickedResource]) -> bool {
     if request.is_resource_request() || request.verb() != &Verb::Get {
         return false;
     }
-    let mut segments = request.path().trim_matches('/').split('/');
-    let document = (segments.next(), segments.next(), segments.next());
-    picked.iter().any(|picked| match document {
-        (Some("api"), None, _) => picked.group.is_empty(),
-        (Some("api"), Some(version), _) => picked.is_in("", version),
-        (Some("apis"), None, _) => !picked.group.is_empty(),
-        (Some("apis"), Some(group), None) => picked.group == group,
-        (Some("apis"), Some(group), Some(version)) => picked.is_in(group, version),
-        _ => false,
+    Document::at(request.path()).is_some_and(|document| {
+        picked.iter().any(|picked| document.lists(&picked.group, picked.version.as_deref()))
     })
 }

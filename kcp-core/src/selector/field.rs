@@ -2,7 +2,8 @@ use std::{fmt, str::FromStr};
 
 use serde_json::Value;
 
-use super::SelectorError;
+use super::field_tree::FieldTree;
+use super::{Arranged, SelectorError};
 use crate::Quoted;
 
 /// A field selector, such as `metadata.name=web,status.phase!=Failed`. The default matches all.
@@ -13,7 +14,7 @@ use crate::Quoted;
 /// # Ok::<(), kcp_core::SelectorError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FieldSelector(Vec<Term>);
+pub struct FieldSelector(Vec<Term>, Arranged<FieldTree>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Term {
@@ -23,24 +24,25 @@ struct Term {
 }
 
 impl FieldSelector {
-    /// Whether a JSON object matches. A field is a dotted path, and an absent one is empty.
+    /// Whether a JSON object matches. A field is a dotted path, and an absent one is empty. The
+    /// cost follows the object, not the selector.
     pub fn matches(&self, object: &Value) -> bool {
-        self.0.iter().all(|term| {
-            let found = term.field.split('.').try_fold(object, |value, key| value.get(key));
-            let same = match found {
-                None | Some(Value::Null) => term.value.is_empty(),
-                Some(Value::String(text)) => *text == term.value,
-                Some(Value::Bool(flag)) => term.value.parse() == Ok(*flag),
-                Some(Value::Number(number)) => number.to_string() == term.value,
-                Some(Value::Array(_) | Value::Object(_)) => false,
-            };
-            same == term.equal
-        })
+        self.is_empty() || self.tree().matches(object)
     }
 
-    /// Whether the values that `get` gives for each field match. An absent one is empty.
-    pub fn matches_with<'a>(&self, get: impl Fn(&str) -> Option<&'a str>) -> bool {
-        self.0.iter().all(|term| (get(&term.field).unwrap_or_default() == term.value) == term.equal)
+    /// The same for an object as text, of which no tree is built.
+    pub(crate) fn matches_json(&self, json: &[u8]) -> bool {
+        self.is_empty() || self.tree().matches(&mut serde_json::Deserializer::from_slice(json))
+    }
+
+    fn tree(&self) -> &FieldTree {
+        let terms = self.0.iter().map(|term| (term.field.as_str(), term.equal, &term.value));
+        self.1.get_or_init(|| FieldTree::new(terms))
+    }
+
+    /// Whether it has no terms, and so matches every object.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The fields that it tests, so that a server can refuse the ones that it does not support.
@@ -75,7 +77,7 @@ impl FromStr for FieldSelector {
             .collect::<Result<Vec<_>, _>>()
             .map_err(|fault| SelectorError::new("field", text, &fault))?;
         terms.retain(|term| !(term.field.is_empty() && term.value.is_empty()));
-        Ok(Self(terms))
+        Ok(Self(terms, Arranged::default()))
     }
 }
 

@@ -4,8 +4,8 @@ use std::{
     str::FromStr,
 };
 
-use super::SelectorError;
 use super::lexer::{Lexer, Token};
+use super::{Arranged, SelectorError, Values};
 use crate::{Quoted, check_label_key, check_label_value};
 
 /// A label selector, such as `tier in (web,api),!canary`. The default matches all.
@@ -18,7 +18,7 @@ use crate::{Quoted, check_label_key, check_label_value};
 /// # Ok::<(), kcp_core::SelectorError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LabelSelector(Vec<(String, Test)>);
+pub struct LabelSelector(Vec<(String, Test)>, Arranged<ByKey>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Test {
@@ -30,10 +30,66 @@ enum Test {
     Below(i64),
 }
 
+#[derive(Clone, Default)]
+struct ByKey {
+    rules: BTreeMap<String, Rule>,
+    /// How many keys an object must have.
+    required: usize,
+}
+
+/// All the tests of one key.
+#[derive(Clone, Default)]
+struct Rule {
+    is_required: bool,
+    values: Values,
+    above: Option<i64>,
+    below: Option<i64>,
+}
+
+impl ByKey {
+    fn new(tests: &[(String, Test)]) -> Self {
+        let mut rules = BTreeMap::<String, Rule>::new();
+        for (key, test) in tests {
+            let rule = rules.entry(key.clone()).or_default();
+            rule.is_required |= !matches!(test, Test::Absent | Test::NotIn(_));
+            match test {
+                Test::Exists => {}
+                Test::Absent => rule.values.allow_only([]),
+                Test::In(values) => rule.values.allow_only(values),
+                Test::NotIn(values) => rule.values.denied.extend(values.iter().cloned()),
+                Test::Above(bound) => rule.above = rule.above.max(Some(*bound)),
+                Test::Below(bound) => rule.below = rule.below.into_iter().chain([*bound]).min(),
+            }
+        }
+        Self { required: rules.values().filter(|rule| rule.is_required).count(), rules }
+    }
+}
+
+impl Rule {
+    fn admits(&self, value: &str) -> bool {
+        let number = || value.parse::<i64>();
+        self.values.admit(value)
+            && self.above.is_none_or(|bound| number().is_ok_and(|number| number > bound))
+            && self.below.is_none_or(|bound| number().is_ok_and(|number| number < bound))
+    }
+}
+
 impl LabelSelector {
-    /// Whether an object with these labels matches.
+    /// Whether an object with these labels matches. The cost follows the labels, not the selector.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.matches_with(|key| labels.get(key).map(String::as_str))
+        if self.is_empty() {
+            return true;
+        }
+        let ByKey { rules, required } = self.1.get_or_init(|| ByKey::new(&self.0));
+        let tested = labels.iter().filter_map(|(key, value)| Some((rules.get(key)?, value)));
+        let found =
+            tested.map(|(rule, value)| rule.admits(value).then_some(usize::from(rule.is_required)));
+        found.sum::<Option<usize>>() == Some(*required)
+    }
+
+    /// Whether it has no terms, and so matches every object.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether the labels that `get` gives match, for objects that keep them in another form.
@@ -58,7 +114,7 @@ impl FromStr for LabelSelector {
 
     fn from_str(text: &str) -> Result<Self, SelectorError> {
         requirements(Lexer(text))
-            .map(Self)
+            .map(|tests| Self(tests, Arranged::default()))
             .map_err(|fault| SelectorError::new("label", text, &fault))
     }
 }

@@ -161,10 +161,8 @@ impl PickedResource {
 
     /// Whether this picks the given resource.
     pub fn matches(&self, group: &str, version: &str, resource: &str) -> bool {
-        self.resource == resource && self.is_in(group, version)
-    }
-
-    pub(crate) fn is_in(&self, group: &str, version: &str) -> bool {
-        self.group == group && self.version.as_deref().is_none_or(|own| own == version)
+        self.resource == resource
+            && self.group == group
+            && self.version.as_deref().is_none_or(|own| own == version)
     }
 }

@@ -1,7 +1,9 @@
 //! Names, requests, selectors, users and wire types.
 #![cfg(test)]
 
+mod api;
 mod auth;
+mod lifecycle;
 mod names;
 mod requests;
 mod selectors;

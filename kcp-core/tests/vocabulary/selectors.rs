@@ -108,8 +108,6 @@ fn a_field_selector_tells_its_fields_and_pinned_values() {
     let selector: FieldSelector = "b!=2,a=1,=".parse().unwrap();
     assert_eq!(Vec::from_iter(selector.fields()), ["a", "b"]);
     assert_eq!((selector.required_value("a"), selector.required_value("b")), (Some("1"), None));
-    assert!(selector.matches_with(|field| (field == "a").then_some("1")));
-    assert!(!selector.matches_with(|_| Some("2")));
 }
 
 #[test]

@@ -1,20 +1,19 @@
 use std::{fmt, sync::Arc};
 
 use http::request::Parts;
-use kcp_core::auth::{Authorizer, User};
+use kcp_core::auth::Authorizer;
 use kcp_core::home::HomeScheme;
 use kcp_core::resolve::TargetUrl;
 use kcp_core::workspace::TenancyApi;
 use kcp_core::{RequestedCluster, Verb, WorkspacePath};
 use tower::Layer;
 
+use super::settings::{NAME, Settings, may_have_home};
 use super::visit::Visit;
 use super::{HomeStore, tilde};
 use crate::check::{Check, CheckService};
 use crate::filter::Answer;
 use crate::{Refusal, RequestContext};
-
-pub(super) const NAME: &str = "HomeLayer";
 
 /// Answers for the Workspace `~` in root, and creates a user's home when they first use it.
 ///
@@ -31,14 +30,6 @@ pub(super) const NAME: &str = "HomeLayer";
 pub struct HomeLayer<T, Z> {
     hosts: Arc<(T, Z)>,
     settings: Arc<Settings>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub(super) scheme: HomeScheme,
-    pub(super) external_url: TargetUrl,
-    pub(super) api: TenancyApi,
-    pub(super) retry_after: u32,
 }
 
 /// What a request is to this layer.
@@ -108,11 +99,6 @@ impl<T: HomeStore, Z: Authorizer> HomeLayer<T, Z> {
         let ((store, authorizer), user) = (&*self.hosts, context.need_user(NAME)?);
         Ok(Visit { store, authorizer, settings: &self.settings, context, user })
     }
-}
-
-/// Homes go by name, and the name of a user with an origin is unique only there.
-pub(super) fn may_have_home(user: &User) -> bool {
-    !user.is_anonymous() && user.origin().is_none()
 }
 
 impl<T: HomeStore + 'static, Z: Authorizer + 'static> Check for HomeLayer<T, Z> {

@@ -58,12 +58,15 @@
 #[cfg(feature = "proptest")]
 pub(crate) mod testing;
 
+mod homes;
 mod layer;
 mod objects;
+mod settings;
 mod store;
 mod tilde;
 mod visit;
 
+pub use homes::{Homes, Transact};
 pub use layer::HomeLayer;
 pub use objects::{Grant, NewWorkspace};
 pub use store::{HomeStore, StoredWorkspace};

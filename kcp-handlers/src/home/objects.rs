@@ -1,12 +1,10 @@
 //! What the layer asks a store to write.
 
 use kcp_core::WorkspacePath;
+use kcp_core::lifecycle::{OWNER_ANNOTATION, owner_annotation};
+use kcp_core::rbac::{self, ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
 use kcp_core::workspace::{HOME_BUCKET_TYPE, HOME_TYPE, TenancyApi, Workspace};
 use serde_json::{Value, json};
-
-const OWNER_ANNOTATION: &str = "experimental.tenancy.kcp.io/owner";
-const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
-const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
 /// A bucket or a home to [create](super::HomeStore::create).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +37,7 @@ impl NewWorkspace {
         workspace.api_version = self.api.api_version();
         let type_ = if self.owner.is_some() { HOME_TYPE } else { HOME_BUCKET_TYPE };
         workspace.spec.unknown.insert("type".into(), json!({"name": type_, "path": "root"}));
-        let owner = self.owner().map(|owner| json!({"username": owner}).to_string());
+        let owner = self.owner().map(owner_annotation);
         workspace.metadata.annotations.extend(owner.map(|owner| (OWNER_ANNOTATION.into(), owner)));
         workspace
     }
@@ -70,37 +68,28 @@ impl Grant {
 
     /// The rights as cluster-scoped RBAC objects, each with the workspace that it belongs in.
     ///
-    /// In the bucket, if there is one, a ClusterRole and its binding let the owner `get` the home's
-    /// Workspace. In the home, a binding makes them `cluster-admin`. That one comes last, so a store
-    /// that writes in order may take its presence for the whole grant.
-    pub fn objects(&self) -> Vec<(WorkspacePath, Value)> {
+    /// In the bucket, if there is one, a ClusterRole and its binding let the owner enter it and `get`
+    /// the home's Workspace. In the home, a binding makes them `cluster-admin`. That one comes last,
+    /// so a store that writes in order may take its presence for the whole grant.
+    pub fn rbac_objects(&self) -> Vec<(WorkspacePath, rbac::Object)> {
+        let owner = Subject::user(&self.owner);
         let mut objects = Vec::new();
         if let Some(bucket) = self.home.parent() {
             let name = format!("system:kcp:tenancy:home-owner:{}", self.home.base());
-            let role = json!({
-                "apiVersion": RBAC_VERSION,
-                "kind": "ClusterRole",
-                "metadata": {"name": name},
-                "rules": [{
-                    "verbs": ["get"],
-                    "apiGroups": [self.api.group()],
-                    "resources": [TenancyApi::RESOURCE],
-                    "resourceNames": [self.home.base()],
-                }],
-            });
-            objects.extend([(bucket.clone(), role), (bucket, self.binding(&name, &name))]);
+            let get = PolicyRule::resources(&["get"], &[self.api.group()], &[TenancyApi::RESOURCE]);
+            let role = ClusterRole::new(
+                &name,
+                [get.with_names(&[self.home.base()]), PolicyRule::access()],
+            );
+            let binding = ClusterRoleBinding::new(&name, &name, [owner.clone()]);
+            objects.extend([(bucket.clone(), role.into()), (bucket, binding.into())]);
         }
-        objects.push((self.home.clone(), self.binding("workspace-admin", "cluster-admin")));
+        objects.push((self.home.clone(), ClusterRoleBinding::workspace_admin(owner).into()));
         objects
     }
 
-    fn binding(&self, name: &str, role: &str) -> Value {
-        json!({
-            "apiVersion": RBAC_VERSION,
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": name},
-            "roleRef": {"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": role},
-            "subjects": [{"apiGroup": RBAC_GROUP, "kind": "User", "name": self.owner}],
-        })
+    /// The [same objects](Self::rbac_objects) as JSON.
+    pub fn objects(&self) -> Vec<(WorkspacePath, Value)> {
+        self.rbac_objects().into_iter().map(|(path, object)| (path, json!(object))).collect()
     }
 }

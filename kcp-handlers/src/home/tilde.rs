@@ -7,7 +7,7 @@ use kcp_core::workspace::{HOME_TYPE, Phase, TenancyApi, Workspace};
 use kcp_core::{Verb, WorkspacePath};
 use serde_json::{Value, json};
 
-use super::layer::Settings;
+use super::settings::Settings;
 use super::store::Progress;
 use super::{NewWorkspace, StoredWorkspace};
 use crate::Refusal;

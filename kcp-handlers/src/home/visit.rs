@@ -4,14 +4,14 @@
 use std::borrow::Cow;
 
 use http::StatusCode;
-use kcp_core::auth::{Attributes, Authorizer, Scope, User};
+use kcp_core::auth::{Attributes, Authorizer, Denied, Scope, User};
 use kcp_core::workspace::{TenancyApi, Workspace};
 use kcp_core::{BoxError, ClusterName, Status, Verb, WorkspacePath};
 
-use super::layer::{NAME, Settings, may_have_home};
+use super::settings::{NAME, Settings, may_have_home};
 use super::store::Progress;
 use super::{Grant, HomeStore, NewWorkspace, StoredWorkspace, tilde};
-use crate::access::{DECISION_ANNOTATION, ask_here, forbidden};
+use crate::access::{DECISION_ANNOTATION, forbidden};
 use crate::{Refusal, RequestContext};
 
 pub(super) struct Visit<'a, T, Z> {
@@ -31,7 +31,9 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         let root = ClusterName::root();
         let info = self.context.need_request_info(NAME)?;
         let question = Attributes::for_request(self.user, Scope::Cluster(&root), info);
-        ask_here(self.authorizer, &question).await.map_err(|reason| self.forbid(reason))?;
+        if let Some(reason) = self.objection(&question).await? {
+            return Err(self.forbid(reason));
+        }
         // This follows from the caller's name alone, so it gives nothing away.
         let home = (self.settings.scheme.home_of(self.user.name()))
             .map_err(|error| Refusal::new(StatusCode::FORBIDDEN, error.to_string()))?;
@@ -46,7 +48,10 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         if stored.as_ref().is_some_and(StoredWorkspace::is_complete) {
             return Ok(());
         }
-        if let Err(reason) = self.may_create().await {
+        let (root, group) = (ClusterName::root(), self.settings.api.group());
+        let scope = Scope::Cluster(&root);
+        let create = Attributes::new(self.user, scope, &Verb::Create, group, TenancyApi::RESOURCE);
+        if let Some(reason) = self.objection(&create.with_name(tilde::NAME)).await? {
             return match stored {
                 // Someone else made it for them, and the authorizer will say what they may do there.
                 Some(stored) => self.need_ready(Some(stored), home),
@@ -113,12 +118,19 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         }
     }
 
-    async fn may_create(&self) -> Result<(), Cow<'static, str>> {
-        let (root, group) = (ClusterName::root(), self.settings.api.group());
-        let scope = Scope::Cluster(&root);
-        let question =
-            Attributes::new(self.user, scope, &Verb::Create, group, TenancyApi::RESOURCE);
-        ask_here(self.authorizer, &question.with_name(tilde::NAME)).await
+    /// Why the authorizer says no, if it does. One that cannot know yet ends the request with 503.
+    async fn objection(
+        &self,
+        question: &Attributes<'_>,
+    ) -> Result<Option<Cow<'static, str>>, Refusal> {
+        match self.authorizer.require(question).await {
+            Ok(()) => Ok(None),
+            Err(Denied::No(reason)) => Ok(Some(reason)),
+            Err(Denied::TryAgain(later)) => {
+                tracing::warn!(cause = %later, "the authorizer cannot tell who may have a home");
+                Err(later.status().into())
+            }
+        }
     }
 
     fn forbid(&self, reason: impl Into<Cow<'static, str>>) -> Refusal {

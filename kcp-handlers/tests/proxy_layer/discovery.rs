@@ -78,7 +78,7 @@ fn serve(api: Api, mark: &str, aggregates: bool, request: &Parts) -> Answer {
     let group = groups.iter().find(|group| path == format!("/apis/{group}"));
     reply(&match (path, list, group) {
         ("/api" | "/apis", ..) if aggregates => {
-            json!({"kind": "APIGroupDiscoveryList", "items": Vec::from_iter(groups.into_iter().map(item)), "novel": 1})
+            json!({"kind": "APIGroupDiscoveryList", "items": Vec::from_iter(groups.into_iter().map(item))})
         }
         ("/api", ..) => json!({"kind": "APIVersions", "versions": ["v1"]}),
         ("/apis", ..) => {
@@ -201,7 +201,6 @@ fn discovery_shows_both_sources_whichever_form_each_speaks() {
     }
     let from = |aggregates| document(&get(&own(true), &edge(aggregates), "here/apis"));
     assert_eq!(from(false), from(true));
-    assert_eq!(from(true)["novel"], 1);
 }
 
 #[test]
@@ -375,4 +374,32 @@ fn a_small_document_cannot_swell_in_memory() {
     assert!(warning("{}", 262_144 - 1).unwrap().contains("262144 objects and arrays"));
     assert_eq!(warning(r#"{"name":"pods/x"}"#, 4096), None);
     assert!(warning(r#"{"name":"pods/x"}"#, 4097).unwrap().contains("more than 4096"));
+}
+
+#[test]
+fn a_large_document_takes_about_ten_times_its_size_at_most() {
+    let list = |item: &str, count: usize| vec![item; count].join(",");
+    let words = list(r#""a""#, 100_000);
+    let aggregated = |resources: String| {
+        let group = format!(r#"{{"versions":[{{"version":"v1","resources":[{resources}]}}]}}"#);
+        format!(r#"{{"kind":"APIGroupDiscoveryList","items":[{group}]}}"#)
+    };
+    for (path, json) in [
+        ("api/v1", format!(r#"{{"resources":[{{"name":"pods","verbs":[{words}]}}]}}"#)),
+        ("api/v1", format!(r#"{{"resources":[{}]}}"#, list(r#"{"name":"a"}"#, 1 << 15))),
+        ("api", format!(r#"{{"kind":"APIVersions","versions":[{}]}}"#, list(r#""""#, 100_000))),
+        ("api", aggregated(format!(r#"{{"resource":"pods","shortNames":[{words}]}}"#))),
+        ("api", aggregated(list(r#"{"resource":"a"}"#, 1 << 15))),
+    ] {
+        let (size, json) = (json.len() as u64, Bytes::from(json));
+        let large = Mock::new(move |_| Ok(Response::new(json.clone().into())));
+        // A shard's document is as much a tenant's as a target's is.
+        for own in [own(true), large.clone()] {
+            let used = allocation_counter::measure(|| {
+                let response = get(&own, &large, &format!("here/{path}"));
+                assert!(response.status() == 200 && !response.headers().contains_key("warning"));
+            });
+            assert!(used.bytes_max < 20 * size, "{path}: {} for {size}", used.bytes_max);
+        }
+    }
 }

@@ -10,9 +10,9 @@ use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::BodyExt;
+use kcp_core::discovery::{Document, Form, Listing};
 use kcp_core::resolve::Forward;
 use kcp_core::{BoxError, Quoted};
-use serde::de::DeserializeOwned;
 use tower::Service;
 
 use super::picks::Source;
@@ -22,8 +22,7 @@ use crate::proxy::{RequestBody, Target};
 /// The most bytes of discovery that are read from either source for one merged answer.
 const MAX_DISCOVERY_BYTES: usize = 8 * 1024 * 1024;
 
-/// The most JSON objects and arrays in a target's documents. Real discovery has far fewer in 8 MiB,
-/// but `[{},{},…]` would take eighty times its size in memory.
+/// The most JSON objects and arrays in a target's documents. Real discovery has far fewer in 8 MiB.
 const MAX_CONTAINERS: usize = 1 << 18;
 
 /// What one source may still send, over all of its documents.
@@ -41,10 +40,11 @@ impl Budget {
         Self { containers: MAX_CONTAINERS.into(), ..Self::of_own_cluster() }
     }
 
-    pub(super) async fn read<D: DeserializeOwned>(
+    pub(super) async fn read(
         &self,
+        document: Document<'_>,
         body: impl Body<Data = Bytes, Error: Into<BoxError>>,
-    ) -> Result<D, String> {
+    ) -> Result<Listing, String> {
         let too_large = || format!("it is larger than {} MiB", MAX_DISCOVERY_BYTES >> 20);
         if body.size_hint().lower() > MAX_DISCOVERY_BYTES as u64 {
             return Err(too_large());
@@ -61,7 +61,7 @@ impl Budget {
             }
             json.extend_from_slice(&data);
         }
-        serde_json::from_slice(&json)
+        Listing::parse(document, &json)
             .map_err(|error| format!("it is malformed: {}", Quoted(&error.to_string())))
     }
 }
@@ -105,25 +105,23 @@ where
     ReqBody: Send,
     BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send,
 {
-    async fn get<D: DeserializeOwned>(
-        &self,
-        path: String,
-        accept: &'static str,
-    ) -> Result<Option<D>, String> {
+    async fn get(&self, document: Document<'_>) -> Result<Option<Listing>, String> {
+        let path = document.path();
+        let form = if document.is_root() { Form::Aggregated } else { Form::Legacy };
         let failed = |fault| format!("the target's {path}: {fault}");
         let rest = PathAndQuery::try_from(path.as_str()).ok();
         let uri = rest.and_then(|rest| self.forward.uri(&rest).ok());
         let mut request = Request::new(RequestBody::new(None));
         *request.uri_mut() = uri.ok_or_else(|| failed("its URI is too long".to_owned()))?;
         *request.headers_mut() = self.headers.clone();
-        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(accept));
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(form.accept()));
         request.extensions_mut().insert(self.target.clone());
 
         let transport = self.transport.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let response = Exchange::new(transport, request).await.map_err(describe).map_err(failed)?;
         match response.status() {
             StatusCode::OK => {
-                self.budget.read(response.into_body()).await.map(Some).map_err(failed)
+                self.budget.read(document, response.into_body()).await.map(Some).map_err(failed)
             }
             StatusCode::NOT_FOUND => Ok(None),
             status => Err(failed(format!("it gave {status}"))),

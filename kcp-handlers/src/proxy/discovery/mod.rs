@@ -1,9 +1,6 @@
 //! Shows a mount's picked resources in the discovery documents of the workspace's own cluster.
 
-mod document;
 mod fetch;
-mod merge;
-mod model;
 mod picks;
 
 use bytes::Bytes;
@@ -14,14 +11,13 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, request::Parts};
 use http_body::Body;
+use kcp_core::BoxError;
+use kcp_core::discovery::{Document, Form, Listing};
 use kcp_core::resolve::PickedDiscovery;
-use kcp_core::{Accept, BoxError};
 use tower::Service;
 
-use document::Document;
 use fetch::{Budget, Fetcher};
-use merge::Object;
-use picks::{JSON, Picks};
+use picks::Picks;
 
 use super::outbound::{self, Unsent};
 use super::{Binding, Patience, RequestBody, Target};
@@ -29,7 +25,8 @@ use crate::{Refusal, RequestContext, ResponseBody};
 
 /// One discovery request that has two sources.
 pub(super) struct Merger {
-    document: Document,
+    /// The path of the document.
+    path: String,
     picked: PickedDiscovery,
     target: Target,
     /// The headers to ask the target with, or why it cannot be asked.
@@ -47,6 +44,8 @@ impl Merger {
         let context = RequestContext::entry(&mut request.extensions);
         let clearance = context.discovery_clearance?;
         let document = Document::at(context.request_info()?.path())?;
+        let form = Form::negotiate(document, context.accept().unwrap_or_default());
+        let path = document.path();
         let mut headers = request.headers.clone();
         let headers = match outbound::introduce(&mut headers, context.user()?, clearance, binding) {
             Err(Unsent::Undecided) => return None,
@@ -57,12 +56,12 @@ impl Merger {
             }
             Err(Unsent::Refused(refusal)) => Err(refusal),
         };
-        let accept = only_json(context.accept().unwrap_or_default());
+        let accept = HeaderValue::from_static(form.accept());
         ask_for_whole(&mut request.headers);
         request.headers.insert(ACCEPT, accept.clone());
         context.accept = Some(accept);
         let target = Target::new(picked.forward(), binding, Patience::Brief);
-        Some(Self { document, picked, target, headers })
+        Some(Self { path, picked, target, headers })
     }
 
     /// Asks both sources at once. Whatever is wrong with the target, the own document is still served.
@@ -79,20 +78,21 @@ impl Merger {
         B: Body<Data = Bytes, Error: Into<BoxError>>,
         BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send,
     {
-        let Self { document, picked, target, headers } = self;
+        let Self { path, picked, target, headers } = self;
+        let Some(document) = Document::at(&path) else { return own.await };
         let picks = Picks::new(picked.resources());
         let addition = async {
             let headers = headers.map_err(|refusal| refusal.to_string())?;
             let source = Fetcher::new(transport, picked.forward(), target, headers);
-            document.addition(&picks, &source).await
+            picks.offered(&source, document).await
         };
         let (own, addition) = join(own, addition).await;
         let mut own = own?;
         let is_missing = own.status() == StatusCode::NOT_FOUND;
         let addition = match addition {
             _ if !is_missing && own.status() != StatusCode::OK => return Ok(own),
-            Ok(Some(addition)) => addition,
-            Ok(None) => return Ok(own),
+            Ok(offered) if offered.is_empty() => return Ok(own),
+            Ok(offered) => offered,
             Err(fault) => {
                 let message = format!("the mount's picked resources cannot be listed: {fault}");
                 if is_missing {
@@ -110,26 +110,30 @@ impl Merger {
         let (mut head, body) = own.into_parts();
         let read = if is_missing {
             (head.status, head.headers) = (StatusCode::OK, HeaderMap::new());
-            head.headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
-            Ok(merge::empty(document.kind()))
+            Ok(Listing::empty(document, Form::Legacy))
         } else {
-            Budget::of_own_cluster().read::<Object>(body).await
+            Budget::of_own_cluster().read(document, body).await
         };
         let mut own = Response::from_parts(head, ResponseBody::default());
         let mut merged = match read {
-            Ok(object) => object,
+            Ok(listing) => listing,
             Err(fault) => {
                 let message = format!("the workspace's own discovery cannot be merged: {fault}");
                 return Ok(bad_gateway(message, &mut own));
             }
         };
-        document.add(&mut merged, addition, &picks);
+        // A picked resource hides the workspace's own of that name, because its requests go to the target.
+        merged.retain(|group, version, resource| !picks.has(group, version, resource));
+        merged.extend(&addition);
         // These described the own document. The merged one also depends on who asks.
         for stale in [CONTENT_LENGTH, ETAG, LAST_MODIFIED] {
             own.headers_mut().remove(stale);
         }
         own.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        *own.body_mut() = Bytes::from(serde_json::Value::Object(merged).to_string()).into();
+        own.headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static(merged.form().media_type()));
+        // It has only string keys, so it always serializes.
+        *own.body_mut() = Bytes::from(serde_json::to_vec(&merged).unwrap_or_default()).into();
         Ok(own)
     }
 }
@@ -148,14 +152,4 @@ fn ask_for_whole(headers: &mut HeaderMap) {
     for name in names {
         headers.remove(name);
     }
-}
-
-/// The caller's choice of forms, less protobuf and the like. Every client reads JSON.
-fn only_json(accept: Accept<'_>) -> HeaderValue {
-    let is_json = |entry: &&str| {
-        let range = Accept::new(entry).ranges().next();
-        range.is_some_and(|range| (range.main_type(), range.subtype()) == ("application", "json"))
-    };
-    let entries: Vec<_> = accept.as_str().split(',').filter(is_json).chain([JSON]).collect();
-    HeaderValue::try_from(entries.join(",")).unwrap_or(HeaderValue::from_static(JSON))
 }

@@ -4,28 +4,25 @@ use std::collections::HashSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use kcp_core::check_dns_label;
+use kcp_core::discovery::{ApiResource, Document, Form, Listing};
 use kcp_core::workspace::PickedResource;
-use serde::de::DeserializeOwned;
-
-use super::model::{self, AGGREGATED, LegacyResource, Resource, ResourceList, Root};
 
 /// The most group versions that one mount's picked resources may span. A target that lacks
 /// aggregated discovery is asked once for each.
-const MAX_PICKED_VERSIONS: usize = 64;
+const MAX_VERSIONS: usize = 64;
+
+/// A target can repeat a picked resource, or invent subresources, as often as it likes.
+const MAX_ENTRIES: usize = 4096;
 
 const CONCURRENT_REQUESTS: usize = 8;
-pub(super) const JSON: &str = "application/json";
-const EITHER_FORM: &str =
-    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
 /// Gets a target's documents. An error says what went wrong, for the caller to read.
 pub(super) trait Source: Sync {
     /// `None` if the target has no such document.
-    fn get<D: DeserializeOwned>(
+    fn get(
         &self,
-        path: String,
-        accept: &'static str,
-    ) -> impl Future<Output = Result<Option<D>, String>> + Send;
+        document: Document<'_>,
+    ) -> impl Future<Output = Result<Option<Listing>, String>> + Send;
 }
 
 /// The picked resources, for look-up: a tenant chooses how many there are, and how long the
@@ -35,13 +32,6 @@ pub(super) struct Picks<'a> {
     resources: HashSet<(&'a str, Option<&'a str>, &'a str)>,
 }
 
-/// The picked resources that a target has in one version of a group; never none.
-pub(super) struct Offer {
-    pub(super) group: String,
-    pub(super) version: String,
-    pub(super) resources: Vec<Resource>,
-}
-
 impl<'a> Picks<'a> {
     pub(super) fn new(picked: &'a [PickedResource]) -> Self {
         let keys = picked.iter().map(|one| (&*one.group, one.version.as_deref(), &*one.resource));
@@ -49,10 +39,88 @@ impl<'a> Picks<'a> {
         Self { versions, resources: keys.collect() }
     }
 
-    /// `name` may be a subresource's, such as `pods/log`.
-    pub(super) fn has(&self, group: &str, version: &str, name: &str) -> bool {
-        let has = |version| self.resources.contains(&(group, version, model::parent(name)));
-        has(None) || has(Some(version))
+    pub(super) fn has(&self, group: &str, version: &str, resource: &str) -> bool {
+        [None, Some(version)]
+            .iter()
+            .any(|&version| self.resources.contains(&(group, version, resource)))
+    }
+
+    /// The picked resources that the target has for `document`, in its order of preference.
+    pub(super) async fn offered(
+        &self,
+        source: &impl Source,
+        document: Document<'_>,
+    ) -> Result<Vec<ApiResource>, String> {
+        let mut listings = self.listings(source, document).await?;
+        for listing in &mut listings {
+            listing.retain(|group, version, resource| {
+                document.lists(group, Some(version))
+                    && self.has(group, version, resource)
+                    && self.spans(group, version)
+            });
+        }
+        if listings.iter().map(Listing::entries).sum::<usize>() > MAX_ENTRIES {
+            return Err(format!("with their subresources there are more than {MAX_ENTRIES}"));
+        }
+        let mut offered = Vec::from_iter(listings.into_iter().flat_map(Listing::into_resources));
+        // A target that repeats a version must not make the merge search once for each time.
+        let versions =
+            self.spanned(document, offered.iter().map(|it| (it.group(), it.version())))?;
+        offered.sort_by_cached_key(|it| {
+            versions
+                .iter()
+                .position(|(group, version)| (&**group, &**version) == (it.group(), it.version()))
+        });
+        Ok(offered)
+    }
+
+    /// Even a legacy list of groups needs their resources: a version that has none of the picked
+    /// ones must be left out, or kubectl reports an error for it at every call.
+    async fn listings(
+        &self,
+        source: &impl Source,
+        document: Document<'_>,
+    ) -> Result<Vec<Listing>, String> {
+        let versions = match document {
+            Document::Version { group, version } => {
+                self.spanned(document, [(group, version)].into_iter())?
+            }
+            _ => {
+                let root = if document.is_root() { document } else { Document::Groups };
+                match source.get(root).await? {
+                    Some(root) if root.form() == Form::Legacy => {
+                        self.spanned(document, root.versions())?
+                    }
+                    whole => return Ok(Vec::from_iter(whole)),
+                }
+            }
+        };
+        let lists = stream::iter(versions).map(|(group, version)| async move {
+            source.get(Document::Version { group: &group, version: &version }).await
+        });
+        let lists: Vec<_> = lists.buffered(CONCURRENT_REQUESTS).try_collect().await?;
+        Ok(lists.into_iter().flatten().collect())
+    }
+
+    /// Each of `versions` that has a pick in `document`, once.
+    fn spanned<'v>(
+        &self,
+        document: Document<'_>,
+        versions: impl Iterator<Item = (&'v str, &'v str)>,
+    ) -> Result<Vec<(String, String)>, String> {
+        let mut found = Vec::new();
+        for (group, version) in versions {
+            if document.lists(group, Some(version))
+                && self.spans(group, version)
+                && !found.contains(&(group, version))
+            {
+                if found.len() == MAX_VERSIONS {
+                    return Err(format!("they span more than {MAX_VERSIONS} group versions"));
+                }
+                found.push((group, version));
+            }
+        }
+        Ok(found.into_iter().map(|(group, version)| (group.into(), version.into())).collect())
     }
 
     /// The names go into a URL, so they must be mere words.
@@ -61,78 +129,5 @@ impl<'a> Picks<'a> {
         [None, Some(version)].iter().any(|&version| self.versions.contains(&(group, version)))
             && is_word(version)
             && (group.is_empty() || group.split('.').all(is_word))
-    }
-
-    /// The target's entries in one version of a group.
-    pub(super) async fn resources(
-        &self,
-        source: &impl Source,
-        group: &str,
-        version: &str,
-    ) -> Result<Vec<LegacyResource>, String> {
-        if !self.spans(group, version) {
-            return Ok(Vec::new());
-        }
-        let path = match group {
-            "" => format!("/api/{version}"),
-            _ => format!("/apis/{group}/{version}"),
-        };
-        let list: Option<ResourceList> = source.get(path, JSON).await?;
-        let entries = list.into_iter().flat_map(|list| list.resources);
-        Ok(entries.filter(|entry| self.has(group, version, &entry.name)).collect())
-    }
-
-    /// The target's offers under `/api` or `/apis`, in its order of preference.
-    ///
-    /// Even a legacy list of groups needs their resources: a version that has none of the picked
-    /// ones must be left out, or kubectl reports an error for it at every call.
-    pub(super) async fn offers(
-        &self,
-        source: &impl Source,
-        core: bool,
-    ) -> Result<Vec<Offer>, String> {
-        let path = if core { "/api" } else { "/apis" };
-        let Some(root): Option<Root> = source.get(path.to_owned(), EITHER_FORM).await? else {
-            return Ok(Vec::new());
-        };
-        let is_aggregated = root.kind == AGGREGATED;
-        let mut offers = self.spanned(root, core)?;
-        if !is_aggregated {
-            let filled = stream::iter(offers).map(|offer| async move {
-                let list = self.resources(source, &offer.group, &offer.version).await?;
-                Ok::<_, String>(Offer { resources: model::aggregate(list), ..offer })
-            });
-            offers = filled.buffered(CONCURRENT_REQUESTS).try_collect().await?;
-        }
-        offers.retain(|offer| !offer.resources.is_empty());
-        Ok(offers)
-    }
-
-    fn spanned(&self, root: Root, core: bool) -> Result<Vec<Offer>, String> {
-        let bare = |version| model::Version { version, resources: Vec::new() };
-        let groups = (root.items.into_iter().map(|item| (item.metadata.name, item.versions)))
-            .chain(root.groups.into_iter().map(|group| (group.name, group.versions)))
-            .chain([(String::new(), root.versions.into_iter().map(bare).collect())]);
-        let mut offers = Vec::<Offer>::new();
-        for (group, versions) in groups.filter(|(group, _)| group.is_empty() == core) {
-            // No real name is longer, and this one is hashed again for each of its versions.
-            if group.len() > 253 {
-                continue;
-            }
-            for model::Version { version, mut resources } in versions {
-                let is_same = |offer: &Offer| offer.group == group && offer.version == version;
-                if !self.spans(&group, &version) || offers.iter().any(is_same) {
-                    continue;
-                }
-                if offers.len() == MAX_PICKED_VERSIONS {
-                    return Err(format!(
-                        "they span more than {MAX_PICKED_VERSIONS} group versions"
-                    ));
-                }
-                resources.retain(|entry| self.has(&group, &version, &entry.resource));
-                offers.push(Offer { group: group.clone(), version, resources });
-            }
-        }
-        Ok(offers)
     }
 }

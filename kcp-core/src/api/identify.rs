@@ -1,0 +1,178 @@
+//! What can be checked of an object without the store.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Result, Stamp, set, text};
+use crate::discovery::{ApiResource, NameRule};
+use crate::{ClusterName, ObjectKey, Quoted, Status};
+use crate::{check_dns_label, check_dns_subdomain, check_label_key, check_label_value};
+
+/// Parsers give up at 128 levels, and lists, watches and tables add some.
+const MAX_DEPTH: usize = 100;
+
+/// As in Kubernetes.
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+
+/// The most faults that are told at once.
+const MAX_FAULTS: usize = 16;
+
+/// Says which object a client has `sent`, and checks its metadata.
+///
+/// The kind, the `namespace` and the `name`, if the URL has one, are filled in, and an object that
+/// contradicts them gets 400. A `generateName` is completed. Metadata that is invalid, or that would
+/// spoil other clients' lists, gets 422. The cluster is never read from the object.
+pub fn identify(
+    resource: &ApiResource,
+    cluster: &ClusterName,
+    namespace: Option<&str>,
+    name: Option<&str>,
+    sent: &mut Value,
+    stamp: &mut Stamp,
+) -> Result<ObjectKey> {
+    if !sent.is_object() || !(sent["metadata"].is_object() || sent["metadata"].is_null()) {
+        let kind = resource.kind();
+        return Err(
+            Status::bad_request(format_args!("a {kind} and its metadata must be objects")).into()
+        );
+    }
+    if !nests_within(sent, MAX_DEPTH) {
+        return Err(Status::bad_request(format_args!(
+            "an object may nest {MAX_DEPTH} levels deep"
+        ))
+        .into());
+    }
+    agree(sent, &["apiVersion"], resource.api_version())?;
+    agree(sent, &["kind"], resource.kind())?;
+    let namespace = resource.is_namespaced().then(|| namespace.unwrap_or_default());
+    match namespace {
+        Some(namespace) => agree(sent, &["metadata", "namespace"], namespace)?,
+        None => set(sent, &["metadata", "namespace"], Value::Null),
+    }
+    if let Some(name) = name {
+        agree(sent, &["metadata", "name"], name)?;
+    }
+    tidy(sent);
+    if let (Value::Null, Some(prefix)) =
+        (&sent["metadata"]["name"], sent["metadata"]["generateName"].as_str())
+    {
+        // Cut so that the whole is still a DNS label.
+        let name = format!("{}{}", &prefix[..prefix.floor_char_boundary(58)], stamp.word(5));
+        set(sent, &["metadata", "name"], name);
+    }
+    let metadata = &sent["metadata"];
+    let (name, faults) = (text(&metadata["name"]), faults(resource, metadata));
+    if !faults.is_empty() {
+        return Err(Status::invalid(resource, name, faults).into());
+    }
+    Ok(ObjectKey::new(cluster.clone(), namespace, name))
+}
+
+fn nests_within(value: &Value, depth: usize) -> bool {
+    let fits = |inner| depth > 0 && nests_within(inner, depth - 1);
+    match value {
+        Value::Array(items) => items.iter().all(fits),
+        Value::Object(fields) => fields.values().all(fits),
+        _ => true,
+    }
+}
+
+/// Fills in a field that the URL states, unless the object contradicts it.
+fn agree(object: &mut Value, path: &[&str], expected: &str) -> Result<()> {
+    let found = path.iter().fold(&*object, |value, key| &value[key]);
+    if !(found.is_null() || found == "" || found == expected) {
+        let what = path.last().unwrap_or(&"");
+        let (found, expected) = (Quoted(text(found)), Quoted(expected));
+        return Err(Status::bad_request(format_args!(
+            "the {what} of the object, {found}, does not match the request's, {expected}"
+        ))
+        .into());
+    }
+    set(object, path, expected);
+    Ok(())
+}
+
+/// Go cannot tell an empty field from an absent one, and reads a label with no value as empty.
+fn tidy(object: &mut Value) {
+    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
+    metadata.retain(|_, field| match field {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => true,
+    });
+    for field in ["labels", "annotations"] {
+        let values = metadata.get_mut(field).and_then(Value::as_object_mut).into_iter().flatten();
+        values.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
+    }
+}
+
+/// The shape of an owner reference.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "reading it is the check")]
+struct Owner<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    name: &'a str,
+    uid: &'a str,
+    controller: Option<bool>,
+    block_owner_deletion: Option<bool>,
+}
+
+fn faults(resource: &ApiResource, metadata: &Value) -> Vec<(String, String)> {
+    let is_text_map =
+        |field: &Value| field.as_object().is_some_and(|it| it.values().all(Value::is_string));
+    let is_list_of = |field: &Value, fits: fn(&Value) -> bool| {
+        field.as_array().is_some_and(|it| it.iter().all(fits))
+    };
+    let shapes = metadata.as_object().into_iter().flatten().filter_map(|(name, field)| {
+        let expected = match name.as_str() {
+            "name" | "generateName" | "uid" | "resourceVersion" | "selfLink"
+                if !field.is_string() =>
+            {
+                "a string"
+            }
+            "labels" | "annotations" if !is_text_map(field) => "a map of strings",
+            "finalizers" if !is_list_of(field, Value::is_string) => "a list of strings",
+            "managedFields" if !is_list_of(field, Value::is_object) => "a list of objects",
+            "ownerReferences"
+                if !is_list_of(field, |it| it.is_object() && Owner::deserialize(it).is_ok()) =>
+            {
+                "a list of objects, each with an apiVersion, a kind, a name and a uid"
+            }
+            _ => return None,
+        };
+        Some((name.as_str(), format!("must be {expected}")))
+    });
+
+    let pairs = |field: &str| metadata[field].as_object().into_iter().flatten();
+    let labels = pairs("labels")
+        .map(|(key, value)| ("labels", check_label_key(key).and(check_label_value(text(value)))));
+    let annotations = pairs("annotations")
+        .map(|(key, _)| ("annotations", check_label_key(&key.to_ascii_lowercase())));
+    let namespace = resource
+        .is_namespaced()
+        .then(|| ("namespace", check_dns_label(text(&metadata["namespace"]))));
+    let syntax = namespace.into_iter().chain(labels).chain(annotations);
+    let syntax = syntax.filter_map(|(field, checked)| Some((field, checked.err()?.to_string())));
+
+    let size: usize = pairs("annotations").map(|(key, value)| key.len() + text(value).len()).sum();
+    let size = (size > MAX_ANNOTATION_BYTES)
+        .then(|| ("annotations", format!("may hold {MAX_ANNOTATION_BYTES} bytes")));
+    let name = name_fault(resource.names(), text(&metadata["name"])).map(|fault| ("name", fault));
+
+    let all = shapes.chain(name).chain(size).chain(syntax).take(MAX_FAULTS);
+    all.map(|(field, fault)| (format!("metadata.{field}"), fault)).collect()
+}
+
+fn name_fault(rule: NameRule, name: &str) -> Option<String> {
+    match rule {
+        _ if name.is_empty() => Some("Required value: name or generateName is required".into()),
+        NameRule::DnsSubdomain => check_dns_subdomain(name).err().map(|fault| fault.to_string()),
+        NameRule::DnsLabel => check_dns_label(name).err().map(|fault| fault.to_string()),
+        NameRule::PathSegment => (matches!(name, "." | "..") || name.contains(['/', '%']))
+            .then(|| "may not be '.' or '..', nor hold '/' or '%'".into()),
+    }
+}

@@ -1,0 +1,74 @@
+//! The rules that every Kubernetes-style server has, whatever it stores and where.
+//!
+//! A [`Call`] is a request checked against the server's resources, with its options. The functions
+//! here take an object through a write, and keep the metadata that belongs to the server:
+//!
+//! | Verb | Steps |
+//! |---|---|
+//! | `create` | [`identify`], [`prepare_create`], your admission |
+//! | `update`, `patch` | [`identify`], [`prepare_update`], your admission, [`finish_update`] |
+//! | `delete` | [`prepare_delete`] |
+//!
+//! Then [`set_revision`], and store it.
+//!
+//! ```
+//! use kcp_core::api::{self, Call, Stamp};
+//! use kcp_core::discovery::{ApiResource, Discovery};
+//! use kcp_core::{ClusterName, RequestInfo, auth::Scope};
+//!
+//! let discovery = Discovery::from_iter([ApiResource::new("example.com/v1", "Widget", "widgets")]);
+//! let info = RequestInfo::parse(&http::Method::POST, "/apis/example.com/v1/namespaces/shop/widgets")?;
+//! let call = Call::new(&discovery, &info, Scope::Cluster(&ClusterName::root()), None)?;
+//!
+//! let mut stamp = Stamp::new(std::time::SystemTime::now(), [7; 32]);
+//! let mut widget = serde_json::json!({"metadata": {"name": "w", "annotations": {"kcp.io/cluster": "other"}}});
+//! let key = call.identify(&mut widget, &mut stamp)?;
+//! api::prepare_create(call.resource(), &key, &mut widget, &mut stamp);
+//! assert_eq!(key.to_string(), "root|shop/w");
+//! assert_eq!(widget["metadata"]["annotations"]["kcp.io/cluster"], "root");
+//! # Ok::<(), kcp_core::BoxError>(())
+//! ```
+
+mod call;
+mod identify;
+mod list;
+mod options;
+mod selection;
+mod stamp;
+mod write;
+
+use serde_json::{Map, Value};
+
+pub use call::Call;
+pub use identify::identify;
+pub use list::ListWriter;
+pub use options::{DeleteOptions, FieldValidation, ListOptions, WriteOptions};
+pub use selection::{Selection, StoredObject};
+pub use stamp::Stamp;
+pub use write::{
+    Outcome, Part, finish_update, prepare_create, prepare_delete, prepare_update, set_revision,
+};
+
+/// What a request comes to. `?` boxes a [`Status`](crate::Status).
+pub type Result<T, E = Box<crate::Status>> = std::result::Result<T, E>;
+
+/// A string field; empty if it is anything else.
+fn text(field: &Value) -> &str {
+    field.as_str().unwrap_or_default()
+}
+
+/// Sets the field at a path, making the maps that lead there, or removes it if `value` is null.
+/// Unlike `object[key] = value`, it cannot panic.
+fn set(object: &mut Value, path: &[&str], value: impl Into<Value>) {
+    let (value, Some((key, rest))) = (value.into(), path.split_first()) else { return };
+    if !object.is_object() && !value.is_null() {
+        *object = Map::new().into();
+    }
+    let Some(fields) = object.as_object_mut() else { return };
+    match (rest, value) {
+        ([], Value::Null) => drop(fields.remove(*key)),
+        ([], value) => drop(fields.insert((*key).into(), value)),
+        (_, Value::Null) if !fields.contains_key(*key) => {}
+        (_, value) => set(fields.entry(*key).or_insert(Value::Null), rest, value),
+    }
+}

@@ -1,0 +1,170 @@
+//! The metadata that belongs to the server, through an object's life.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{DeleteOptions, Result, Stamp, set, text};
+use crate::discovery::ApiResource;
+use crate::{ObjectKey, ObjectMeta, Status};
+
+/// The metadata that no client sets.
+const SERVER_FIELDS: [&str; 6] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+];
+
+const CLUSTER: &[&str] = &["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION];
+
+/// What an update may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Part {
+    /// The object, less its status if the resource has that subresource.
+    Main,
+    /// The status alone.
+    Status,
+    /// Both, as the server itself or its operator may.
+    Whole,
+}
+
+/// What a store must do about a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Outcome {
+    /// Nothing: the object keeps its version.
+    Unchanged,
+    /// Store the object as a new version.
+    Store,
+    /// Remove it.
+    Remove,
+}
+
+/// Gives a new object its UID, creation time and `kcp.io/cluster`, in place of any that it has.
+///
+/// If the resource has the `status` subresource, the object loses its status and gets a `generation`.
+pub fn prepare_create(
+    resource: &ApiResource,
+    key: &ObjectKey,
+    object: &mut Value,
+    stamp: &mut Stamp,
+) {
+    SERVER_FIELDS.iter().for_each(|field| set(object, &["metadata", field], Value::Null));
+    set(object, &["metadata", "uid"], stamp.uid());
+    set(object, &["metadata", "creationTimestamp"], stamp.time());
+    set(object, CLUSTER, key.cluster().as_str());
+    if resource.has_status() {
+        set(object, &["metadata", "generation"], 1);
+        set(object, &["status"], Value::Null);
+    }
+}
+
+/// Takes from `old` all of `new` that is not the client's to change.
+///
+/// If `new` has a `uid` or a `resourceVersion` that is not `old`'s, this gives 409.
+pub fn prepare_update(
+    resource: &ApiResource,
+    key: &ObjectKey,
+    old: &Value,
+    new: &mut Value,
+    part: Part,
+) -> Result<()> {
+    let expected = |field: &str| new["metadata"][field].as_str().filter(|text| !text.is_empty());
+    check_preconditions(resource, old, expected("uid"), expected("resourceVersion"))?;
+    match part {
+        Part::Main if resource.has_status() => set(new, &["status"], old["status"].clone()),
+        Part::Main | Part::Whole => {}
+        Part::Status => {
+            let mut sent = std::mem::replace(new, old.clone());
+            set(new, &["status"], sent.get_mut("status").map(Value::take));
+            // An apply has recorded there who set the status.
+            if let Some(managers) = sent.pointer_mut("/metadata/managedFields") {
+                set(new, &["metadata", "managedFields"], managers.take());
+            }
+        }
+    }
+    for field in SERVER_FIELDS {
+        set(new, &["metadata", field], old["metadata"][field].clone());
+    }
+    set(new, CLUSTER, key.cluster().as_str());
+    if is_deleting(old) && !finalizers(new).is_subset(&finalizers(old)) {
+        let fault = "no new finalizers can be added if the object is being deleted";
+        return Err(Status::invalid(resource, key.name(), [("metadata.finalizers", fault)]).into());
+    }
+    Ok(())
+}
+
+/// Says what an admitted update comes to, and counts a change to more than the metadata and the
+/// status in `generation`. An object that is being deleted goes with its last finalizer.
+pub fn finish_update(old: &Value, new: &mut Value) -> Outcome {
+    if new == old {
+        return Outcome::Unchanged;
+    }
+    let differs =
+        |field: &String| field != "metadata" && field != "status" && old[field] != new[field];
+    if [old, &*new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).any(differs) {
+        next_generation(new);
+    }
+    if is_deleting(new) && finalizers(new).is_empty() { Outcome::Remove } else { Outcome::Store }
+}
+
+/// Says what the deletion of a stored `object` comes to. One that has finalizers is only marked.
+pub fn prepare_delete(
+    resource: &ApiResource,
+    object: &mut Value,
+    options: &DeleteOptions,
+    stamp: &Stamp,
+) -> Result<Outcome> {
+    let DeleteOptions { uid, resource_version, .. } = options;
+    check_preconditions(resource, object, uid.as_deref(), resource_version.as_deref())?;
+    if finalizers(object).is_empty() {
+        return Ok(Outcome::Remove);
+    }
+    if is_deleting(object) {
+        return Ok(Outcome::Unchanged);
+    }
+    set(object, &["metadata", "deletionTimestamp"], stamp.time());
+    set(object, &["metadata", "deletionGracePeriodSeconds"], 0);
+    next_generation(object);
+    Ok(Outcome::Store)
+}
+
+/// Sets the `resourceVersion` of an object that is about to be stored. Revisions count the changes
+/// of the whole store, and none is given twice.
+pub fn set_revision(object: &mut Value, revision: u64) {
+    set(object, &["metadata", "resourceVersion"], revision.to_string());
+}
+
+fn is_deleting(object: &Value) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+fn finalizers(object: &Value) -> BTreeSet<&str> {
+    object["metadata"]["finalizers"].as_array().into_iter().flatten().map(text).collect()
+}
+
+fn next_generation(object: &mut Value) {
+    let next = object["metadata"]["generation"].as_u64().map(|it| it.saturating_add(1));
+    set(object, &["metadata", "generation"], next);
+}
+
+fn check_preconditions(
+    resource: &ApiResource,
+    stored: &Value,
+    uid: Option<&str>,
+    version: Option<&str>,
+) -> Result<()> {
+    let metadata = &stored["metadata"];
+    let why = if uid.is_some_and(|uid| metadata["uid"] != uid) {
+        "the object was deleted and made again: its UID is not the one in the request"
+    } else if version.is_some_and(|version| metadata["resourceVersion"] != version) {
+        "the object has been modified; please apply your changes to the latest version and try again"
+    } else {
+        return Ok(());
+    };
+    Err(Status::conflict(resource, text(&metadata["name"]), why).into())
+}

@@ -1,0 +1,45 @@
+//! Keeps the index in step with a store.
+
+use serde::de::DeserializeOwned;
+
+use super::Lifecycle;
+use crate::discovery::ApiResource;
+use crate::index::{IndexWriter, Indexed};
+use crate::workspace::{LogicalCluster, Shard, Workspace};
+use crate::{ObjectKey, ObjectMeta, WatchEvent};
+
+impl Lifecycle {
+    /// Tells the index of an object that is stored as `json`, or that was removed. Call it for every
+    /// committed change, in order, and at the start for every object. It ignores the resources that
+    /// the index does not hold, and an unreadable object leads nowhere.
+    pub fn feed(
+        &self,
+        index: &mut IndexWriter,
+        resource: &ApiResource,
+        key: &ObjectKey,
+        json: Option<&[u8]>,
+    ) {
+        if *resource == self.workspaces {
+            apply(index, key, json, || Workspace::new(key.name()));
+        } else if *resource == self.logical_clusters {
+            let metadata = ObjectMeta::named(key.name());
+            apply(index, key, json, || LogicalCluster { metadata, ..LogicalCluster::local() });
+        } else if (resource.group(), resource.plural()) == (self.logical_clusters.group(), "shards")
+        {
+            apply(index, key, json, || Shard::new(key.name(), ""));
+        }
+    }
+}
+
+fn apply<T: Indexed + DeserializeOwned>(
+    index: &mut IndexWriter,
+    key: &ObjectKey,
+    json: Option<&[u8]>,
+    gone: impl FnOnce() -> T,
+) {
+    let cluster = key.cluster().clone();
+    index.apply(match json.and_then(|json| serde_json::from_slice(json).ok()) {
+        Some(object) => WatchEvent::Apply(cluster, object),
+        None => WatchEvent::Delete(cluster, gone()),
+    });
+}

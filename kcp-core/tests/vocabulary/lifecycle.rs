@@ -1,0 +1,286 @@
+//! A workspace's life, on a store that is a map.
+
+use std::{collections::HashMap, time::SystemTime};
+
+use kcp_core::api::{Result, Stamp};
+use kcp_core::lifecycle::{Found, Lifecycle, NewCluster, Objects, Put};
+use kcp_core::{ClusterName, ObjectKey, auth::User, discovery::ApiResource, workspace::Workspace};
+use serde_json::{Value, json};
+
+const GROUPS: &str = "authorization.kcp.io/required-groups";
+const OWNER: &str = "experimental.tenancy.kcp.io/owner";
+
+#[derive(Default)]
+struct Store(HashMap<(String, ObjectKey), Value>);
+
+impl Objects for Store {
+    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<Value>> {
+        Ok(self.0.get(&(resource.kind().into(), key.clone())).cloned())
+    }
+
+    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<Value>> {
+        let found = self
+            .0
+            .iter()
+            .filter(|((kind, key), _)| kind == resource.kind() && key.cluster() == cluster);
+        Ok(found.map(|(_, object)| object.clone()).collect())
+    }
+}
+
+struct Host {
+    store: Store,
+    lifecycle: Lifecycle,
+    stamp: Stamp,
+}
+
+impl Host {
+    fn new() -> Self {
+        let lifecycle = Lifecycle::new("https://kcp.test".parse().unwrap());
+        let mut host = Self {
+            store: Store::default(),
+            lifecycle,
+            stamp: Stamp::new(SystemTime::UNIX_EPOCH, [1; 32]),
+        };
+        let root = host.lifecycle.create_root(&host.store, &mut host.stamp).unwrap();
+        host.store(root);
+        host
+    }
+
+    fn store(&mut self, puts: Vec<Put>) {
+        self.store.0.extend(
+            puts.into_iter().map(|put| ((put.resource.kind().into(), put.key), put.object)),
+        );
+    }
+
+    fn get(&self, kind: &str, cluster: &Value, name: &str) -> Option<&Value> {
+        self.store
+            .0
+            .get(&(kind.into(), ObjectKey::new(cluster.as_str()?.parse().unwrap(), None, name)))
+    }
+
+    /// Creates or replaces a Workspace, and gives it as it is stored.
+    fn write(
+        &mut self,
+        parent: &Value,
+        name: &str,
+        mut sent: Value,
+        new: NewCluster,
+    ) -> Result<Value> {
+        sent["metadata"]["name"] = name.into();
+        let Self { store, lifecycle, stamp } = self;
+        let mut put = Put::new(
+            lifecycle.workspaces(),
+            &parent.as_str().unwrap().parse().unwrap(),
+            sent,
+            stamp,
+        )?;
+        let old = store.get(&put.resource, &put.key)?;
+        if let Some(old) = &old {
+            put.object["metadata"]["uid"] = old["metadata"]["uid"].clone();
+        }
+        let mut puts =
+            lifecycle.admit(store, &put.key, old.as_ref(), &mut put.object, new, stamp)?;
+        puts.push(put.clone());
+        self.store(puts);
+        Ok(put.object)
+    }
+
+    fn by_alice(&mut self, parent: &Value, name: &str, sent: Value) -> Value {
+        self.write(parent, name, sent, NewCluster::new().owned_by(&User::new("alice"))).unwrap()
+    }
+}
+
+fn root() -> Value {
+    "root".into()
+}
+
+#[test]
+fn a_new_workspace_gets_a_cluster_a_type_and_an_admin() {
+    let mut host = Host::new();
+    let org = host.by_alice(&root(), "org", json!({}));
+    let team = host.by_alice(&org["spec"]["cluster"], "team", json!({}));
+    assert_eq!(org["spec"]["type"], json!({"name": "organization", "path": "root"}));
+    assert_eq!(team["spec"]["type"], json!({"name": "universal", "path": "root"}));
+    assert_eq!(team["spec"]["URL"], "https://kcp.test/clusters/root:org:team");
+    assert_eq!(team["status"], json!({"phase": "Ready"}));
+
+    let cluster = host.get("LogicalCluster", &team["spec"]["cluster"], "cluster").unwrap();
+    assert_eq!(cluster["metadata"]["annotations"]["kcp.io/path"], "root:org:team");
+    let owner = json!({
+        "apiVersion": "tenancy.kcp.io/v1alpha1", "resource": "workspaces",
+        "cluster": org["spec"]["cluster"], "name": "team", "uid": team["metadata"]["uid"],
+    });
+    assert_eq!(cluster["spec"]["owner"], owner);
+    let binding =
+        host.get("ClusterRoleBinding", &team["spec"]["cluster"], "workspace-admin").unwrap();
+    assert_eq!(
+        [&binding["roleRef"]["name"], &binding["subjects"][0]["name"]],
+        ["cluster-admin", "alice"]
+    );
+}
+
+#[test]
+fn a_service_account_is_bound_by_its_qualified_name() {
+    let (mut host, robot) =
+        (Host::new(), User::for_service_account(ClusterName::root(), "ci", "robot"));
+    let made = host.write(&root(), "a", json!({}), NewCluster::new().owned_by(&robot)).unwrap();
+    let binding =
+        host.get("ClusterRoleBinding", &made["spec"]["cluster"], "workspace-admin").unwrap();
+    assert_eq!(binding["subjects"][0]["name"], "system:kcp:serviceaccount:root:ci:robot");
+}
+
+#[test]
+fn no_client_sets_the_cluster_the_owner_or_the_required_groups() {
+    let mut host = Host::new();
+    let org = host
+        .write(&root(), "org", json!({}), NewCluster::new().with_required_groups("staff"))
+        .unwrap();
+    let parent = &org["spec"]["cluster"];
+    let forged = json!({
+        "metadata": {"annotations": {GROUPS: "", OWNER: r#"{"username":"bob"}"#}},
+        "spec": {"cluster": "root", "URL": "https://evil.test"},
+    });
+    let created = host.by_alice(parent, "team", forged.clone());
+    let updated =
+        host.write(parent, "team", forged, NewCluster::new().owned_by(&User::new("bob"))).unwrap();
+    assert_eq!(updated, created);
+    assert_ne!(created["spec"]["cluster"], "root");
+    assert_eq!(created["spec"]["URL"], "https://kcp.test/clusters/root:org:team");
+    for object in
+        [&created, host.get("LogicalCluster", &created["spec"]["cluster"], "cluster").unwrap()]
+    {
+        let annotations = &object["metadata"]["annotations"];
+        assert_eq!(
+            [&annotations[GROUPS], &annotations[OWNER]],
+            ["staff", r#"{"username":"alice"}"#]
+        );
+    }
+}
+
+#[test]
+fn a_taken_name_and_a_deleted_parent_are_refused() {
+    let mut host = Host::new();
+    assert_eq!(
+        host.write(&root(), "a", json!({}), NewCluster::new().named(ClusterName::root()))
+            .unwrap_err()
+            .code,
+        422
+    );
+    assert_eq!(
+        host.write(&root(), "a", json!({"spec": {"mount": 3}}), NewCluster::new())
+            .unwrap_err()
+            .code,
+        422
+    );
+    assert_eq!(
+        host.write(&"gone".into(), "a", json!({}), NewCluster::new()).unwrap_err().code,
+        404
+    );
+}
+
+#[test]
+fn a_mount_has_a_cluster_only_if_it_picks_or_had_one() {
+    let mut host = Host::new();
+    let mount = |mount| json!({"spec": {"URL": "https://edge.test", "mount": mount}});
+    let whole = host.by_alice(&root(), "whole", mount(json!({})));
+    assert_eq!(
+        [&whole["spec"]["cluster"], &whole["spec"]["URL"]],
+        [&Value::Null, &"https://edge.test".into()]
+    );
+    assert!(
+        host.by_alice(&root(), "picks", mount(json!({"resources": []})))["spec"]["cluster"]
+            .is_string()
+    );
+    let plain = host.by_alice(&root(), "a", json!({}));
+    assert_eq!(
+        host.by_alice(&root(), "a", mount(json!({})))["spec"]["cluster"],
+        plain["spec"]["cluster"]
+    );
+    assert_eq!(host.by_alice(&root(), "a", json!({})), plain);
+
+    // Its target is for the object that it names to say.
+    let named = host.by_alice(&root(), "ref", mount(json!({"ref": {"kind": "Edge", "name": "e"}})));
+    assert_eq!(
+        [&named["spec"]["URL"], &named["status"]["phase"]],
+        [&Value::Null, &"Scheduling".into()]
+    );
+}
+
+#[test]
+fn a_delete_takes_the_subtree_and_nothing_that_is_only_named() {
+    let mut host = Host::new();
+    let (a, other) =
+        (host.by_alice(&root(), "a", json!({})), host.by_alice(&root(), "other", json!({})));
+    let b = host.by_alice(&a["spec"]["cluster"], "b", json!({}));
+    let link = json!({"spec": {"URL": "/clusters/root:other", "cluster": other["spec"]["cluster"], "mount": {"type": "LogicalCluster"}}});
+    let mut link = host.by_alice(&b["spec"]["cluster"], "link", link);
+    let below = |workspace| json!(host.lifecycle.clusters_below(&host.store, workspace).unwrap());
+    assert_eq!(below(&a), json!([a["spec"]["cluster"], b["spec"]["cluster"]]));
+    // As a host that skipped admission might have stored it.
+    link["spec"]["cluster"] = other["spec"]["cluster"].clone();
+    assert_eq!(below(&link), json!([]));
+}
+
+#[test]
+fn another_shard_makes_a_deferred_cluster_once() {
+    let (mut host, mut shard) = (Host::new(), Host::new());
+    let new = NewCluster::new().owned_by(&User::new("alice")).deferred();
+    host.write(&root(), "far", json!({}), new).unwrap();
+    let far = host.by_alice(&root(), "far", json!({}));
+    let (name, path) = (&far["spec"]["cluster"], "root:far".parse().unwrap());
+    assert_eq!(far["status"]["phase"], "Scheduling");
+    assert_eq!(host.lifecycle.find(&host.store, &path), Ok(Found::Elsewhere));
+    for expected in [2, 0] {
+        let (place, new) = ((&ClusterName::root(), &path), NewCluster::new().on_shard("two"));
+        let puts = shard
+            .lifecycle
+            .create_cluster(&shard.store, place, &far, new, &mut shard.stamp)
+            .unwrap();
+        assert_eq!(puts.len(), expected);
+        shard.store(puts);
+    }
+    assert!(
+        shard
+            .get("LogicalCluster", name, "cluster")
+            .unwrap()
+            .to_string()
+            .contains(r#"shard":"two""#)
+    );
+    assert_eq!(
+        shard.get("ClusterRoleBinding", name, "workspace-admin").unwrap()["subjects"][0]["name"],
+        "alice"
+    );
+}
+
+#[test]
+fn ensuring_makes_what_is_missing_and_never_passes_a_mount() {
+    let mut host = Host::new();
+    host.by_alice(
+        &root(),
+        "m",
+        json!({"spec": {"URL": "/clusters/root", "mount": {"type": "LogicalCluster"}}}),
+    );
+    for (path, owner, expected) in [
+        ("root:a:b", "alice", 4),
+        ("root:a:b", "bob", 0),
+        ("root:a:c", "bob", 2),
+        ("solo", "bob", 1),
+        ("root:m:x", "bob", 0),
+    ] {
+        let path = path.parse().unwrap();
+        let puts = host
+            .lifecycle
+            .ensure(&host.store, &path, Workspace::default(), Some(owner), &mut host.stamp)
+            .unwrap();
+        assert_eq!(puts.len(), expected, "{path}");
+        host.store(puts);
+    }
+    let owner = |path: &str| match host.lifecycle.find(&host.store, &path.parse().unwrap()).unwrap()
+    {
+        Found::Cluster(_, cluster) => {
+            kcp_core::lifecycle::owner_of(&cluster.metadata).unwrap_or_default()
+        }
+        other => panic!("{path} is {other:?}"),
+    };
+    assert_eq!(["root:a", "root:a:b", "root:a:c", "solo"].map(owner), ["", "alice", "bob", "bob"]);
+}
