@@ -8,14 +8,18 @@ use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use kcp_core::BoxError;
 use pin_project_lite::pin_project;
 
+use crate::{limit::Held, revocation::Gate};
+
 pin_project! {
     /// The body of the layers that stream: the inner service's body `B`, or one of their own.
     ///
-    /// hyper serves it as it is. `axum::serve` takes only axum's body, so add
-    /// `.map_response(|response: Response<_>| response.map(axum::body::Body::new))`.
+    /// hyper serves it as it is. For `axum::serve`, see [`StackLayer::boxed`](crate::StackLayer::boxed).
     pub struct ResponseBody<B> {
         #[pin]
         kind: Kind<B>,
+        // Both are dropped at the body's end.
+        pub(crate) seat: Held,
+        pub(crate) gate: Option<Box<Gate>>,
     }
 }
 
@@ -30,20 +34,25 @@ pin_project! {
 
 impl<B> ResponseBody<B> {
     #[inline]
-    pub(crate) fn inner(body: B) -> Self {
-        Self { kind: Kind::Inner { body } }
+    fn new(kind: Kind<B>) -> Self {
+        Self { kind, seat: Held::default(), gate: None }
     }
 
-    pub(crate) fn stream(
-        body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-    ) -> Self {
-        Self { kind: Kind::Stream { body: body.map_err(Into::into).boxed_unsync() } }
+    #[inline]
+    pub(crate) fn inner(body: B) -> Self {
+        Self::new(Kind::Inner { body })
+    }
+
+    /// Boxes any body, for a layer [after the guards](crate::StackLayer::after_guards) that has one
+    /// of its own.
+    pub fn stream(body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> Self {
+        Self::new(Kind::Stream { body: body.map_err(Into::into).boxed_unsync() })
     }
 }
 
 impl<B> From<Bytes> for ResponseBody<B> {
     fn from(bytes: Bytes) -> Self {
-        Self { kind: Kind::Full { body: Full::new(bytes) } }
+        Self::new(Kind::Full { body: Full::new(bytes) })
     }
 }
 
@@ -63,15 +72,28 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Body for ResponseBody<B> {
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        match self.project().kind.project() {
+        let mut this = self.project();
+        let mut next = |cx: &mut Context<'_>| match this.kind.as_mut().project() {
             KindProjection::Inner { body } => body.poll_frame(cx).map_err(Into::into),
             KindProjection::Full { body } => body.poll_frame(cx).map_err(Into::into),
             KindProjection::Stream { body } => body.poll_frame(cx),
+        };
+        let frame = std::task::ready!(match this.gate {
+            Some(gate) => gate.poll_frame(cx, next),
+            None => next(cx),
+        });
+        if !matches!(frame, Some(Ok(_))) {
+            *this.seat = Held::default();
+            if this.gate.take().is_some() {
+                this.kind.set(Kind::Full { body: Full::default() });
+            }
         }
+        Poll::Ready(frame)
     }
 
     fn is_end_stream(&self) -> bool {
         match &self.kind {
+            _ if self.gate.as_ref().is_some_and(|gate| gate.holds_a_frame()) => false,
             Kind::Inner { body } => body.is_end_stream(),
             Kind::Full { body } => body.is_end_stream(),
             Kind::Stream { body } => body.is_end_stream(),
@@ -80,6 +102,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Body for ResponseBody<B> {
 
     fn size_hint(&self) -> SizeHint {
         match &self.kind {
+            _ if self.gate.as_ref().is_some_and(|gate| gate.holds_a_frame()) => SizeHint::new(),
             Kind::Inner { body } => body.size_hint(),
             Kind::Full { body } => body.size_hint(),
             Kind::Stream { body } => body.size_hint(),

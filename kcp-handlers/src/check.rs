@@ -14,14 +14,38 @@ use crate::filter::{Answer, FilterFuture};
 
 /// The asynchronous counterpart of [`Filter`](crate::Filter). Users cannot name it.
 pub trait Check: Clone + Send + Sync + 'static {
-    /// The outcome, if it is known without waiting. On `None` it must have changed nothing.
-    fn check_now(&self, request: &mut Parts) -> Option<Result<(), Answer>>;
+    /// What a request that passed keeps until its response takes it over.
+    type Held: Send + 'static;
+
+    /// The outcome, if it is known without waiting. On `None` it must have decided nothing.
+    fn check_now(&self, request: &mut Parts) -> Option<Result<Self::Held, Answer>>;
 
     /// The outcome, when `check_now` had none.
-    fn check(&self, request: &mut Parts) -> impl Future<Output = Result<(), Answer>> + Send;
+    fn check(&self, request: &mut Parts)
+    -> impl Future<Output = Result<Self::Held, Answer>> + Send;
 }
 
-/// The service of the layers that may wait: authentication, homes and authorization.
+/// How a [`Check::Held`] gets into a response with the body `B`.
+pub trait Attach<B> {
+    /// Hands it over.
+    fn attach(self, response: &mut Response<B>);
+}
+
+impl<B> Attach<B> for () {
+    #[inline]
+    fn attach(self, _: &mut Response<B>) {}
+}
+
+impl<B, H: Attach<B>> Attach<B> for Option<H> {
+    #[inline]
+    fn attach(self, response: &mut Response<B>) {
+        if let Some(held) = self {
+            held.attach(response);
+        }
+    }
+}
+
+/// The service of the layers that may wait: authentication, homes, authorization, limits and revocation.
 ///
 /// It allocates a future, and clones the inner service, only for a request that does wait.
 #[derive(Clone, Debug)]
@@ -38,13 +62,13 @@ impl<C, S> CheckService<C, S> {
 
 impl<C, S, ReqBody, ResBody> Service<Request<ReqBody>> for CheckService<C, S>
 where
-    C: Check,
+    C: Check<Held: Attach<ResBody>>,
     S: Service<Request<ReqBody>, Response = Response<ResBody>> + Clone,
     ResBody: From<Bytes>,
 {
     type Response = S::Response;
     type Error = S::Error;
-    type Future = CheckFuture<S, ReqBody>;
+    type Future = CheckFuture<S, ReqBody, C::Held>;
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
@@ -55,16 +79,14 @@ where
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
         let state = match self.check.check_now(&mut parts) {
-            Some(outcome) => {
-                State::Decided { future: proceed(outcome, &mut self.inner, parts, body) }
-            }
+            Some(outcome) => State::decided(outcome, &mut self.inner, parts, body),
             None => {
                 let check = self.check.clone();
                 // The clone stays behind: the service that was polled ready is the one to call.
                 let clone = self.inner.clone();
                 State::Waiting {
                     check: Box::pin(async move { (check.check(&mut parts).await, parts) }),
-                    held: Some(Box::new((mem::replace(&mut self.inner, clone), body))),
+                    rest: Some(Box::new((mem::replace(&mut self.inner, clone), body))),
                 }
             }
         };
@@ -72,41 +94,42 @@ where
     }
 }
 
-#[inline]
-fn proceed<S: Service<Request<B>>, B>(
-    outcome: Result<(), Answer>,
-    inner: &mut S,
-    parts: Parts,
-    body: B,
-) -> FilterFuture<S::Future> {
-    match outcome {
-        Ok(()) => FilterFuture::passed(inner.call(Request::from_parts(parts, body))),
-        Err(answer) => FilterFuture::answered(answer),
-    }
-}
-
 pin_project! {
     /// The response future of a [`CheckService`].
-    pub struct CheckFuture<S, B>
+    pub struct CheckFuture<S, B, H = ()>
     where
         S: Service<Request<B>>,
     {
         #[pin]
-        state: State<S, B, S::Future>,
+        state: State<S, B, H, S::Future>,
     }
 }
 
 pin_project! {
     #[project = StateProjection]
-    enum State<S, B, F> {
-        Waiting { check: BoxFuture<'static, (Result<(), Answer>, Parts)>, held: Option<Box<(S, B)>> },
-        Decided { #[pin] future: FilterFuture<F> },
+    enum State<S, B, H, F> {
+        Waiting { check: BoxFuture<'static, (Result<H, Answer>, Parts)>, rest: Option<Box<(S, B)>> },
+        Decided { #[pin] future: FilterFuture<F>, held: Option<H> },
     }
 }
 
-impl<S, ReqBody, ResBody> Future for CheckFuture<S, ReqBody>
+impl<S: Service<Request<B>>, B, H> State<S, B, H, S::Future> {
+    #[inline]
+    fn decided(outcome: Result<H, Answer>, inner: &mut S, parts: Parts, body: B) -> Self {
+        match outcome {
+            Ok(held) => Self::Decided {
+                future: FilterFuture::passed(inner.call(Request::from_parts(parts, body))),
+                held: Some(held),
+            },
+            Err(answer) => Self::Decided { future: FilterFuture::answered(answer), held: None },
+        }
+    }
+}
+
+impl<S, H, ReqBody, ResBody> Future for CheckFuture<S, ReqBody, H>
 where
     S: Service<Request<ReqBody>, Response = Response<ResBody>>,
+    H: Attach<ResBody>,
     ResBody: From<Bytes>,
 {
     type Output = Result<S::Response, S::Error>;
@@ -116,21 +139,29 @@ where
         let mut state = self.project().state;
         loop {
             match state.as_mut().project() {
-                StateProjection::Decided { future } => return future.poll(cx),
-                StateProjection::Waiting { check, held } => {
+                StateProjection::Decided { future, held } => {
+                    let mut polled = future.poll(cx);
+                    if let Poll::Ready(result) = &mut polled
+                        && let (Some(held), Ok(response)) = (held.take(), result)
+                    {
+                        held.attach(response);
+                    }
+                    return polled;
+                }
+                StateProjection::Waiting { check, rest } => {
                     let (outcome, parts) = ready!(check.as_mut().poll(cx));
                     // It is empty only if the inner service panicked when it was called.
-                    let Some((mut inner, body)) = held.take().map(|held| *held) else {
+                    let Some((mut inner, body)) = rest.take().map(|rest| *rest) else {
                         return Poll::Pending;
                     };
-                    state.set(State::Decided { future: proceed(outcome, &mut inner, parts, body) });
+                    state.set(State::decided(outcome, &mut inner, parts, body));
                 }
             }
         }
     }
 }
 
-impl<S: Service<Request<B>>, B> fmt::Debug for CheckFuture<S, B> {
+impl<S: Service<Request<B>>, B, H> fmt::Debug for CheckFuture<S, B, H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CheckFuture").finish_non_exhaustive()
     }

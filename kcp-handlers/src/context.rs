@@ -1,16 +1,16 @@
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use http::uri::PathAndQuery;
-use http::{Extensions, HeaderValue, Uri};
+use http::{Extensions, HeaderValue, Uri, request::Parts};
 use kcp_core::auth::User;
 use kcp_core::resolve::{Resolution, ResolvedCluster, Route};
 use kcp_core::{Accept, Identity, RequestInfo, RequestedCluster};
 
 use crate::{AuditAnnotations, Refusal};
 
-/// All that the layers have learnt about a request: their one request extension.
+/// What the layers have learnt about a request so far, as a request extension.
 ///
-/// A value is `None` until its layer has run. In axum, extract `Extension<RequestContext>`.
+/// A value is `None` until its layer has run. After authorization, take the [`Permit`](crate::Permit).
 #[derive(Clone)]
 pub struct RequestContext {
     pub(crate) user_agent: Option<HeaderValue>,
@@ -22,10 +22,12 @@ pub struct RequestContext {
     pub(crate) request_info: Option<RequestInfo>,
     pub(crate) identity: Option<SplitIdentity>,
     pub(crate) user: Option<User>,
-    pub(crate) resolution: Option<Box<Resolution>>,
-    pub(crate) clearance: Option<Clearance>,
-    /// For the resolution's picked discovery; `None` if the caller may not see it.
-    pub(crate) discovery_clearance: Option<Clearance>,
+    /// The user that `Impersonate-*` asked for, once that was honoured.
+    pub(crate) asked_user: Option<User>,
+    /// A long-running request's head as the authenticator saw it, to show it again.
+    pub(crate) credentials: Option<Arc<Parts>>,
+    pub(crate) resolution: Option<Arc<Resolution>>,
+    pub(crate) is_authorized: bool,
 }
 
 /// What [`ClusterScopeLayer`](crate::ClusterScopeLayer) found.
@@ -43,14 +45,6 @@ pub(crate) struct SplitIdentity {
     pub(crate) identity: Identity,
     pub(crate) unsplit: PathAndQuery,
     pub(crate) start: usize,
-}
-
-/// How a request passed authorization.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Clearance {
-    Allowed,
-    /// The backend decides, so it must be told who is calling.
-    Delegated,
 }
 
 impl RequestContext {
@@ -147,9 +141,10 @@ impl RequestContext {
             request_info: None,
             identity: None,
             user: None,
+            asked_user: None,
+            credentials: None,
             resolution: None,
-            clearance: None,
-            discovery_clearance: None,
+            is_authorized: false,
         })
     }
 
@@ -170,13 +165,8 @@ impl RequestContext {
     }
 
     #[inline]
-    pub(crate) fn need_resolution(&self, by: &str) -> Result<&Resolution, Refusal> {
-        self.resolution().ok_or_else(|| Refusal::misordered("ResolveLayer", by))
-    }
-
-    #[inline]
-    pub(crate) fn need_clearance(&self, by: &str) -> Result<Clearance, Refusal> {
-        self.clearance.ok_or_else(|| Refusal::misordered("AuthorizationLayer", by))
+    pub(crate) fn need_resolution(&self, by: &str) -> Result<&Arc<Resolution>, Refusal> {
+        self.resolution.as_ref().ok_or_else(|| Refusal::misordered("ResolveLayer", by))
     }
 
     /// What follows `/clusters/<path>` for a backend or a redirect: with its identity, if it had one.
@@ -191,9 +181,20 @@ impl RequestContext {
         rest.unwrap_or_else(|| Cow::Owned(PathAndQuery::from_static("/")))
     }
 
+    #[inline]
+    pub(crate) fn audit_allowed(&self) {
+        self.audit.iter().for_each(AuditAnnotations::allow);
+    }
+
+    pub(crate) fn audit_forbidden(&self, reason: impl Into<Cow<'static, str>>) {
+        if let Some(audit) = &self.audit {
+            audit.forbid(reason);
+        }
+    }
+
     /// Adds an audit annotation, if anything collects them.
     #[inline]
-    pub(crate) fn annotate(&self, key: &'static str, value: impl Into<crate::audit::Value>) {
+    pub(crate) fn annotate(&self, key: &'static str, value: impl Into<crate::annotations::Value>) {
         if let Some(audit) = &self.audit {
             audit.add_value(key.into(), value.into());
         }

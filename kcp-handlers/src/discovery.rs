@@ -4,14 +4,13 @@ use bytes::Bytes;
 use http::header::{CONTENT_TYPE, VARY};
 use http::{HeaderValue, Method, Request, Response, request::Parts};
 use kcp_core::api::{Call, Result};
-use kcp_core::auth::Scope;
 use kcp_core::discovery::{Discovery, Document, Form};
 use kcp_core::{Accept, Status};
 use serde_json::json;
 use tower::{Layer, Service};
 
 use crate::negotiate::accept_lines;
-use crate::{FilterFuture, RequestContext};
+use crate::{FilterFuture, Permit};
 
 /// Serves what a client reads before it asks for a resource. It goes inside the stack, and passes
 /// every other request.
@@ -133,14 +132,9 @@ where
 
 /// The [`Call`] of a request that the stack has permitted, with the identity that it names.
 pub fn api_call(discovery: &Discovery, request: &Parts) -> Result<Call> {
-    let unpermitted = || Status::internal("the service must run inside a StackLayer");
-    let context = RequestContext::of(&request.extensions).ok_or_else(unpermitted)?;
-    let scope = match context.cluster() {
-        Some(cluster) => Scope::Cluster(cluster.name()),
-        None if context.is_wildcard() => Scope::Wildcard,
-        None => return Err(unpermitted().into()),
-    };
-    let info = context.request_info().ok_or_else(unpermitted)?;
-    Ok(Call::new(discovery, info, scope, request.uri.query())?
-        .with_identity(context.identity().cloned()))
+    let permit = Permit::of(&request.extensions)
+        .ok_or_else(|| Status::internal("the service must run inside a StackLayer"))?;
+    let call =
+        Call::new(discovery, permit.request_info(), permit.scope().into(), request.uri.query());
+    Ok(call?.with_identity(permit.identity().cloned()))
 }

@@ -8,10 +8,10 @@ use kcp_core::resolve::{Redirect, Route};
 use pin_project_lite::pin_project;
 use tower::{Layer, Service};
 
-use crate::access::{forbidden, unroutable};
-use crate::context::Clearance;
+use crate::access::forbidden;
 use crate::filter::Answer;
-use crate::{Refusal, RequestContext, ResponseBody};
+use crate::permit::Clearance;
+use crate::{Permit, Refusal, RequestContext, ResponseBody};
 
 /// The last stage of a server that proxies nothing: it calls the host's service for a request that is
 /// served here, and answers a redirect itself.
@@ -68,17 +68,18 @@ where
 
 /// The route, and the answer unless the host's service is to give it.
 fn settle(request: &mut Parts) -> (Option<Route>, Result<(), Answer>) {
-    const NAME: &str = "DispatchLayer";
-    let context = &*RequestContext::entry(&mut request.extensions);
-    let route = match context.need_clearance(NAME).and_then(|_| context.need_resolution(NAME)) {
-        Ok(resolution) => resolution.route(),
+    let permit = match Permit::need(&request.extensions, "DispatchLayer") {
+        Ok(permit) => permit,
         Err(refusal) => return (None, Err(refusal.into())),
     };
-    let outcome = match route {
-        Route::Serve(_) | Route::Wildcard => Ok(()),
+    let (route, clearance) = (permit.route().clone(), permit.clearance);
+    if matches!(route, Route::Serve(_) | Route::Wildcard) {
+        return (Some(route), Ok(()));
+    }
+    let context = &*RequestContext::entry(&mut request.extensions);
+    let outcome = match &route {
         Route::Redirect(to) => Err(redirect(to, context, &request.method, &request.uri).into()),
-        Route::Refuse(why) => Err(unroutable(context, why).into()),
-        _ if context.clearance == Some(Clearance::Delegated) => {
+        _ if clearance == Clearance::Delegated => {
             let reason =
                 "the authorizer left the decision to a backend, and there is no ProxyLayer";
             Err(forbidden(context, reason).into())
@@ -89,7 +90,7 @@ fn settle(request: &mut Parts) -> (Option<Route>, Result<(), Answer>) {
         )
         .into()),
     };
-    (Some(route.clone()), outcome)
+    (Some(route), outcome)
 }
 
 /// The body is a `Status` for the sake of clients that follow no redirect, such as kube-rs.

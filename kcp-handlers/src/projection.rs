@@ -2,7 +2,7 @@ use http::{StatusCode, request::Parts};
 use kcp_core::workspace::TenancyApi;
 
 use crate::filter::filter_layer;
-use crate::{Filter, Refusal, RequestContext, uri};
+use crate::{Filter, Permit, PermitScope, Refusal, uri};
 
 const PREFIX: &str = "/services/workspaces";
 
@@ -32,16 +32,15 @@ impl ProjectionLayer {
 impl Filter for ProjectionLayer {
     fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
         const NAME: &str = "ProjectionLayer";
-        let context = RequestContext::entry(&mut request.extensions);
-        context.need_clearance(NAME)?;
-        let info = context.need_request_info(NAME)?;
+        let permit = Permit::need(&request.extensions, NAME)?;
+        let info = permit.request_info();
         if uri::is_under(info.path(), PREFIX) {
             return Err(Refusal::new(
                 StatusCode::NOT_FOUND,
                 format!("{PREFIX} is internal: ask a workspace for its workspaces instead"),
             ));
         }
-        let Some(cluster) = context.cluster().filter(|_| self.api.matches(info)) else {
+        let (PermitScope::Cluster(cluster), true) = (permit.scope(), self.api.matches(info)) else {
             return Ok(());
         };
         if cluster.name() == "root" && info.parts().nth(1) == Some("~") {

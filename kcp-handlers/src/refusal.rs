@@ -78,6 +78,11 @@ impl Refusal {
         response
     }
 
+    /// Whether it says nothing about the caller, and the same request may pass later.
+    pub(crate) fn is_transient(&self) -> bool {
+        self.status_code().is_server_error() || self.status_code() == StatusCode::TOO_MANY_REQUESTS
+    }
+
     #[cold]
     pub(crate) fn bad_request(cause: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, cause.to_string())

@@ -8,6 +8,7 @@ pub mod tls;
 #[cfg(feature = "authority")]
 mod authority;
 mod error;
+mod leased;
 mod reload;
 mod serve;
 mod transport;

@@ -171,8 +171,9 @@ impl User {
         })
     }
 
+    /// Whether the user has any [scope](Self::with_scope).
     #[inline]
-    pub(super) fn has_scopes(&self) -> bool {
+    pub fn has_scopes(&self) -> bool {
         self.0.extra.contains_key(Self::SCOPES_KEY)
     }
 

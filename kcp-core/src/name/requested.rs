@@ -44,6 +44,12 @@ impl FromStr for RequestedCluster {
     }
 }
 
+impl From<super::ClusterName> for RequestedCluster {
+    fn from(cluster: super::ClusterName) -> Self {
+        Self::Path(cluster.into())
+    }
+}
+
 impl From<WorkspacePath> for RequestedCluster {
     fn from(path: WorkspacePath) -> Self {
         Self::Path(path)

@@ -2,122 +2,155 @@ use std::{fmt, sync::Arc};
 
 use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use http::{HeaderMap, StatusCode, request::Parts};
-use kcp_core::{BoxError, auth::User};
+use kcp_core::auth::{Authorizer, Denied, User};
+use kcp_core::{BoxError, RequestInfo, change::Subscription, resolve::Lookup};
 use tower::Layer;
 
+use super::impersonation::{self, Grantor, Impersonation};
+use super::{Authenticator, AuthorizationLayer, ResolveLayer, try_again};
 use crate::check::{Check, CheckService};
+use crate::credentials::adopt_protocol_token;
 use crate::filter::Answer;
+use crate::identity_headers::{IMPERSONATE, is_claim};
 use crate::{Refusal, RequestContext};
-
-/// Says who is calling. `None` and an error both give 401; to let callers with no credentials in,
-/// return [`User::anonymous`]. An error that is a [`Refusal`] is sent as it is, so that an identity
-/// provider's outage can be a 503.
-///
-/// Any `Fn(&Parts) -> Option<User>` is one. Errors are logged, so keep tokens out of them.
-pub trait Authenticator: Send + Sync {
-    /// Checks the request's credentials.
-    fn authenticate(
-        &self,
-        request: &Parts,
-    ) -> impl Future<Output = Result<Option<User>, BoxError>> + Send;
-
-    /// The answer, if it is known without waiting, as from a cache. It must agree with
-    /// [`authenticate`](Self::authenticate). The layer tries this first, and then allocates no future.
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
-        let _ = request;
-        None
-    }
-}
-
-impl<F: Fn(&Parts) -> Option<User> + Send + Sync> Authenticator for F {
-    async fn authenticate(&self, request: &Parts) -> Result<Option<User>, BoxError> {
-        Ok(self(request))
-    }
-
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
-        Some(Ok(self(request)))
-    }
-}
-
-impl<A: Authenticator> Authenticator for Arc<A> {
-    fn authenticate(
-        &self,
-        request: &Parts,
-    ) -> impl Future<Output = Result<Option<User>, BoxError>> + Send {
-        A::authenticate(self, request)
-    }
-
-    fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
-        A::authenticate_now(self, request)
-    }
-}
-
-/// The token of an `Authorization: Bearer` header.
-pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) =
-        headers.get(AUTHORIZATION)?.as_bytes().split_at_checked("Bearer ".len())?;
-    let token = str::from_utf8(token.trim_ascii()).ok()?;
-    (scheme.eq_ignore_ascii_case(b"Bearer ") && !token.is_empty()).then_some(token)
-}
 
 /// Sets [`RequestContext::user`], or answers 401.
 ///
-/// A user who is not anonymous joins `system:authenticated`. The authenticator alone sees the
-/// `Impersonate-*` and `X-Remote-*` headers: they are removed once it has answered. Those that
-/// may hold credentials stay, marked sensitive so that `Debug` hides them.
-pub struct AuthenticationLayer<A>(Arc<A>);
+/// A user who is not anonymous joins `system:authenticated`. A request with any `Impersonate-*`
+/// header gets 403, unless the authenticator returned the very user that it asks for, or you
+/// [allow impersonation](Self::allow_impersonation). Those headers and `X-Remote-*` are then
+/// removed. Headers that may hold credentials stay, marked sensitive so that `Debug` hides them.
+pub struct AuthenticationLayer<A> {
+    authenticator: Arc<A>,
+    grantor: Option<Arc<dyn Grantor>>,
+}
 
 impl<A: Authenticator> AuthenticationLayer<A> {
     /// Authenticates with `authenticator`.
     pub fn new(authenticator: A) -> Self {
-        Self(Arc::new(authenticator))
+        Self { authenticator: Arc::new(authenticator), grantor: None }
     }
+
+    /// For a stack that you assemble yourself; see
+    /// [`StackLayer::allow_impersonation`](crate::StackLayer::allow_impersonation).
+    #[must_use]
+    pub fn allow_impersonation<L: Lookup + 'static, Z: Authorizer + 'static>(
+        self,
+        resolve: &ResolveLayer<L>,
+        authorization: &AuthorizationLayer<Z>,
+    ) -> Self {
+        let grantor = Impersonation(resolve.clone(), authorization.clone());
+        Self { grantor: Some(Arc::new(grantor)), ..self }
+    }
+
+    /// Who `request` acts as now, with what that depends on added to `subscription`.
+    pub(super) async fn identify(
+        &self,
+        request: &Parts,
+        mut subscription: Option<&mut Subscription>,
+    ) -> Result<Caller, Refusal> {
+        if let Some(subscription) = subscription.as_deref_mut() {
+            self.authenticator.subscribe(request, subscription);
+        }
+        let user = admit(self.authenticator.authenticate(request).await)?;
+        match asks_to_impersonate(request) {
+            true => {
+                let grantor = self.grantor.as_deref();
+                let (user, asked) =
+                    impersonation::settle(request, user, grantor, subscription).await?;
+                Ok(Caller { user, asked: Some(asked) })
+            }
+            false => Ok(Caller { user, asked: None }),
+        }
+    }
+}
+
+pub(super) struct Caller {
+    pub(super) user: User,
+    /// What `Impersonate-*` said.
+    asked: Option<User>,
 }
 
 impl<A: Authenticator + 'static> Check for AuthenticationLayer<A> {
+    type Held = ();
+
     fn check_now(&self, request: &mut Parts) -> Option<Result<(), Answer>> {
-        let answer = self.0.authenticate_now(request)?;
-        Some(admit(request, answer).map_err(Answer::from))
+        adopt_protocol_token(&mut request.headers);
+        if asks_to_impersonate(request) {
+            return None;
+        }
+        let user = admit(self.authenticator.authenticate_now(request)?);
+        Some(
+            user.and_then(|user| record(request, Caller { user, asked: None }))
+                .map_err(Answer::from),
+        )
     }
 
     async fn check(&self, request: &mut Parts) -> Result<(), Answer> {
-        let answer = self.0.authenticate(request).await;
-        Ok(admit(request, answer)?)
+        let caller = self.identify(request, None).await?;
+        Ok(record(request, caller)?)
     }
 }
 
-fn admit(request: &mut Parts, answer: Result<Option<User>, BoxError>) -> Result<(), Refusal> {
+#[inline]
+fn asks_to_impersonate(request: &Parts) -> bool {
+    request.headers.keys().any(|name| IMPERSONATE.has(name))
+}
+
+#[inline]
+fn admit(answer: Result<Option<User>, BoxError>) -> Result<User, Refusal> {
     let user = match answer.map_err(|error| error.downcast::<Refusal>()) {
         Ok(user) => user,
         Err(Ok(refusal)) => return Err(*refusal),
         Err(Err(error)) => {
-            tracing::warn!(%error, "authentication failed");
+            let cause = error.to_string();
+            if let Denied::TryAgain(later) = Denied::from(error) {
+                return Err(try_again(&later));
+            }
+            tracing::warn!(cause, "authentication failed");
             None
         }
     };
     // A backend that is told an empty name would take the request for the proxy's own.
     let user = user.filter(|user| !user.name().is_empty());
-    let mut user = user.ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "Unauthorized"))?;
-    if !user.is_in(User::AUTHENTICATED) && !user.is_anonymous() {
-        user = user.with_groups([User::AUTHENTICATED]);
-    }
+    let user = user.ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "Unauthorized"))?;
+    Ok(match user.is_in(User::AUTHENTICATED) || user.is_anonymous() {
+        true => user,
+        false => user.with_groups([User::AUTHENTICATED]),
+    })
+}
+
+#[inline]
+fn record(request: &mut Parts, Caller { user, asked }: Caller) -> Result<(), Refusal> {
     let context = RequestContext::entry(&mut request.extensions);
-    if context.clearance.is_some() {
+    if context.is_authorized {
         return Err(Refusal::misordered("AuthenticationLayer", "AuthorizationLayer"));
     }
-    context.user = Some(user);
+    if let Some(audit) = &context.audit {
+        audit.set_user(&user);
+        if let Some(caller) = user.impersonator() {
+            audit.add("authentication.kcp.io/impersonator", caller.name().to_owned());
+            audit.add("authentication.kcp.io/impersonated-user", user.name().to_owned());
+        }
+    }
+    (context.user, context.asked_user) = (Some(user), asked);
+    if context.request_info().is_some_and(RequestInfo::is_long_running) {
+        let mut seen = request.clone();
+        // A later refusal ends the response, and is not this request's decision.
+        RequestContext::entry(&mut seen.extensions).audit = None;
+        RequestContext::entry(&mut request.extensions).credentials = Some(Arc::new(seen));
+    }
     scrub(&mut request.headers);
     Ok(())
 }
 
+#[inline]
 fn scrub(headers: &mut HeaderMap) {
     let mut claims = Vec::new();
     for (name, value) in headers.iter_mut() {
         if matches!(*name, AUTHORIZATION | COOKIE | PROXY_AUTHORIZATION | SEC_WEBSOCKET_PROTOCOL) {
             value.set_sensitive(true);
-        } else if name.as_str().starts_with("impersonate-")
-            || name.as_str().starts_with("x-remote-")
-        {
+        } else if is_claim(name) {
             claims.push(name.clone());
         }
     }
@@ -136,7 +169,7 @@ impl<A, S> Layer<S> for AuthenticationLayer<A> {
 
 impl<A> Clone for AuthenticationLayer<A> {
     fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
+        Self { authenticator: Arc::clone(&self.authenticator), grantor: self.grantor.clone() }
     }
 }
 

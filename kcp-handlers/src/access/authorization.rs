@@ -7,13 +7,13 @@ use kcp_core::auth::{Attributes, Authorizer, Decision};
 use kcp_core::workspace::TenancyApi;
 use tower::Layer;
 
-use super::denial::DECISION_ANNOTATION;
-use super::judge::{Judge, Rules, Verdict};
+use super::denial::objection;
+use super::judge::{Case, Judge, Rules, Verdict};
 use crate::check::{Check, CheckService};
 use crate::filter::Answer;
-use crate::{Refusal, RequestContext};
+use crate::{Permit, Refusal, RequestContext};
 
-/// Asks the host's [`Authorizer`] about the resolved request, and answers 403 unless it allows.
+/// Asks the host's [`Authorizer`] about the resolved request, and gives it a [`Permit`] or a 403.
 ///
 /// | The request | The caller must be allowed |
 /// |---|---|
@@ -25,9 +25,10 @@ use crate::{Refusal, RequestContext};
 /// A denial, an error and an unknown workspace all give the same 403. The real reason goes to the
 /// [audit annotations](crate::AuditAnnotations). A user with an
 /// [origin](kcp_core::auth::User::origin) is refused outside it without the authorizer being asked.
+/// [`TryAgain`](kcp_core::auth::TryAgain) gives 503 with `Retry-After`.
 pub struct AuthorizationLayer<Z> {
-    authorizer: Arc<Z>,
-    rules: Rules,
+    pub(super) authorizer: Arc<Z>,
+    pub(super) rules: Rules,
 }
 
 impl<Z: Authorizer> AuthorizationLayer<Z> {
@@ -39,12 +40,12 @@ impl<Z: Authorizer> AuthorizationLayer<Z> {
     /// Sets the API group in which a caller must be allowed to `get` a mounted Workspace.
     #[must_use]
     pub fn tenancy_api(mut self, api: TenancyApi) -> Self {
-        self.rules.workspace_group = api.group();
+        self.rules.api = api;
         self
     }
 
     /// Asks the authorizer about users outside their origin too. It must then tell one cluster's
-    /// `default` service account from another's.
+    /// `default` service account from another's. [Scopes](kcp_core::auth::User::with_scope) still hold.
     #[must_use]
     pub fn allow_foreign_users(mut self) -> Self {
         self.rules.foreign_users = true;
@@ -53,26 +54,49 @@ impl<Z: Authorizer> AuthorizationLayer<Z> {
 }
 
 impl<Z: Authorizer + 'static> Check for AuthorizationLayer<Z> {
+    type Held = ();
+
+    #[inline]
     fn check_now(&self, request: &mut Parts) -> Option<Result<(), Answer>> {
         let context = RequestContext::entry(&mut request.extensions);
-        let verdict = Judge::new(&Impatient(&*self.authorizer), self.rules)
-            .verdict(context)
-            .now_or_never()?;
-        Some(record(context, verdict))
+        let permit = permit(&Impatient(&*self.authorizer), self.rules, context).now_or_never()?;
+        Some(permit.map(|permit| drop(request.extensions.insert(permit))).map_err(Answer::from))
     }
 
     async fn check(&self, request: &mut Parts) -> Result<(), Answer> {
         let context = RequestContext::entry(&mut request.extensions);
-        let verdict = Judge::new(&*self.authorizer, self.rules).verdict(context).await;
-        record(context, verdict)
+        let permit = permit(&*self.authorizer, self.rules, context).await?;
+        request.extensions.insert(permit);
+        Ok(())
     }
 }
 
-fn record(context: &mut RequestContext, verdict: Result<Verdict, Refusal>) -> Result<(), Answer> {
-    let Verdict { request, discovery } = verdict?;
-    (context.clearance, context.discovery_clearance) = (Some(request), discovery);
-    context.annotate(DECISION_ANNOTATION, "allow");
-    Ok(())
+async fn permit(
+    authorizer: &impl Authorizer,
+    rules: Rules,
+    context: &mut RequestContext,
+) -> Result<Permit, Refusal> {
+    const NAME: &str = "AuthorizationLayer";
+    let (user, resolution) = (context.need_user(NAME)?, context.need_resolution(NAME)?);
+    let (info, identity) = (context.need_request_info(NAME)?, context.identity());
+    let requested = context.requested_cluster();
+    let requested = requested.ok_or_else(|| Refusal::misordered("ClusterScopeLayer", NAME))?;
+    let case = Case { user, requested, info, identity, resolution };
+    let verdict = Judge { authorizer, rules, case }.verdict().await;
+    let Verdict { place, request, discovery } = verdict.map_err(|it| objection(context, it))?;
+    let permit = Permit {
+        user: user.clone(),
+        info: info.clone(),
+        identity: identity.cloned(),
+        resolution: Arc::clone(resolution),
+        place,
+        clearance: request,
+        discovery,
+        has_waited: false,
+    };
+    context.audit_allowed();
+    context.is_authorized = true;
+    Ok(permit)
 }
 
 /// Gives only the answers that are ready, so that one set of rules serves with and without waiting.

@@ -3,70 +3,93 @@
 use std::borrow::Cow;
 
 use http::StatusCode;
+use kcp_core::auth::{Attributes, Scope, TryAgain, User};
 use kcp_core::resolve::Unroutable;
-use kcp_core::{Quoted, RequestInfo, RequestedCluster, Status};
+use kcp_core::{Quoted, RequestedCluster, Status};
 
+use super::judge::Objection;
 use crate::{Refusal, RequestContext};
 
-pub(crate) const DECISION_ANNOTATION: &str = "authorization.k8s.io/decision";
+#[cold]
+pub(super) fn objection(context: &RequestContext, objection: Objection) -> Refusal {
+    match objection {
+        Objection::Forbidden(reason) => forbidden(context, reason),
+        Objection::Unroutable(why) => unroutable(context, &why),
+        Objection::TryAgain(later) => try_again(&later),
+    }
+}
 
 /// The one 403. It is made from the request alone, so that it cannot tell a closed workspace from an
 /// unknown one; `reason` goes only to the audit annotations.
 #[cold]
 pub(crate) fn forbidden(context: &RequestContext, reason: impl Into<Cow<'static, str>>) -> Refusal {
-    context.annotate(DECISION_ANNOTATION, "forbid");
-    context.annotate("authorization.k8s.io/reason", reason.into());
+    context.audit_forbidden(reason);
+    let user = context.user().cloned().unwrap_or_else(User::anonymous);
+    match context.request_info() {
+        Some(info) => denial(context, &Attributes::for_request(&user, Scope::Wildcard, info)),
+        None => Refusal::new(StatusCode::FORBIDDEN, "forbidden"),
+    }
+}
 
-    let user = Quoted(context.user().map_or("system:anonymous", |user| user.name()));
+/// The same 403, for a question other than the request's own.
+#[cold]
+pub(super) fn cannot(context: &RequestContext, question: &Attributes<'_>) -> Refusal {
+    context.audit_forbidden(format!("the caller may not {} that user", question.verb()));
+    denial(context, question)
+}
+
+/// In kube-apiserver's form, which scripts match on.
+fn denial(context: &RequestContext, asked: &Attributes<'_>) -> Refusal {
     let place = match context.requested_cluster() {
         Some(RequestedCluster::Path(path)) => {
             format!("workspace \"{path}\" does not exist, or does not allow this")
         }
         _ => "this is not allowed across all workspaces (\"*\")".to_owned(),
     };
-    let status = |head: String| Status::failure(StatusCode::FORBIDDEN, format!("{head}: {place}"));
-    match context.request_info() {
-        Some(info) if info.is_resource_request() => status(resource_denial(user, info))
-            .with_object(info.api_group(), info.resource(), info.name().unwrap_or_default()),
-        Some(info) => status(format!(
-            "forbidden: User {user} cannot {} path {}",
-            info.verb(),
-            Quoted(info.path())
-        )),
-        None => status("forbidden".to_owned()),
+    let (user, verb) = (Quoted(asked.user().name()), asked.verb());
+    if let Some(path) = asked.non_resource_path() {
+        let message =
+            format!("forbidden: User {user} cannot {verb} path {}: {place}", Quoted(path));
+        return Refusal::new(StatusCode::FORBIDDEN, message);
     }
-    .into()
-}
-
-/// In kube-apiserver's form, which scripts match on.
-fn resource_denial(user: Quoted<'_>, info: &RequestInfo) -> String {
-    let (group, resource) = (info.api_group(), info.resource());
+    let (group, resource) = (asked.api_group(), asked.resource());
     let joined = |separator, second: Option<&str>| {
         second.map_or(resource.to_owned(), |second| [resource, separator, second].concat())
     };
     let object = joined(".", Some(group).filter(|group| !group.is_empty()));
-    let name = info.name().map(|name| format!(" {}", Quoted(name))).unwrap_or_default();
-    let scope = info.namespace().map_or("at the cluster scope".to_owned(), |namespace| {
+    let name = asked.name().map(|name| format!(" {}", Quoted(name))).unwrap_or_default();
+    let scope = asked.namespace().map_or("at the cluster scope".to_owned(), |namespace| {
         format!("in the namespace {}", Quoted(namespace))
     });
-    format!(
-        "{}{name} is forbidden: User {user} cannot {} resource {} in API group {} {scope}",
+    let message = format!(
+        "{}{name} is forbidden: User {user} cannot {verb} resource {} in API group {} {scope}: {place}",
         object.escape_debug(),
-        info.verb(),
-        Quoted(&joined("/", info.subresource())),
+        Quoted(&joined("/", asked.subresource())),
         Quoted(group),
-    )
+    );
+    let status = Status::failure(StatusCode::FORBIDDEN, message);
+    status.with_object(group, resource, asked.name().unwrap_or_default()).into()
 }
 
 /// The answer to a request that goes nowhere, once the caller may know why.
 #[cold]
-pub(crate) fn unroutable(context: &RequestContext, why: &Unroutable) -> Refusal {
+pub(super) fn unroutable(context: &RequestContext, why: &Unroutable) -> Refusal {
     let path = context.requested_cluster().map_or("", RequestedCluster::as_str);
     let status = Status::failure(why.status_code(), format!("workspace \"{path}\" {why}"));
     match why {
         Unroutable::Unknown => forbidden(context, "the workspace does not exist"),
         // Only here is a retry of use. Elsewhere kubectl would hang for a minute, in silence.
         Unroutable::NotSynced => status.with_retry_after(1).into(),
+        Unroutable::Inactive | Unroutable::Closed => {
+            context.audit_forbidden(format!("the workspace {why}"));
+            status.into()
+        }
         _ => status.into(),
     }
+}
+
+#[cold]
+pub(crate) fn try_again(later: &TryAgain) -> Refusal {
+    tracing::warn!(cause = %later, "a request cannot be authenticated or authorized yet");
+    later.status().into()
 }

@@ -1,140 +1,181 @@
 //! Which questions a resolved request puts to the authorizer, and what the answers add up to.
 
 use std::borrow::Cow;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use kcp_core::Verb;
-use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
-use kcp_core::resolve::{Route, WorkspaceRef};
+use kcp_core::auth::{Attributes, Authorizer, Decision, Denied, Scope, TryAgain, User};
+use kcp_core::resolve::{Resolution, Route, Unroutable, WorkspaceRef};
 use kcp_core::workspace::TenancyApi;
+use kcp_core::{ClusterName, Identity, RequestInfo, RequestedCluster};
 
-use super::{forbidden, unroutable};
-use crate::context::Clearance;
-use crate::{Refusal, RequestContext};
+use crate::permit::{Clearance, Place};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Rules {
-    pub(super) workspace_group: &'static str,
+    pub(super) api: TenancyApi,
     pub(super) foreign_users: bool,
 }
 
-impl Default for Rules {
-    fn default() -> Self {
-        Self { workspace_group: TenancyApi::default().group(), foreign_users: false }
-    }
+/// A request, as far as its authorization goes.
+#[derive(Clone, Copy)]
+pub(super) struct Case<'a> {
+    pub(super) user: &'a User,
+    pub(super) requested: &'a RequestedCluster,
+    pub(super) info: &'a RequestInfo,
+    pub(super) identity: Option<&'a Identity>,
+    pub(super) resolution: &'a Resolution,
 }
 
 pub(super) struct Verdict {
+    pub(super) place: Place,
     pub(super) request: Clearance,
     pub(super) discovery: Option<Clearance>,
 }
 
-/// Why not, for the audit annotations.
-type Reason = Cow<'static, str>;
-
-pub(super) struct Judge<'a, Z> {
-    authorizer: &'a Z,
-    rules: Rules,
+pub(super) enum Objection {
+    /// The reason is for the audit annotations alone.
+    Forbidden(Cow<'static, str>),
+    /// The request goes nowhere, and the caller may know why.
+    Unroutable(Unroutable),
+    TryAgain(TryAgain),
 }
 
-impl<'a, Z: Authorizer> Judge<'a, Z> {
-    pub(super) fn new(authorizer: &'a Z, rules: Rules) -> Self {
-        Self { authorizer, rules }
-    }
-
-    pub(super) async fn verdict(&self, context: &RequestContext) -> Result<Verdict, Refusal> {
-        const NAME: &str = "AuthorizationLayer";
-        let (user, resolution) = (context.need_user(NAME)?, context.need_resolution(NAME)?);
-        let info = context.need_request_info(NAME)?;
-        let question = |scope| {
-            let question = Attributes::for_request(user, scope, info);
-            context.identity().map_or(question, |identity| question.with_identity(identity))
-        };
-        let (gates, scope) = (resolution.gates(), resolution.scope());
-
-        if let Route::Refuse(why) = resolution.route() {
-            let may_know = match scope {
-                Some(scope) if self.ask(&question(scope)).await == Ok(Clearance::Allowed) => true,
-                _ => !gates.is_empty() && self.pass(user, gates).await.is_ok(),
-            };
-            return Err(if may_know {
-                unroutable(context, why)
-            } else {
-                forbidden(context, format!("the workspace {why}"))
-            });
+impl From<Denied> for Objection {
+    fn from(denied: Denied) -> Self {
+        match denied {
+            Denied::No(reason) => Self::Forbidden(reason),
+            Denied::TryAgain(later) => Self::TryAgain(later),
         }
+    }
+}
 
-        let deny = |reason: Reason| forbidden(context, reason);
-        let scope = scope.ok_or_else(|| deny("the route has no scope to authorize in".into()))?;
-        self.pass(user, gates).await.map_err(deny)?;
-        let request = self.ask(&question(scope)).await.map_err(deny)?;
-        if !matches!(resolution.route(), Route::Proxy(_) | Route::Redirect(_)) {
-            settled_here(request).map_err(deny)?;
+pub(super) struct Judge<'a, Z> {
+    pub(super) authorizer: &'a Z,
+    pub(super) rules: Rules,
+    pub(super) case: Case<'a>,
+}
+
+impl<Z: Authorizer> Judge<'_, Z> {
+    pub(super) async fn verdict(&self) -> Result<Verdict, Objection> {
+        let resolution = self.case.resolution;
+        let (Some(place), Some(scope)) = (Place::of(resolution), resolution.scope()) else {
+            return Err(Box::pin(self.dead_end()).await.unwrap_or_else(Objection::TryAgain));
+        };
+        self.pass(resolution.gates()).await?;
+        let request = self.ask(&self.question(scope)).await?;
+        if matches!(place, Place::Cluster(_) | Place::Wildcard) {
+            settled_here(request)?;
+        }
+        if let Some(links) = resolution.loop_ahead()
+            && answer(self.pass(links).await).map_err(Objection::TryAgain)?.is_some()
+        {
+            return Err(Objection::Unroutable(Unroutable::Loop));
         }
 
         let mut discovery = None;
-        if let Some(mount) =
-            resolution.picked_discovery().and_then(|picked| picked.forward().mount())
-            && self.pass(user, std::slice::from_ref(mount)).await.is_ok()
-        {
-            discovery = self.ask(&question(Scope::Mount(mount))).await.ok();
+        if let Some(mount) = resolution.picked_discovery().and_then(|it| it.forward().mount()) {
+            let through = async {
+                self.pass(std::slice::from_ref(mount)).await?;
+                self.ask(&self.question(Scope::Mount(mount))).await
+            };
+            // A client would keep a document that lacks the picked resources.
+            discovery = answer(through.await).map_err(Objection::TryAgain)?;
         }
-        Ok(Verdict { request, discovery })
+        Ok(Verdict { place, request, discovery })
+    }
+
+    /// What the caller is told of a request that goes nowhere.
+    async fn dead_end(&self) -> Result<Objection, TryAgain> {
+        let resolution = self.case.resolution;
+        let Route::Refuse(why) = resolution.route() else {
+            return Ok(Objection::Forbidden("the route has no scope to authorize in".into()));
+        };
+        let (scope, gates) = (resolution.scope(), resolution.gates());
+        let mut may_know = *why == Unroutable::NotSynced;
+        if let Some(scope) = scope {
+            may_know = answer(self.ask(&self.question(scope)).await)? == Some(Clearance::Allowed);
+        } else if gates.is_empty() && !may_know {
+            answer(self.ask(&self.question(Scope::Cluster(&stand_in(self.case.requested)))).await)?;
+        }
+        if !may_know && !gates.is_empty() {
+            may_know = answer(self.pass(gates).await)?.is_some();
+        }
+        Ok(match may_know {
+            true => Objection::Unroutable(why.clone()),
+            false => Objection::Forbidden(format!("the workspace {why}").into()),
+        })
+    }
+
+    #[inline]
+    fn question<'q>(&'q self, scope: Scope<'q>) -> Attributes<'q> {
+        let question = Attributes::for_request(self.case.user, scope, self.case.info);
+        self.case.identity.map_or(question, |identity| question.with_identity(identity))
     }
 
     /// Whether the user may `get` each Workspace in its parent.
-    async fn pass(&self, user: &User, gates: &[WorkspaceRef]) -> Result<(), Reason> {
+    async fn pass(&self, gates: &[WorkspaceRef]) -> Result<(), Denied> {
         for gate in gates {
-            let scope = Scope::Cluster(gate.parent());
-            let question = Attributes::new(
-                user,
-                scope,
-                &Verb::Get,
-                self.rules.workspace_group,
-                TenancyApi::RESOURCE,
-            );
-            let answer = self.ask(&question.with_name(gate.name())).await.and_then(settled_here);
-            answer.map_err(|reason| {
-                format!("the caller may not get the mounted workspace {gate}: {reason}")
+            let question = Attributes::for_mount_check(self.case.user, gate, self.rules.api);
+            self.ask(&question).await.and_then(settled_here).map_err(|denied| match denied {
+                Denied::No(reason) => Denied::No(
+                    format!("the caller may not get the mounted workspace {gate}: {reason}").into(),
+                ),
+                later => later,
             })?;
         }
         Ok(())
     }
 
-    async fn ask(&self, question: &Attributes<'_>) -> Result<Clearance, Reason> {
-        if !self.rules.foreign_users && question.is_foreign() {
-            return Err("the user was issued by another logical cluster".into());
+    async fn ask(&self, question: &Attributes<'_>) -> Result<Clearance, Denied> {
+        if question.user().is_confined() {
+            let is_lent = question.user().impersonator().is_some();
+            if question.is_out_of_scope()
+                || (is_lent && question.cluster().is_none() && question.user().has_scopes())
+            {
+                return Err(Denied::No("the user's scopes leave this place out".into()));
+            }
+            if !self.rules.foreign_users && question.is_foreign() {
+                return Err(Denied::No("the user was issued by another logical cluster".into()));
+            }
         }
-        ask(self.authorizer, question).await
+        match self.authorizer.authorize(question).await {
+            Ok(Decision::Allow) => Ok(Clearance::Allowed),
+            Ok(Decision::Delegate) => Ok(Clearance::Delegated),
+            Ok(Decision::Deny(reason)) => Err(Denied::No(reason)),
+            Ok(_) => Err(Denied::No("no rule allows it".into())),
+            Err(error) => {
+                let denied = Denied::from(error);
+                if let Denied::No(cause) = &denied {
+                    tracing::warn!(%cause, "authorization failed");
+                }
+                Err(denied)
+            }
+        }
     }
 }
 
-/// An authorizer's answer, with every kind of no as a reason.
-async fn ask(authorizer: &impl Authorizer, question: &Attributes<'_>) -> Result<Clearance, Reason> {
-    match authorizer.authorize(question).await {
-        Ok(Decision::Allow) => Ok(Clearance::Allowed),
-        Ok(Decision::Delegate) => Ok(Clearance::Delegated),
-        Ok(Decision::Deny(reason)) => Err(reason),
-        Ok(_) => Err("no rule allows it".into()),
-        Err(error) => {
-            tracing::warn!(%error, "authorization failed");
-            Err(format!("the authorizer failed: {error}").into())
-        }
+/// The cluster that the authorizer is asked about in place of one that does not exist, so that its
+/// outage shows there too. Each path has its own, so that its cache knows each as it would a real one.
+pub(super) fn stand_in(requested: &RequestedCluster) -> ClusterName {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(requested.as_str());
+    format!("unknown-{hash:016x}").parse().unwrap_or_else(|_| ClusterName::root())
+}
+
+/// A no as `None`, for a question whose no ends nothing.
+fn answer<T>(result: Result<T, Denied>) -> Result<Option<T>, TryAgain> {
+    match result {
+        Ok(yes) => Ok(Some(yes)),
+        Err(Denied::No(_)) => Ok(None),
+        Err(Denied::TryAgain(later)) => Err(later),
     }
 }
 
-/// Like [`ask`], for a question that no backend could answer instead.
-pub(crate) async fn ask_here(
-    authorizer: &impl Authorizer,
-    question: &Attributes<'_>,
-) -> Result<(), Reason> {
-    settled_here(ask(authorizer, question).await?)
-}
-
-fn settled_here(clearance: Clearance) -> Result<(), Reason> {
+#[inline]
+fn settled_here(clearance: Clearance) -> Result<(), Denied> {
     match clearance {
         Clearance::Allowed => Ok(()),
-        Clearance::Delegated => {
-            Err("the authorizer left the decision to a backend, and there is none".into())
-        }
+        Clearance::Delegated => Err(Denied::No(
+            "the authorizer left the decision to a backend, and there is none".into(),
+        )),
     }
 }

@@ -1,13 +1,14 @@
 use std::{fmt, sync::Arc};
 
 use http::request::Parts;
-use kcp_core::ObjectMeta;
-use kcp_core::auth::Scope;
-use kcp_core::resolve::{Lookup, Resolver, Route, Unroutable};
+use kcp_core::resolve::{Lookup, Resolution, Resolver, Route, Unroutable};
+use kcp_core::{ObjectMeta, RequestedCluster, auth::Scope, change::Subscription};
 
-use super::unroutable;
+use super::denial::unroutable;
 use crate::filter::filter_layer;
 use crate::{Filter, Refusal, RequestContext};
+
+const NAME: &str = "ResolveLayer";
 
 /// Resolves the requested workspace, for [`RequestContext::resolution`] and
 /// [`RequestContext::cluster`].
@@ -15,34 +16,60 @@ use crate::{Filter, Refusal, RequestContext};
 /// It answers 400 if the request names no workspace, 403 if that is unknown, and 503 while the
 /// lookup is not synced. Every other outcome passes, to be [authorized](crate::AuthorizationLayer)
 /// before it is acted on or revealed.
-pub struct ResolveLayer<L>(Arc<Resolver<L>>);
+pub struct ResolveLayer<L> {
+    resolver: Arc<Resolver<L>>,
+    passes_unknown: bool,
+}
 
 impl<L: Lookup> ResolveLayer<L> {
     /// Resolves with `resolver`.
     pub fn new(resolver: Resolver<L>) -> Self {
-        Self(Arc::new(resolver))
+        Self { resolver: Arc::new(resolver), passes_unknown: false }
     }
-}
 
-impl<L: Lookup> Filter for ResolveLayer<L> {
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
-        const NAME: &str = "ResolveLayer";
-        let context = RequestContext::entry(&mut request.extensions);
+    /// Leaves an unknown workspace to the [`AuthorizationLayer`](crate::AuthorizationLayer) that
+    /// follows, as [`StackLayer`](crate::StackLayer) does. It then looks like a closed one even while
+    /// the authorizer says "try again".
+    #[must_use]
+    pub fn before_authorization(self) -> Self {
+        Self { passes_unknown: true, ..self }
+    }
+
+    /// Where the request goes now, with what that depends on added to `subscription`.
+    #[inline]
+    pub(super) fn resolve<'a>(
+        &self,
+        context: &'a RequestContext,
+        subscription: Option<&mut Subscription>,
+    ) -> Result<(&'a RequestedCluster, Resolution), Refusal> {
         context.need_scope(NAME)?;
         let info = context.need_request_info(NAME)?;
-        if context.clearance.is_some() {
-            return Err(Refusal::misordered(NAME, "AuthorizationLayer"));
-        }
         let cluster = context.requested_cluster().ok_or_else(|| {
             Refusal::bad_request(
                 "the request names no workspace: start its path with /clusters/<path>",
             )
         })?;
-        let resolution = Box::new(self.0.resolve(cluster, info));
-        if let Route::Refuse(why @ (Unroutable::Unknown | Unroutable::NotSynced)) =
-            resolution.route()
-        {
-            return Err(unroutable(context, why));
+        if let Some(subscription) = subscription {
+            self.resolver.subscribe(cluster, info, subscription);
+        }
+        Ok((cluster, self.resolver.resolve(cluster, info)))
+    }
+}
+
+impl<L: Lookup> Filter for ResolveLayer<L> {
+    #[inline]
+    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
+        let context = RequestContext::entry(&mut request.extensions);
+        if context.is_authorized {
+            return Err(Refusal::misordered(NAME, "AuthorizationLayer"));
+        }
+        let resolution = Arc::new(self.resolve(context, None)?.1);
+        match resolution.route() {
+            Route::Refuse(Unroutable::Unknown) if self.passes_unknown => {}
+            Route::Refuse(why @ (Unroutable::Unknown | Unroutable::NotSynced)) => {
+                return Err(unroutable(context, why));
+            }
+            _ => {}
         }
         if let Some(Scope::Cluster(name)) = resolution.scope() {
             context.annotate(ObjectMeta::CLUSTER_ANNOTATION, name);
@@ -56,7 +83,7 @@ filter_layer!(ResolveLayer<L>);
 
 impl<L> Clone for ResolveLayer<L> {
     fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
+        Self { resolver: Arc::clone(&self.resolver), ..*self }
     }
 }
 

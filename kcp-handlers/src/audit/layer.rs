@@ -1,11 +1,20 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use http::{Request, Response};
+use http::{Extensions, Request, Response};
 use pin_project_lite::pin_project;
 use tower::{Layer, Service};
 
-use super::AuditAnnotations;
+use crate::{AuditAnnotations, RequestContext};
+
+impl AuditAnnotations {
+    /// The annotations of a request, started if need be. An outer layer that must log even a failed
+    /// or cancelled request calls this first, and keeps the result.
+    #[inline]
+    pub fn attach(request: &mut Extensions) -> Self {
+        RequestContext::entry(request).audit.get_or_insert_default().clone()
+    }
+}
 
 /// Starts a request's [`AuditAnnotations`], and puts them in the response's extensions.
 #[derive(Clone, Debug, Default)]

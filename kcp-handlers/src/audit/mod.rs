@@ -1,6 +1,7 @@
-mod annotations;
+//! Hands a request's annotations to whoever logs it.
+
+mod event;
 mod layer;
 
-pub use annotations::AuditAnnotations;
-pub(crate) use annotations::Value;
+pub use event::AuditEvent;
 pub use layer::{AuditFuture, AuditLayer, AuditService};

@@ -9,7 +9,7 @@ use super::{ClientError, future::rewriting_service};
 pub struct InCluster(RequestedCluster);
 
 impl InCluster {
-    /// A workspace path, or the wildcard.
+    /// A workspace's path, a cluster's name, or the wildcard.
     pub fn new(cluster: impl Into<RequestedCluster>) -> Self {
         Self(cluster.into())
     }

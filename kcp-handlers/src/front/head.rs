@@ -10,7 +10,7 @@ use crate::{Refusal, RequestContext, uri};
 
 pub(super) struct Head<'a> {
     pub(super) method: &'a Method,
-    pub(super) headers: &'a HeaderMap,
+    pub(super) headers: &'a mut HeaderMap,
     pub(super) context: &'a mut RequestContext,
     pub(super) target: Target<'a>,
 }
@@ -65,7 +65,11 @@ impl Head<'_> {
             context: RequestContext::entry(extensions),
             target: Target { uri, skipped: 0 },
         };
-        steps(&mut head)?;
+        let outcome = steps(&mut head);
+        if let Some(audit) = &head.context.audit {
+            audit.set_request(head.context.requested_cluster(), head.context.request_info());
+        }
+        outcome?;
         if head.target.skipped > 0 {
             head.rewrite(uri::parse(head.target.as_str())?)?;
         } else if head.context.scope.is_some() && head.context.original_uri.is_none() {

@@ -18,7 +18,7 @@ use crate::{Refusal, uri};
 /// letters, digits and `-._~`, so that a router sees the same words as the authorizer.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterScopeLayer {
-    default: Option<WorkspacePath>,
+    pub(crate) default: Option<WorkspacePath>,
 }
 
 impl ClusterScopeLayer {

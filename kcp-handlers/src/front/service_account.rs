@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::CLUSTER_HEADER;
 use super::head::{Head, front_filter};
+use crate::credentials::adopt_protocol_token;
 use crate::{Refusal, bearer_token, uri};
 
 static SHARDED_HEADER: HeaderName = HeaderName::from_static("x-kubernetes-sharded-request");
@@ -38,7 +39,7 @@ impl ServiceAccountLayer {
         if head.context.scope.is_some() {
             return Err(Refusal::misordered("ServiceAccountLayer", "ClusterScopeLayer"));
         }
-        let (sent, headers) = (head.target.as_str(), head.headers);
+        let (sent, headers) = (head.target.as_str(), &mut *head.headers);
         let is_routed = sent.starts_with("/clusters/")
             || sent.starts_with("/services/")
             || !sent.starts_with('/')
@@ -47,6 +48,7 @@ impl ServiceAccountLayer {
         if is_routed {
             return Ok(());
         }
+        adopt_protocol_token(headers);
         if let Some(cluster) = bearer_token(headers).and_then(claimed_cluster) {
             let prefixed = uri::parse(["/clusters/", cluster.as_str(), sent].concat())?;
             head.rewrite(prefixed)?;

@@ -56,6 +56,7 @@ impl<T: HomeStore, Z: Authorizer> HomeLayer<T, Z> {
     }
 
     /// Sets the API in which `~` is served and authorized, and in which Workspaces are created.
+    /// In a [`StackLayer`](crate::StackLayer), say it to either one.
     #[must_use]
     pub fn tenancy_api(mut self, api: TenancyApi) -> Self {
         Arc::make_mut(&mut self.settings).api = api;
@@ -68,6 +69,10 @@ impl<T: HomeStore, Z: Authorizer> HomeLayer<T, Z> {
     pub fn retry_after(mut self, seconds: u32) -> Self {
         Arc::make_mut(&mut self.settings).retry_after = seconds;
         self
+    }
+
+    pub(crate) fn api(&self) -> TenancyApi {
+        self.settings.api
     }
 
     #[inline]
@@ -102,6 +107,8 @@ impl<T: HomeStore, Z: Authorizer> HomeLayer<T, Z> {
 }
 
 impl<T: HomeStore + 'static, Z: Authorizer + 'static> Check for HomeLayer<T, Z> {
+    type Held = ();
+
     #[inline]
     fn check_now(&self, request: &mut Parts) -> Option<Result<(), Answer>> {
         let context = &*RequestContext::entry(&mut request.extensions);

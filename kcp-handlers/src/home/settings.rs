@@ -14,7 +14,7 @@ pub(super) struct Settings {
     pub(super) retry_after: u32,
 }
 
-/// Homes go by name, and the name of a user with an origin is unique only there.
+/// Homes go by name, and a tenant may have chosen the name of a confined user.
 pub(super) fn may_have_home(user: &User) -> bool {
-    !user.is_anonymous() && user.origin().is_none()
+    !user.is_anonymous() && !user.is_confined()
 }

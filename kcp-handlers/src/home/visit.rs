@@ -11,7 +11,7 @@ use kcp_core::{BoxError, ClusterName, Status, Verb, WorkspacePath};
 use super::settings::{NAME, Settings, may_have_home};
 use super::store::Progress;
 use super::{Grant, HomeStore, NewWorkspace, StoredWorkspace, tilde};
-use crate::access::{DECISION_ANNOTATION, forbidden};
+use crate::access::{forbidden, try_again};
 use crate::{Refusal, RequestContext};
 
 pub(super) struct Visit<'a, T, Z> {
@@ -26,7 +26,7 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
     /// The Workspace that `~` stands for. Nothing is written.
     pub(super) async fn describe(&self) -> Result<Workspace, Refusal> {
         if !may_have_home(self.user) {
-            return Err(self.forbid("anonymous users and users with an origin have no home"));
+            return Err(self.forbid("anonymous users and confined users have no home"));
         }
         let root = ClusterName::root();
         let info = self.context.need_request_info(NAME)?;
@@ -38,7 +38,7 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         let home = (self.settings.scheme.home_of(self.user.name()))
             .map_err(|error| Refusal::new(StatusCode::FORBIDDEN, error.to_string()))?;
         let stored = self.own(&home).await?;
-        self.context.annotate(DECISION_ANNOTATION, "allow");
+        self.context.audit_allowed();
         Ok(tilde::workspace(self.settings, &home, self.user.name(), stored))
     }
 
@@ -126,10 +126,7 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         match self.authorizer.require(question).await {
             Ok(()) => Ok(None),
             Err(Denied::No(reason)) => Ok(Some(reason)),
-            Err(Denied::TryAgain(later)) => {
-                tracing::warn!(cause = %later, "the authorizer cannot tell who may have a home");
-                Err(later.status().into())
-            }
+            Err(Denied::TryAgain(later)) => Err(try_again(&later)),
         }
     }
 

@@ -16,6 +16,7 @@ pub struct Binding {
     pub(super) certificate: Option<ClientCertificate>,
     pub(super) ca_bundle: Option<Bytes>,
     pub(super) server_name: Option<Arc<str>>,
+    pub(super) privileged_groups: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -28,10 +29,17 @@ pub(super) enum Disclosure {
 }
 
 pub(super) static UNBOUND: Binding = Binding::new(Disclosure::RemoteHeaders);
+pub(super) static RESTRICTED: Binding = Binding::new(Disclosure::Nothing);
 
 impl Binding {
     const fn new(disclosure: Disclosure) -> Self {
-        Self { disclosure, certificate: None, ca_bundle: None, server_name: None }
+        Self {
+            disclosure,
+            certificate: None,
+            ca_bundle: None,
+            server_name: None,
+            privileged_groups: false,
+        }
     }
 
     /// Names the caller in `X-Remote-*`. A kube-apiserver believes these headers only from a client
@@ -41,6 +49,8 @@ impl Binding {
     }
 
     /// Passes the caller's own token. The target can then act as the caller wherever that token works.
+    ///
+    /// If the caller was let to impersonate, the target gets its `Impersonate-*` headers too.
     pub fn pass_token() -> Self {
         Self::new(Disclosure::CallersToken)
     }
@@ -56,6 +66,8 @@ impl Binding {
     }
 
     /// Says nothing about the caller, so the host's authorizer must decide every request itself.
+    ///
+    /// This covers every URL on the target's host and port that has no binding of its own.
     pub fn no_identity() -> Self {
         Self::new(Disclosure::Nothing)
     }
@@ -77,6 +89,13 @@ impl Binding {
     #[must_use]
     pub fn with_server_name(self, name: impl Into<Arc<str>>) -> Self {
         Self { server_name: Some(name.into()), ..self }
+    }
+
+    /// Tells a shard of the caller's [privileged groups](kcp_core::auth::is_privileged_group) too,
+    /// such as `system:masters`. A shard trusts its front proxy to leave them out.
+    #[must_use]
+    pub fn allow_privileged_groups(self) -> Self {
+        Self { privileged_groups: true, ..self }
     }
 
     pub(super) fn sends_secret(&self) -> bool {

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
 use http::header::LOCATION;
-use http::{Response, StatusCode, Version};
+use http::{Response, StatusCode, Version, uri::PathAndQuery};
 use kcp_core::resolve::Forward;
 use kcp_core::{BoxError, Quoted, RequestedCluster};
 use pin_project_lite::pin_project;
@@ -13,7 +13,7 @@ use tower::Service;
 
 use super::headers::{self, Upgrade};
 use super::location;
-use crate::Refusal;
+use crate::{AuditAnnotations, Refusal};
 
 pin_project! {
     /// Calls the transport once, as soon as it is ready.
@@ -66,11 +66,14 @@ impl<T: Service<R, Error: Into<BoxError>>, R> Future for Exchange<T, R> {
 }
 
 /// What must be remembered of a request to judge its answer.
-#[derive(Debug)]
 pub(super) struct Relay {
     pub(super) cluster: RequestedCluster,
-    pub(super) is_read: bool,
+    /// What a mount's target was asked for, to resolve its `Location` against.
+    pub(super) sent: Option<PathAndQuery>,
+    pub(super) may_redirect: bool,
     pub(super) upgrade: Option<Upgrade>,
+    /// Set if the decision was left to the backend.
+    pub(super) undecided: Option<AuditAnnotations>,
 }
 
 impl Relay {
@@ -92,6 +95,11 @@ impl Relay {
             }
         })?;
         let (status, headers) = (response.status(), response.headers_mut());
+        if let (Some(audit), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) =
+            (&self.undecided, status)
+        {
+            audit.forbid("the backend refused it");
+        }
         let agreed = status.is_informational().then(|| Upgrade::of(headers));
         headers::clean_response(headers);
         if let Some(agreed) = agreed {
@@ -102,12 +110,14 @@ impl Relay {
                 })?;
             agreed.write(headers);
         }
-        if forward.mount().is_some()
+        if let Some(sent) = &self.sent
             && let Some(location) = headers.remove(LOCATION)
         {
             // A client that follows a redirected write either drops it, or repeats it elsewhere.
-            let may_follow = self.is_read || !status.is_redirection();
-            match location::through_mount(&location, forward, &self.cluster) {
+            // A 303 says that the write is done.
+            let may_follow =
+                self.may_redirect || !status.is_redirection() || status == StatusCode::SEE_OTHER;
+            match location::through_mount(&location, sent, forward, &self.cluster) {
                 Some(location) if may_follow => drop(headers.insert(LOCATION, location)),
                 _ if status.is_redirection() => {
                     let fault = "redirected a write, or to a place outside the mount";

@@ -1,16 +1,18 @@
 use std::fmt;
 
 use http::request::Parts;
-use kcp_core::{BoxError, auth::User};
+use kcp_core::{BoxError, auth::User, change::Subscription};
 
-use super::identity::REMOTE;
 use crate::Authenticator;
+use crate::identity_headers::REMOTE;
 
 /// Takes the caller from `X-Remote-*`, if the request came from a proxy that the host trusts.
 ///
 /// A server behind a [`ProxyLayer`](super::ProxyLayer) needs it to learn who is calling. A trusted
 /// proxy may name any user, so decide by something that a caller cannot send, such as an extension
-/// that the accept loop sets after verifying a client certificate.
+/// that the accept loop sets after verifying a client certificate. `kcp-hyper` has that check.
+///
+/// The user keeps its [origin](User::origin) and [scopes](User::with_scope), which come as extras.
 ///
 /// ```
 /// use http::{Request, request::Parts};
@@ -68,6 +70,10 @@ where
 
     fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
         self.vouched_for(request).or_else(|| self.next.authenticate_now(request))
+    }
+
+    fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
+        self.next.subscribe(request, subscription);
     }
 }
 

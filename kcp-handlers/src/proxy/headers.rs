@@ -7,19 +7,17 @@ use http::header::{
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use smallvec::SmallVec;
 
-use super::names::Names;
+use crate::credentials::{is_token_protocol as is_token, items, split};
+use crate::identity_headers::{is_claim, is_named};
 use crate::{Refusal, bearer_token};
 
 /// The most times that one request is proxied, counted in `X-Kcp-Mount-Hops`.
-const MAX_HOPS: usize = 3;
+pub(crate) const MAX_HOPS: usize = 3;
 
 pub(super) static HOPS: HeaderName = HeaderName::from_static("x-kcp-mount-hops");
 
-/// Browsers cannot set `Authorization` on a WebSocket, so Kubernetes takes a token in this form too.
-const TOKEN_PROTOCOL: &[u8] = b"base64url.bearer.authorization.k8s.io.";
-
 /// A framing header that is spelt with `_` did not frame this message, and must not frame the next.
-static HOP_BY_HOP: Names = Names::new(&[
+const HOP_BY_HOP: &[&str] = &[
     "content_length",
     "http2-settings",
     "keep-alive",
@@ -28,25 +26,23 @@ static HOP_BY_HOP: Names = Names::new(&[
     "trailer",
     "transfer-encoding",
     "upgrade",
-]);
+];
 
 /// What is meant for this server, or what a backend might take for this server's word.
-static PRIVATE: Names = Names::new(&[
+const PRIVATE: &[&str] = &[
     "cookie",
     "expect",
     "forwarded",
-    "impersonate-",
     // Only when it is spelt with `_`, since the true one is searched for a token first.
     "sec-websocket-protocol",
     "x-forwarded-",
     "x-kcp-mount-hops",
     "x-kubernetes-cluster",
     "x-real-ip",
-    "x-remote-",
-]);
+];
 
 /// What would let a backend speak for this server's whole origin, which tenants share.
-static ORIGIN_WIDE: Names = Names::new(&[
+const ORIGIN_WIDE: &[&str] = &[
     "access-control-",
     "alt-svc",
     "clear-site-data",
@@ -58,13 +54,13 @@ static ORIGIN_WIDE: Names = Names::new(&[
     "set-cookie2",
     "strict-transport-security",
     "www-authenticate",
-]);
+];
 
 /// The count for the next hop to see, by the number made so far.
 static NEXT_HOP: [HeaderValue; MAX_HOPS] =
     [HeaderValue::from_static("1"), HeaderValue::from_static("2"), HeaderValue::from_static("3")];
 
-fn hops_made(headers: &HeaderMap) -> Result<usize, Refusal> {
+pub(crate) fn hops_made(headers: &HeaderMap) -> Result<usize, Refusal> {
     let mut made = 0;
     for count in items(headers, &HOPS) {
         if count.is_empty() || !count.iter().all(u8::is_ascii_digit) {
@@ -139,13 +135,12 @@ pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> Cleane
             has_protocols = true;
             false
         }
-        _ => PRIVATE.contains(name.as_str()),
+        _ => is_claim(name) || is_among(name, PRIVATE),
     });
     let made = if doomed.contains(&HOPS) { hops_made(headers) } else { Ok(0) };
     let upgrade = doomed.contains(&UPGRADE).then(|| Upgrade::of(headers)).flatten();
     remove(headers, &doomed);
 
-    let is_token = |protocol: &[u8]| protocol.starts_with(TOKEN_PROTOCOL);
     let in_protocols = has_protocols && items(headers, &SEC_WEBSOCKET_PROTOCOL).any(is_token);
     if in_protocols && !keep_token {
         let others: Vec<_> =
@@ -161,7 +156,7 @@ pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> Cleane
 
 /// Drops the hop-by-hop headers, and those that act on the whole origin.
 pub(super) fn clean_response(headers: &mut HeaderMap) {
-    let doomed = hop_by_hop_and(headers, |name| ORIGIN_WIDE.contains(name.as_str()));
+    let doomed = hop_by_hop_and(headers, |name| is_among(name, ORIGIN_WIDE));
     remove(headers, &doomed);
 }
 
@@ -182,7 +177,7 @@ fn hop_by_hop_and(
         } else if name == TRANSFER_ENCODING {
             // A length beside it is not the body's, and would frame the next hop wrongly.
             doomed.extend([TRANSFER_ENCODING, CONTENT_LENGTH]);
-        } else if unwanted(name) || HOP_BY_HOP.contains(name.as_str()) {
+        } else if unwanted(name) || is_among(name, HOP_BY_HOP) {
             doomed.push(name.clone());
         }
     }
@@ -195,14 +190,8 @@ fn remove(headers: &mut HeaderMap, names: &[HeaderName]) {
     }
 }
 
-/// The items of a comma-separated header, over all of its lines.
-fn items<'a>(
-    headers: &'a HeaderMap,
-    name: &HeaderName,
-) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-    headers.get_all(name).into_iter().flat_map(split)
-}
-
-fn split(line: &HeaderValue) -> impl Iterator<Item = &[u8]> {
-    line.as_bytes().split(|&byte| byte == b',').map(<[u8]>::trim_ascii)
+#[inline]
+fn is_among(name: &HeaderName, patterns: &[&str]) -> bool {
+    let name = name.as_str();
+    patterns.iter().any(|pattern| is_named(name, pattern))
 }

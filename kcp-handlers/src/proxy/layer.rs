@@ -1,5 +1,5 @@
 use std::task::{Context, Poll, ready};
-use std::{collections::BTreeMap, fmt, pin::Pin, sync::Arc};
+use std::{fmt, pin::Pin, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -10,12 +10,12 @@ use kcp_core::resolve::{Forward, Route, TargetUrl};
 use pin_project_lite::pin_project;
 use tower::{Layer, Service};
 
-use super::binding::UNBOUND;
+use super::bindings::Bindings;
 use super::discovery::Merger;
 use super::exchange::{Exchange, Relay};
 use super::{Binding, RequestBody, outbound};
 use crate::filter::Answer;
-use crate::{DispatchFuture, DispatchService, RequestContext, ResponseBody};
+use crate::{DispatchFuture, DispatchService, Permit, ResponseBody};
 
 /// The last stage of a server with shards or proxied mounts. It forwards what is routed to them,
 /// merges discovery for cherry-picked resources, and treats all else as
@@ -31,7 +31,7 @@ use crate::{DispatchFuture, DispatchService, RequestContext, ResponseBody};
 #[derive(Clone)]
 pub struct ProxyLayer<T> {
     transport: T,
-    bindings: Arc<BTreeMap<String, Binding>>,
+    bindings: Arc<Bindings>,
 }
 
 impl<T> ProxyLayer<T> {
@@ -41,17 +41,22 @@ impl<T> ProxyLayer<T> {
     }
 
     /// Sets what is sent to the shard or the mounts whose URL is exactly `url`, in place of any
-    /// earlier binding. Another path or port on the same host does not get it.
+    /// earlier binding. Another path or port on the same host does not get it, unless it is
+    /// [`Binding::no_identity`].
     ///
     /// Any tenant can mount `url`, if the [policy](kcp_core::resolve::TargetPolicy) allows its host.
     #[must_use]
     pub fn bind(mut self, url: TargetUrl, binding: Binding) -> Self {
-        Arc::make_mut(&mut self.bindings).insert(url.to_string(), binding);
+        Arc::make_mut(&mut self.bindings).insert(&url, binding);
         self
     }
 
-    fn binding(&self, forward: &Forward) -> &Binding {
-        self.bindings.get(forward.target().as_str()).unwrap_or(&UNBOUND)
+    /// Sets what is sent to every shard whose URL has no binding of its own. `binding` is asked at
+    /// each request, so its credentials may change. A mount never gets it, even one to a shard's URL.
+    #[must_use]
+    pub fn bind_shards(mut self, binding: impl Fn() -> Binding + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.bindings).shards = Some(Arc::new(binding));
+        self
     }
 }
 
@@ -101,16 +106,15 @@ where
 
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        let context = RequestContext::of(&parts.extensions);
-        let resolution = context.and_then(RequestContext::resolution);
+        let resolution = Permit::of(&parts.extensions).map(|permit| &*permit.resolution);
         let forward = resolution.and_then(|resolution| match resolution.route() {
             Route::Proxy(forward) => Some(forward.clone()),
             _ => None,
         });
         let merger = resolution.and_then(|resolution| resolution.picked_discovery()).cloned();
         let merger = merger.and_then(|picked| {
-            let binding = self.proxy.binding(picked.forward());
-            Merger::new(&mut parts, picked, binding)
+            let binding = self.proxy.bindings.of(picked.forward());
+            Merger::new(&mut parts, picked, &binding)
         });
 
         let mut route = None;
@@ -118,7 +122,7 @@ where
             None => State::Local { future: self.dispatch.call(Request::from_parts(parts, body)) },
             Some(forward) => {
                 let prepared =
-                    outbound::prepare(&mut parts, &forward, self.proxy.binding(&forward));
+                    outbound::prepare(&mut parts, &forward, &self.proxy.bindings.of(&forward));
                 route = Some(forward);
                 match prepared {
                     Ok(relay) => {

@@ -52,20 +52,20 @@
 //! ```
 
 mod binding;
+mod bindings;
 mod body;
 mod discovery;
 mod exchange;
 mod front_proxy;
 mod headers;
-mod identity;
 mod layer;
 mod location;
-mod names;
 mod outbound;
 mod target;
 
 pub use binding::{BearerToken, BearerTokenError, Binding, ClientCertificate};
 pub use body::RequestBody;
 pub use front_proxy::FrontProxyAuthenticator;
+pub(crate) use headers::{MAX_HOPS, hops_made};
 pub use layer::{ProxyFuture, ProxyLayer, ProxyService};
 pub use target::{Patience, Target};

@@ -1,18 +1,20 @@
 //! Turns the caller's request into the backend's.
 
+use std::borrow::Cow;
+
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, Method, StatusCode, Version, request::Parts};
-use kcp_core::auth::User;
+use kcp_core::auth::{User, is_privileged_group};
 use kcp_core::resolve::Forward;
 
 use super::binding::Disclosure;
 use super::exchange::Relay;
 use super::headers::{self, Cleaned, HOPS, Upgrade};
-use super::identity::{IMPERSONATE, REMOTE};
 use super::{Binding, Patience, Target};
 use crate::access::forbidden;
-use crate::context::Clearance;
-use crate::{Refusal, RequestContext};
+use crate::identity_headers::{IMPERSONATE, REMOTE};
+use crate::permit::Clearance;
+use crate::{Permit, Refusal, RequestContext};
 
 pub(super) const NAME: &str = "ProxyLayer";
 
@@ -25,15 +27,19 @@ pub(super) fn prepare(
     forward: &Forward,
     binding: &Binding,
 ) -> Result<Relay, Refusal> {
+    let clearance = Permit::need(&request.extensions, NAME)?.clearance;
     let context = &*RequestContext::entry(&mut request.extensions);
-    let (clearance, user) = (context.need_clearance(NAME)?, context.need_user(NAME)?);
-    let upgrade =
-        introduce(&mut request.headers, user, clearance, binding).map_err(
-            |unsent| match unsent {
-                Unsent::Undecided => forbidden(context, unsent.to_string()),
-                Unsent::Refused(refusal) => refusal,
-            },
-        )?;
+    let upgrade = introduce(&mut request.headers, context, clearance, forward, binding).map_err(
+        |unsent| match unsent {
+            Unsent::Undecided => forbidden(context, unsent.to_string()),
+            Unsent::Refused(refusal) => {
+                if refusal.status_code() == StatusCode::FORBIDDEN {
+                    context.audit_forbidden(refusal.to_string());
+                }
+                refusal
+            }
+        },
+    )?;
     // One would open a tunnel, and the other would echo the host's credential.
     if matches!(request.method, Method::CONNECT | Method::TRACE) {
         let message = format!("the method {} is never proxied", request.method);
@@ -47,12 +53,17 @@ pub(super) fn prepare(
         upgrade.write(&mut request.headers);
     }
     let cluster = context.requested_cluster().cloned();
+    let info = context.need_request_info(NAME)?;
     let relay = Relay {
         cluster: cluster.ok_or_else(|| Refusal::misordered("ClusterScopeLayer", NAME))?,
-        is_read: matches!(request.method, Method::GET | Method::HEAD),
+        sent: forward.mount().and_then(|_| request.uri.path_and_query().cloned()),
+        // A browser at a web app follows what it is told. A Kubernetes client drops a redirected write.
+        may_redirect: matches!(request.method, Method::GET | Method::HEAD)
+            || info.subresource() == Some("proxy"),
         upgrade,
+        undecided: context.audit().filter(|_| clearance == Clearance::Delegated).cloned(),
     };
-    let patience = Patience::of(context.need_request_info(NAME)?);
+    let patience = Patience::of(info);
     request.extensions.insert(Target::new(forward, binding, patience));
     Ok(relay)
 }
@@ -71,23 +82,32 @@ pub(super) enum Unsent {
 /// the caller asked for, whose headers are gone too.
 pub(super) fn introduce(
     headers: &mut HeaderMap,
-    user: &User,
+    context: &RequestContext,
     clearance: Clearance,
+    forward: &Forward,
     binding: &Binding,
 ) -> Result<Option<Upgrade>, Unsent> {
     let passes_token = matches!(binding.disclosure, Disclosure::CallersToken);
     let Cleaned { next_hop, upgrade, has_token } = headers::clean_request(headers, passes_token);
-    let style = match &binding.disclosure {
-        Disclosure::RemoteHeaders => Some(&REMOTE),
-        Disclosure::Impersonation(_) => Some(&IMPERSONATE),
-        Disclosure::CallersToken | Disclosure::Nothing => None,
+    let user = context.need_user(NAME)?;
+    let told = match &binding.disclosure {
+        Disclosure::RemoteHeaders => Some((&REMOTE, as_told(user, forward, binding))),
+        Disclosure::Impersonation(_) => Some((&IMPERSONATE, as_told(user, forward, binding))),
+        // The token alone would act as its owner.
+        Disclosure::CallersToken => context
+            .asked_user
+            .as_ref()
+            .filter(|_| has_token)
+            .map(|it| (&IMPERSONATE, Cow::Borrowed(it))),
+        Disclosure::Nothing => None,
     };
     // A backend may take a client certificate for the user, and never look at the token.
-    let names_caller = style.is_some() || (has_token && binding.certificate.is_none());
+    let names_caller =
+        if passes_token { has_token && binding.certificate.is_none() } else { told.is_some() };
     if clearance == Clearance::Delegated && !names_caller {
         return Err(Unsent::Undecided);
     }
-    let added = style.map_or(0, |_| user.groups().count() + user.extra().count());
+    let added = told.as_ref().map_or(0, |(_, user)| user.groups().count() + user.extra().count());
     if headers.len() + added > MAX_HEADERS {
         let message =
             format!("the request and the caller's identity need more than {MAX_HEADERS} headers");
@@ -97,9 +117,18 @@ pub(super) fn introduce(
     if let Disclosure::Impersonation(Some(token)) = &binding.disclosure {
         headers.insert(AUTHORIZATION, token.0.clone());
     }
-    style.map_or(Ok(()), |style| style.write(&user.qualified(), headers)).map_err(|fault| {
+    told.map_or(Ok(()), |(style, user)| style.write(&user, headers)).map_err(|fault| {
         let message = format!("the caller's identity cannot be forwarded: {fault}");
         Refusal::new(StatusCode::FORBIDDEN, message)
     })?;
     Ok(upgrade)
+}
+
+/// A shard knows origins and scopes, and reads them from the extras. A mount's target may not.
+fn as_told<'a>(user: &'a User, forward: &Forward, binding: &Binding) -> Cow<'a, User> {
+    match forward.mount() {
+        Some(_) => user.qualified(),
+        None if binding.privileged_groups && !user.is_confined() => Cow::Borrowed(user),
+        None => Cow::Owned(user.clone().retain_groups(|group| !is_privileged_group(group))),
+    }
 }

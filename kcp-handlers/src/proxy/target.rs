@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use kcp_core::RequestInfo;
 use kcp_core::resolve::{Forward, TargetUrl};
-use kcp_core::{RequestInfo, Verb};
 
 use super::{Binding, ClientCertificate};
 
@@ -36,12 +36,7 @@ pub enum Patience {
 
 impl Patience {
     pub(super) fn of(request: &RequestInfo) -> Self {
-        let streams = matches!(request.verb(), Verb::Watch | Verb::Proxy)
-            || matches!(
-                request.subresource(),
-                Some("attach" | "exec" | "log" | "portforward" | "proxy")
-            );
-        if streams { Self::Unlimited } else { Self::Normal }
+        if request.is_long_running() { Self::Unlimited } else { Self::Normal }
     }
 }
 

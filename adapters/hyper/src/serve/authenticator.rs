@@ -1,7 +1,7 @@
 use std::fmt;
 
 use http::request::Parts;
-use kcp_core::{BoxError, auth::User};
+use kcp_core::{BoxError, auth::User, change::Subscription};
 use kcp_handlers::Authenticator;
 
 use super::{ClientCa, Peer};
@@ -56,6 +56,10 @@ impl<A: Authenticator> Authenticator for CertificateAuthenticator<A> {
     fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
         let holder = self.holder(request).map(|user| Ok(Some(user)));
         holder.or_else(|| self.next.authenticate_now(request))
+    }
+
+    fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
+        self.next.subscribe(request, subscription);
     }
 }
 

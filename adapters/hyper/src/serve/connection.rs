@@ -3,7 +3,12 @@
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
-use std::{future::pending, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    future::pending,
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
@@ -13,7 +18,7 @@ use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use kcp_core::BoxError;
-use kcp_handlers::Refusal;
+use kcp_handlers::{Lease, Refusal};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{sleep, timeout};
@@ -22,6 +27,7 @@ use tokio_rustls::TlsAcceptor;
 use tower::{Service, ServiceExt};
 
 use super::{Listener, Peer};
+use crate::leased::Leased;
 
 /// Probes find a client that vanished, which a silent watch would never notice.
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -85,9 +91,20 @@ impl Settings {
         S::Error: Into<BoxError>,
         B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
+        let lease = Arc::new(OnceLock::new());
+        let io = Leased::new(io, Arc::clone(&lease));
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
-            service.clone().oneshot(request)
+            let (service, lease) = (service.clone(), Arc::clone(&lease));
+            async move {
+                let mut response = service.oneshot(request).await?;
+                if response.status() == StatusCode::SWITCHING_PROTOCOLS
+                    && let Some(given) = response.extensions_mut().remove::<Lease>()
+                {
+                    lease.get_or_init(|| given);
+                }
+                Ok::<_, S::Error>(response)
+            }
         });
         let served = http1::Builder::new()
             .timer(TokioTimer::new())

@@ -16,9 +16,11 @@ use http::{HeaderValue, Request, Response, StatusCode};
 use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use hyper::{body::Body, upgrade::OnUpgrade};
 use kcp_core::BoxError;
+use kcp_handlers::Lease;
 use kcp_handlers::proxy::{Patience, Target};
 use tokio::time::timeout_at;
 
+use crate::Peer;
 pub use builder::TransportBuilder;
 pub use files::{certificate_files, token_file};
 use pools::Pools;
@@ -82,6 +84,8 @@ where
         }
         let mut extensions = mem::take(&mut head.extensions);
         let caller = extensions.remove::<OnUpgrade>();
+        // A `Listener` checks the lease itself.
+        let lease = extensions.remove::<Lease>().filter(|_| Peer::of(&extensions).is_none());
         let target = extensions.get::<Target>();
         let limit = match target.map(Target::patience) {
             Some(Patience::Unlimited) => None,
@@ -101,7 +105,7 @@ where
             }?;
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 let caller = caller.ok_or("the caller's connection cannot be upgraded")?;
-                tokio::spawn(splice::splice(caller, hyper::upgrade::on(&mut response)));
+                tokio::spawn(splice::splice(caller, hyper::upgrade::on(&mut response), lease));
             }
             Ok(response.map(|body| BackendBody::new(body, limit, slot)))
         })

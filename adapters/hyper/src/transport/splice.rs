@@ -1,14 +1,17 @@
 //! Joins two upgraded connections.
 
+use std::sync::{Arc, OnceLock};
 use std::{pin::pin, time::Duration};
 
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use kcp_core::BoxError;
+use kcp_handlers::Lease;
 use tokio::io::{self, AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::stall::TimedOut;
+use crate::leased::Leased;
 
 /// How long the 101 may take to reach the caller.
 const HANDOVER: Duration = Duration::from_secs(30);
@@ -19,11 +22,12 @@ const LINGER: Duration = Duration::from_secs(2);
 
 /// The caller's side is ready only once the 101 has reached it. If the proxy refuses the backend's
 /// answer it never is, so no byte crosses.
-pub(super) async fn splice(caller: OnUpgrade, backend: OnUpgrade) {
+pub(super) async fn splice(caller: OnUpgrade, backend: OnUpgrade, lease: Option<Lease>) {
     let spliced = async {
         let both = timeout(HANDOVER, async { tokio::try_join!(caller, backend) }).await;
         let (caller, backend) = both.map_err(|_| TimedOut("the upgrade", HANDOVER))??;
-        let (from_caller, to_caller) = io::split(TokioIo::new(caller));
+        let lease = Arc::new(lease.map(OnceLock::from).unwrap_or_default());
+        let (from_caller, to_caller) = io::split(Leased::new(TokioIo::new(caller), lease));
         let (from_backend, to_backend) = io::split(TokioIo::new(backend));
         let mut up = pin!(forward(from_caller, to_backend));
         let mut down = pin!(forward(from_backend, to_caller));

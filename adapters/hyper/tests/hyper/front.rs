@@ -4,7 +4,7 @@ use axum::body::Body;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{Request, Response, StatusCode, request::Parts};
 use kcp_core::ClusterName;
-use kcp_core::auth::{Attributes, Decision, User};
+use kcp_core::auth::{Attributes, Authorizer, Decision, User};
 use kcp_core::resolve::{Lookup, Placement, Resolver, TargetPolicy, WorkspaceEntry};
 use kcp_core::workspace::Workspace;
 use kcp_handlers::{StackLayer, proxy::ProxyLayer};
@@ -35,6 +35,14 @@ pub fn mount(url: &str, ca_pem: Option<&str>) -> Value {
 }
 
 pub fn front(proxy: ProxyLayer<Transport>, specs: &[Value]) -> Service {
+    front_with(proxy, specs, |_: &Attributes<'_>| Decision::Allow)
+}
+
+pub fn front_with(
+    proxy: ProxyLayer<Transport>,
+    specs: &[Value],
+    authorizer: impl Authorizer + 'static,
+) -> Service {
     let read = |spec| serde_json::from_value::<Workspace>(json!({"spec": spec})).unwrap();
     let mounts = Mounts(specs.iter().map(|spec| (&read(spec)).into()).collect());
     let hosts = ["127.0.0.1", "localhost"].map(|host| host.parse().unwrap());
@@ -44,11 +52,10 @@ pub fn front(proxy: ProxyLayer<Transport>, specs: &[Value]) -> Service {
     let stack = StackLayer::new(
         |_: &Parts| Some(User::new("alice")),
         Resolver::new(mounts).with_policy(policy),
-        |_: &Attributes<'_>| Decision::Allow,
+        authorizer,
     );
     let own = axum::Router::new().fallback(async || r#"{"kind":"APIGroupList"}"#);
-    let service = BoxCloneSyncService::<Request<Body>, _, _>::new(stack.proxy(proxy).layer(own));
-    Service::new(service.map_response(|response| response.map(Body::new)))
+    stack.proxy(proxy).boxed(Body::new).layer(own)
 }
 
 /// Sends `line`, such as `GET 0/api` for the first mount's `/api`.

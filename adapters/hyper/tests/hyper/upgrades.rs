@@ -1,9 +1,11 @@
 //! Upgraded connections, through a listener and the transport.
 
+use std::sync::{Arc, atomic::AtomicBool, atomic::Ordering::Relaxed};
 use std::{future::pending, net::SocketAddr};
 
 use axum::body::Body;
 use http::Request;
+use kcp_core::auth::{Attributes, Decision};
 use kcp_handlers::proxy::ProxyLayer;
 use kcp_hyper::{Authority, Transport};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -14,7 +16,7 @@ use tower::ServiceExt;
 
 use crate::backend::Backend;
 use crate::common::{DEADLINE, bind, connect, rest_of, until};
-use crate::front::{Service, front, mount};
+use crate::front::{Service, front, front_with, mount};
 
 type Stream = BufReader<TlsStream<TcpStream>>;
 
@@ -99,4 +101,40 @@ async fn a_side_that_stays_is_closed_once_the_other_has_left() {
     // Those that left still read, so a write fails only if the proxy has closed its descriptor.
     until("the backend's side to close", async || backend.write_all(b".").await.is_err()).await;
     until("the caller's side to close", async || caller.write_all(b".").await.is_err()).await;
+}
+
+#[tokio::test]
+async fn no_byte_crosses_an_upgrade_whose_right_is_gone() {
+    // With no `Peer` the transport must check, as behind another server than a `Listener`.
+    for has_peer in [true, false] {
+        let is_shared = Arc::new(AtomicBool::new(true));
+        let read = Arc::clone(&is_shared);
+        let share = move |_: &Attributes<'_>| Decision::allow_if(read.load(Relaxed));
+        let (mut caller, mut backend) = spliced(|url| {
+            let service = front_with(proxy(), &[mount(url, None)], share);
+            Service::new(
+                service
+                    .map_future(move |answer| async move {
+                        let mut response: http::Response<Body> = answer.await?;
+                        if !has_peer {
+                            response.extensions_mut().remove::<kcp_handlers::Lease>();
+                        }
+                        Ok(response)
+                    })
+                    .map_request(move |mut request: Request<Body>| {
+                        if !has_peer {
+                            request.extensions_mut().remove::<kcp_hyper::Peer>();
+                        }
+                        request
+                    }),
+            )
+        })
+        .await;
+        backend.write_all(b"1").await.unwrap();
+        assert_eq!(caller.read_u8().await.unwrap(), b'1');
+        is_shared.store(false, Relaxed);
+        backend.write_all(b"output").await.unwrap();
+        let _ = caller.write_all(b"input").await;
+        assert_eq!([rest_of(&mut caller).await, rest_of(&mut backend).await], ["", ""]);
+    }
 }

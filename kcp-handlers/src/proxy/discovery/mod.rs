@@ -21,7 +21,7 @@ use picks::Picks;
 
 use super::outbound::{self, Unsent};
 use super::{Binding, Patience, RequestBody, Target};
-use crate::{Refusal, RequestContext, ResponseBody};
+use crate::{Permit, Refusal, RequestContext, ResponseBody};
 
 /// One discovery request that has two sources.
 pub(super) struct Merger {
@@ -41,13 +41,19 @@ impl Merger {
         picked: PickedDiscovery,
         binding: &Binding,
     ) -> Option<Self> {
+        let clearance = Permit::of(&request.extensions)?.discovery?;
         let context = RequestContext::entry(&mut request.extensions);
-        let clearance = context.discovery_clearance?;
         let document = Document::at(context.request_info()?.path())?;
         let form = Form::negotiate(document, context.accept().unwrap_or_default());
         let path = document.path();
         let mut headers = request.headers.clone();
-        let headers = match outbound::introduce(&mut headers, context.user()?, clearance, binding) {
+        let headers = match outbound::introduce(
+            &mut headers,
+            context,
+            clearance,
+            picked.forward(),
+            binding,
+        ) {
             Err(Unsent::Undecided) => return None,
             Ok(_) => {
                 ask_for_whole(&mut headers);

@@ -1,0 +1,10 @@
+//! The vocabulary and the pure rules, through their public API.
+
+#![cfg(test)]
+
+mod home_schemes;
+mod index_model;
+mod index_resources;
+mod resolution;
+mod strategies;
+mod vocabulary;

@@ -1,0 +1,14 @@
+//! The layers, through their public API.
+
+#![cfg(test)]
+
+mod chain;
+mod client_redirect;
+mod client_rewrite;
+mod common;
+mod harness;
+mod homes;
+mod proxy_layer;
+mod table_crd;
+mod table_layer;
+mod table_provider;
