@@ -18,6 +18,8 @@ pub mod workspace;
 
 mod accept;
 mod event;
+#[cfg(any(feature = "index", feature = "rbac"))]
+mod hash;
 mod identity;
 mod meta;
 mod name;

@@ -1,5 +1,5 @@
 use http::StatusCode;
-use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
+use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, TryAgain, User};
 use kcp_core::workspace::{MountRef, TenancyApi, Workspace};
 use kcp_core::{BoxError, ClusterName, Quoted, Status, Verb};
 
@@ -34,7 +34,7 @@ pub struct MountAdmission<A> {
 }
 
 /// Why a Workspace may not be written. It converts to the [`Status`] that a server should send: 403,
-/// 422 for a malformed `ref`, or 500 if the authorizer failed, whose error is then the source.
+/// 422 for a malformed `ref`, 503 if the authorizer says "try again", or 500 if it failed, whose error is then the source.
 #[derive(Debug, thiserror::Error)]
 #[error("{status}")]
 pub struct AdmissionError {
@@ -94,18 +94,25 @@ impl<A: Authorizer> MountAdmission<A> {
             let get = Attributes::new(user, scope, &Verb::Get, Cluster::GROUP, Cluster::RESOURCE)
                 .with_namespace(namespace)
                 .with_name(&reference.name);
-            if get.is_foreign() || self.ask(&get).await? != Decision::Allow {
-                return Err(forbidden(user, new, reference, namespace));
+            match self.ask(&get).await? {
+                Decision::Allow => {}
+                _ => return Err(forbidden(user, new, reference, namespace)),
             }
         }
         Ok(())
     }
 
     async fn ask(&self, request: &Attributes<'_>) -> Result<Decision, AdmissionError> {
+        if request.is_foreign() {
+            return Ok(Decision::NoOpinion);
+        }
         self.authorizer.authorize(request).await.map_err(|error| {
             let message = "the right to mount the Cluster could not be checked";
-            let status = Status::failure(StatusCode::INTERNAL_SERVER_ERROR, message);
-            AdmissionError::new(status, Some(error))
+            let failed = || Status::failure(StatusCode::INTERNAL_SERVER_ERROR, message);
+            AdmissionError::new(
+                TryAgain::behind(&*error).map_or_else(failed, TryAgain::status),
+                Some(error),
+            )
         })
     }
 }

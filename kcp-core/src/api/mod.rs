@@ -5,8 +5,8 @@
 //!
 //! | Verb | Steps |
 //! |---|---|
-//! | `create` | [`identify`], [`prepare_create`], your admission |
-//! | `update`, `patch` | [`identify`], [`prepare_update`], your admission, [`finish_update`] |
+//! | `create` | [`identify`], [`prepare_create`], [`Call::authorize_write`], your admission |
+//! | `update`, `patch` | [`identify`], [`prepare_update`], [`Call::authorize_write`], your admission, [`finish_update`] |
 //! | `delete` | [`prepare_delete`] |
 //!
 //! Then [`set_revision`], and store it.
@@ -29,6 +29,7 @@
 //! # Ok::<(), kcp_core::BoxError>(())
 //! ```
 
+mod admission;
 mod call;
 mod identify;
 mod list;

@@ -1,7 +1,9 @@
+use std::fmt;
+
 use super::User;
 use crate::workspace::TenancyApi;
 use crate::workspace::WorkspaceRef;
-use crate::{ClusterName, Identity, RequestInfo, Verb};
+use crate::{ClusterName, Identity, Quoted, RequestInfo, Verb};
 
 /// Where a request would act. It is never the path that the client typed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -215,5 +217,27 @@ impl<'a> Attributes<'a> {
     /// The request itself, with its version and selectors, if the question comes from one.
     pub fn request(&self) -> Option<&'a RequestInfo> {
         self.request
+    }
+}
+
+/// What is asked for, as it follows "cannot" in kube-apiserver's messages. It names no user or cluster.
+impl fmt::Display for Attributes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = self.verb.as_str().escape_debug();
+        if let Some(path) = self.path {
+            return write!(f, "{verb} path {}", Quoted(path));
+        }
+        let resource =
+            self.subresource.map_or(self.resource.into(), |it| format!("{}/{it}", self.resource));
+        write!(
+            f,
+            "{verb} resource {} in API group {} ",
+            Quoted(&resource),
+            Quoted(self.api_group)
+        )?;
+        match self.namespace {
+            Some(namespace) => write!(f, "in the namespace {}", Quoted(namespace)),
+            None => f.write_str("at the cluster scope"),
+        }
     }
 }

@@ -25,6 +25,15 @@ impl TryAgain {
         Self(cause.into())
     }
 
+    /// The one that `error` is, or was caused by.
+    pub fn behind<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a Self> {
+        let mut causes = std::iter::successors(Some(error), |cause| cause.source());
+        causes.find_map(|cause| match cause.downcast_ref() {
+            Some(Denied::TryAgain(later)) => Some(later),
+            _ => cause.downcast_ref(),
+        })
+    }
+
     /// What the caller is told. It is the same for every cause and every workspace.
     pub fn status(&self) -> Status {
         let message = "the server cannot tell who may do what at the moment; try again";
@@ -44,10 +53,10 @@ pub enum Denied {
 }
 
 impl Denied {
-    /// What the caller is told: 403 with `message`, or 503.
-    pub fn status(&self, message: impl Into<String>) -> Status {
+    /// What the caller is told: `forbidden`, or 503.
+    pub fn into_status(self, forbidden: Status) -> Status {
         match self {
-            Self::No(_) => Status::failure(StatusCode::FORBIDDEN, message),
+            Self::No(_) => forbidden,
             Self::TryAgain(later) => later.status(),
         }
     }
@@ -56,15 +65,9 @@ impl Denied {
 /// An authorizer's error denies, unless it is a [`TryAgain`] or was caused by one.
 impl From<BoxError> for Denied {
     fn from(error: BoxError) -> Self {
-        let first: &(dyn std::error::Error + 'static) = &*error;
-        let mut causes = std::iter::successors(Some(first), |cause| cause.source());
-        let later = causes.find_map(|cause| match cause.downcast_ref() {
-            Some(Self::TryAgain(later)) => Some(later),
-            _ => cause.downcast_ref(),
-        });
-        later.cloned().map_or_else(
-            || Self::No(format!("the authorizer failed: {error}").into()),
-            Self::TryAgain,
-        )
+        match TryAgain::behind(&*error) {
+            Some(later) => Self::TryAgain(later.clone()),
+            None => Self::No(format!("the authorizer failed: {error}").into()),
+        }
     }
 }

@@ -20,10 +20,12 @@ mod adapt;
 mod attributes;
 mod authorizer;
 mod error;
+mod review;
 mod user;
 
 pub use adapt::{BoxAuthorizer, TryFn, try_fn};
 pub use attributes::{Attributes, Scope};
 pub use authorizer::{Authorizer, Decision, Or};
 pub use error::{Denied, TryAgain};
+pub use review::{AccessReview, UserInfo};
 pub use user::{User, is_privileged_group};

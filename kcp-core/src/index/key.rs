@@ -1,25 +1,11 @@
-//! How tenant-chosen names are hashed.
+//! A Workspace's key in the index.
 
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
-use std::sync::LazyLock;
+use std::hash::{Hash, Hasher};
 
-use foldhash::{SharedSeed, quality::SeedableRandomState};
 use papaya::Equivalent;
 use smol_str::SmolStr;
 
 use crate::ClusterName;
-
-pub(super) type SecretHasher = SeedableRandomState;
-
-/// foldhash's own seeds come from addresses and the time. These come from the operating system's
-/// generator, by way of std.
-pub(super) fn secret_hasher() -> SecretHasher {
-    fn random() -> u64 {
-        RandomState::new().hash_one(0u8)
-    }
-    static SHARED: LazyLock<SharedSeed> = LazyLock::new(|| SharedSeed::from_u64(random()));
-    SecretHasher::with_seed(random(), &SHARED)
-}
 
 /// A Workspace's parent and name.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,12 +39,10 @@ impl Equivalent<ChildKey> for ChildRef<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::hash::BuildHasher;
 
-    #[test]
-    fn no_two_tables_hash_a_name_alike() {
-        assert_ne!(secret_hasher().hash_one("team"), secret_hasher().hash_one("team"));
-    }
+    use super::*;
+    use crate::hash::secret_hasher;
 
     #[test]
     fn moving_letters_between_parent_and_name_changes_the_hash() {

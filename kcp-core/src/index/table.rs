@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use papaya::{Guard, HashMapRef, LocalGuard, ResizeMode};
 
-use super::key::{SecretHasher, secret_hasher};
+use crate::hash::{SecretHasher, secret_hasher};
 
 type Map<K, V> = papaya::HashMap<K, V, SecretHasher>;
 

@@ -3,11 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::cluster::REQUIRED_GROUPS;
 use super::{
     Lifecycle, NewCluster, OWNER_ANNOTATION, Objects, Put, owner_annotation, path_of, read,
 };
 use crate::api::{Result, Stamp};
+use crate::rbac::REQUIRED_GROUPS_ANNOTATION as REQUIRED_GROUPS;
 use crate::workspace::{LogicalCluster, Phase, Workspace};
 use crate::{ClusterName, ObjectKey, Quoted, Status};
 

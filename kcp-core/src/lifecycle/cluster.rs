@@ -5,14 +5,13 @@ use serde_json::{Value, json};
 use super::{Lifecycle, Objects, Put, read};
 use crate::api::{Result, Stamp};
 use crate::auth::User;
-use crate::rbac::{ClusterRoleBinding, Subject};
+use crate::rbac::{ClusterRoleBinding, REQUIRED_GROUPS_ANNOTATION as REQUIRED_GROUPS, Subject};
 use crate::workspace::{LogicalCluster, Phase, Workspace};
 use crate::{ClusterName, ObjectMeta, Status, WorkspacePath};
 
 /// The annotation of a Workspace and of its LogicalCluster that says whom it was made for.
 pub const OWNER_ANNOTATION: &str = "experimental.tenancy.kcp.io/owner";
 
-pub(super) const REQUIRED_GROUPS: &str = "authorization.kcp.io/required-groups";
 const PATH: &str = "kcp.io/path";
 
 /// The value of [`OWNER_ANNOTATION`] for the user of this name.

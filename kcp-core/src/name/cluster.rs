@@ -23,6 +23,11 @@ impl ClusterName {
         Self(SmolStr::new_inline("system:system-crds"))
     }
 
+    /// `system:admin`, whose roles and bindings apply in every cluster.
+    pub const fn system_admin() -> Self {
+        Self(SmolStr::new_inline("system:admin"))
+    }
+
     /// Takes a whole path as a name, as kcp did up to v0.10.
     ///
     /// This is only for a host that resolves with [`PathIsName`](crate::resolve::PathIsName). Such a

@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc};
 
 use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use http::{HeaderMap, StatusCode, request::Parts};
-use kcp_core::auth::{Authorizer, Denied, User};
+use kcp_core::auth::{Authorizer, TryAgain, User};
 use kcp_core::{BoxError, RequestInfo, change::Subscription, resolve::Lookup};
 use tower::Layer;
 
@@ -103,11 +103,10 @@ fn admit(answer: Result<Option<User>, BoxError>) -> Result<User, Refusal> {
         Ok(user) => user,
         Err(Ok(refusal)) => return Err(*refusal),
         Err(Err(error)) => {
-            let cause = error.to_string();
-            if let Denied::TryAgain(later) = Denied::from(error) {
-                return Err(try_again(&later));
+            if let Some(later) = TryAgain::behind(&*error) {
+                return Err(try_again(later));
             }
-            tracing::warn!(cause, "authentication failed");
+            tracing::warn!(%error, "authentication failed");
             None
         }
     };

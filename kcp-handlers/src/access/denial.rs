@@ -46,27 +46,14 @@ fn denial(context: &RequestContext, asked: &Attributes<'_>) -> Refusal {
         }
         _ => "this is not allowed across all workspaces (\"*\")".to_owned(),
     };
-    let (user, verb) = (Quoted(asked.user().name()), asked.verb());
-    if let Some(path) = asked.non_resource_path() {
-        let message =
-            format!("forbidden: User {user} cannot {verb} path {}: {place}", Quoted(path));
-        return Refusal::new(StatusCode::FORBIDDEN, message);
+    let cause = format!("forbidden: User {} cannot {asked}: {place}", Quoted(asked.user().name()));
+    if asked.non_resource_path().is_some() {
+        return Refusal::new(StatusCode::FORBIDDEN, cause);
     }
     let (group, resource) = (asked.api_group(), asked.resource());
-    let joined = |separator, second: Option<&str>| {
-        second.map_or(resource.to_owned(), |second| [resource, separator, second].concat())
-    };
-    let object = joined(".", Some(group).filter(|group| !group.is_empty()));
+    let object = if group.is_empty() { resource.to_owned() } else { format!("{resource}.{group}") };
     let name = asked.name().map(|name| format!(" {}", Quoted(name))).unwrap_or_default();
-    let scope = asked.namespace().map_or("at the cluster scope".to_owned(), |namespace| {
-        format!("in the namespace {}", Quoted(namespace))
-    });
-    let message = format!(
-        "{}{name} is forbidden: User {user} cannot {verb} resource {} in API group {} {scope}: {place}",
-        object.escape_debug(),
-        Quoted(&joined("/", asked.subresource())),
-        Quoted(group),
-    );
+    let message = format!("{}{name} is {cause}", object.escape_debug());
     let status = Status::failure(StatusCode::FORBIDDEN, message);
     status.with_object(group, resource, asked.name().unwrap_or_default()).into()
 }

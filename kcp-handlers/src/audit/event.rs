@@ -3,7 +3,7 @@ use std::{net::IpAddr, time::SystemTime};
 
 use http::header::USER_AGENT;
 use http::{Request, StatusCode, Uri};
-use kcp_core::auth::User;
+use kcp_core::auth::UserInfo;
 use serde_json::{Map, Value, json};
 
 use crate::AuditAnnotations;
@@ -76,8 +76,8 @@ impl AuditEvent {
             event["responseStatus"] = json!({"metadata": {}, "code": code.as_u16()});
         }
         if let Some(user) = annotations.user() {
-            event["user"] = user_info(user.impersonator().unwrap_or(&user));
-            event["impersonatedUser"] = user.impersonator().map(|_| user_info(&user)).into();
+            event["user"] = json!(UserInfo::from(user.impersonator().unwrap_or(&user)));
+            event["impersonatedUser"] = json!(user.impersonator().map(|_| UserInfo::from(&user)));
         }
         if let Some(info) = annotations.request_info() {
             event["verb"] = info.verb().as_str().into();
@@ -95,17 +95,6 @@ impl AuditEvent {
         }
         without_empty(event)
     }
-}
-
-fn user_info(user: &User) -> Value {
-    let mut extra = BTreeMap::<_, Vec<_>>::new();
-    user.extra().for_each(|(key, value)| extra.entry(key).or_default().push(value));
-    without_empty(json!({
-        "username": user.name(),
-        "uid": user.uid(),
-        "groups": Vec::from_iter(user.groups()),
-        "extra": Some(extra).filter(|extra| !extra.is_empty()),
-    }))
 }
 
 fn without_empty(mut object: Value) -> Value {

@@ -301,3 +301,32 @@ fn failures_read_as_kube_apiservers() {
     assert_eq!(invalid.message, "Widget \"a\" is invalid: spec.x: too big, spec.y: missing");
     assert_eq!(invalid.details.unwrap().causes[1].field, "spec.y");
 }
+
+#[test]
+fn a_write_needs_create_if_it_creates_and_get_on_what_it_mounts() {
+    use kcp_core::auth::{Attributes, Decision, User};
+
+    let edges = ApiResource::new("example.com/v1", "Edge", "edges");
+    let discovery = Discovery::from_iter([ApiResource::workspaces(Default::default()), edges]);
+    let path = "/apis/tenancy.kcp.io/v1alpha1/workspaces/w";
+    let info = RequestInfo::parse(&http::Method::PATCH, path).unwrap();
+    let call = Call::new(&discovery, &info, Scope::Cluster(&ClusterName::root()), None).unwrap();
+    let code = |held: &str, old: Option<&Value>, new: &Value| {
+        let rights = |asked: &Attributes<'_>| {
+            let place = asked.namespace().unwrap_or("-");
+            Decision::allow_if(held == format!("{} {} {place}", asked.verb(), asked.resource()))
+        };
+        let bob = User::new("bob");
+        let checked =
+            futures_executor::block_on(call.authorize_write(&rights, &discovery, &bob, old, new));
+        checked.map_or_else(|status| status.code, |()| 200)
+    };
+    let plain = json!({"metadata": {"name": "w"}});
+    assert_eq!([code("", None, &plain), code("create workspaces -", None, &plain)], [403, 200]);
+
+    let mount = |kind| json!({"spec": {"mount": {"ref": {"apiVersion": "example.com/v1", "kind": kind, "name": "e"}}}});
+    assert_eq!(code("get edges default", Some(&plain), &mount("Edge")), 200);
+    assert_eq!(code("get edges other", Some(&plain), &mount("Edge")), 403);
+    assert_eq!(code("get edges default", Some(&plain), &mount("Later")), 403);
+    assert_eq!(code("", Some(&mount("Edge")), &mount("Edge")), 200);
+}

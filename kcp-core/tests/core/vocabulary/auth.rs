@@ -179,7 +179,9 @@ fn only_allow_meets_a_requirement_and_only_try_again_asks_for_a_retry() {
     }));
     let code = |user: &User, resource| {
         let question = Attributes::new(user, Scope::Cluster(&root), &Verb::Get, "", resource);
-        block_on(authorizer.require(&question)).map_err(|denied: Denied| denied.status("no").code)
+        block_on(authorizer.require(&question)).map_err(|denied: Denied| {
+            denied.into_status(kcp_core::Status::failure(http::StatusCode::FORBIDDEN, "no")).code
+        })
     };
     let codes =
         ["allowed", "delegated", "later", "broken"].map(|resource| code(&User::new("u"), resource));
