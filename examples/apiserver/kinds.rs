@@ -1,61 +1,70 @@
 //! The kinds that every workspace serves. To serve another, add a line to [`KINDS`].
 
-use std::fmt;
+use std::{ops::Deref, sync::LazyLock};
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{ConfigMap, Event, Namespace, Pod, Secret, Service};
-use kcp_core::workspace::Workspace;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{
+    ConfigMap, Event, Namespace, Pod, Secret, Service, ServiceAccount,
+};
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
+use kcp_core::discovery::{ApiResource, Discovery, NameRule, Subresource};
+use kcp_core::workspace::{TenancyApi, Workspace};
 use kcp_handlers::table::{TableError, TableProvider};
 use serde_json::Value;
 
 use crate::schema::{self, Faults, typed};
 
-const SKUPPER: &str = "skupper.io/v2alpha1";
-
 #[rustfmt::skip]
-pub const KINDS: &[Kind] = &[
-    NAMESPACE,
-    Kind::new("v1", "ConfigMap", "configmaps").short("cm").schema(typed::<ConfigMap>),
-    Kind::new("v1", "Event", "events").short("ev").schema(typed::<Event>),
-    Kind::new("v1", "Pod", "pods").short("po").in_all().with_status().schema(typed::<Pod>).complete(schema::pod),
-    Kind::new("v1", "Secret", "secrets").schema(typed::<Secret>).complete(schema::secret),
-    Kind::new("v1", "Service", "services").short("svc").in_all().with_status().schema(typed::<Service>).complete(schema::service),
-    DEPLOYMENT,
-    WORKSPACE,
-    LOGICAL_CLUSTER,
-    Kind::new("core.kcp.io/v1alpha1", "Shard", "shards").cluster_scoped(),
-    API_EXPORT,
-    API_BINDING,
-    Kind::new("mounts.example.com/v1alpha1", "MountTarget", "mounttargets").cluster_scoped().with_open_status(),
-    REGISTRY_CLUSTER,
-    Kind::new(SKUPPER, "AttachedConnectorBinding", "attachedconnectorbindings").with_status(),
-    Kind::new(SKUPPER, "Connector", "connectors").with_status(),
-    Kind::new(SKUPPER, "Listener", "listeners").with_status(),
-    Kind::new(SKUPPER, "MultiKeyListener", "multikeylisteners").with_status(),
-    Kind::new(SKUPPER, "MultiTenantSite", "multitenantsites").with_status(),
-    Kind::new(SKUPPER, "NetworkAttach", "networkattaches").cluster_scoped().with_status(),
-    Kind::new(SKUPPER, "Site", "sites").with_status(),
-    Kind::new(SKUPPER, "VAN", "vans").with_status(),
-    TOKEN_REVIEW,
-    ACCESS_REVIEW,
-];
+pub static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
+    let new = ApiResource::new;
+    let skupper = |kind, plural| new("skupper.io/v2alpha1", kind, plural).with_status();
+    let review = |group, kind, plural| new(group, kind, plural).cluster_scoped().with_verbs(["create"]);
+    let (authn, authz) = ("authentication.k8s.io/v1", "authorization.k8s.io/v1");
+    let token = Subresource::new("token").with_kind(authn, "TokenRequest").with_verbs(["create"]);
+    let scale = Subresource::new("scale").with_kind("autoscaling/v1", "Scale");
+    let [cluster_roles, cluster_bindings, roles, bindings] = ApiResource::rbac();
+    let but_deletecollection = ["create", "delete", "get", "list", "patch", "update", "watch"];
+    let kinds = [
+        Kind::new(new("v1", "Namespace", "namespaces").with_short_names(["ns"]).cluster_scoped().with_status().with_names(NameRule::DnsLabel).with_verbs(but_deletecollection)).schema(typed::<Namespace>).complete(schema::namespace),
+        Kind::new(new("v1", "ConfigMap", "configmaps").with_short_names(["cm"])).schema(typed::<ConfigMap>),
+        Kind::new(new("v1", "Event", "events").with_short_names(["ev"]).with_names(NameRule::PathSegment)).schema(typed::<Event>),
+        Kind::new(new("v1", "Pod", "pods").with_short_names(["po"]).with_categories(["all"]).with_status()).schema(typed::<Pod>).complete(schema::pod),
+        Kind::new(new("v1", "Secret", "secrets")).schema(typed::<Secret>).complete(schema::secret),
+        Kind::new(new("v1", "Service", "services").with_short_names(["svc"]).with_categories(["all"]).with_status()).schema(typed::<Service>).complete(schema::service),
+        Kind::new(new("v1", "ServiceAccount", "serviceaccounts").with_short_names(["sa"]).with_subresource(token)).schema(typed::<ServiceAccount>),
+        Kind::new(new("apps/v1", "Deployment", "deployments").with_short_names(["deploy"]).with_categories(["all"]).with_status().with_subresource(scale)).schema(typed::<Deployment>).complete(schema::deployment),
+        Kind::new(new("coordination.k8s.io/v1", "Lease", "leases")).schema(typed::<Lease>),
+        Kind::new(cluster_roles).schema(typed::<ClusterRole>),
+        Kind::new(cluster_bindings).schema(typed::<ClusterRoleBinding>).complete(schema::binding),
+        Kind::new(roles).schema(typed::<Role>),
+        Kind::new(bindings).schema(typed::<RoleBinding>).complete(schema::binding),
+        Kind::new(ApiResource::workspaces(TenancyApi::default())).schema(typed::<Workspace>),
+        Kind::new(ApiResource::logical_clusters()),
+        Kind::new(new("core.kcp.io/v1alpha1", "Shard", "shards").cluster_scoped()),
+        Kind::new(new("apis.kcp.io/v1alpha2", "APIExport", "apiexports").cluster_scoped()),
+        Kind::new(new("apis.kcp.io/v1alpha2", "APIBinding", "apibindings").cluster_scoped()),
+        Kind::new(new("mounts.example.com/v1alpha1", "MountTarget", "mounttargets").cluster_scoped().with_status()).open_status(),
+        Kind::new(new("clusterregistry.k8s.io/v1alpha1", "Cluster", "clusters").with_status()).complete(schema::registry_cluster),
+        Kind::new(skupper("AttachedConnectorBinding", "attachedconnectorbindings")),
+        Kind::new(skupper("Connector", "connectors")),
+        Kind::new(skupper("Listener", "listeners")),
+        Kind::new(skupper("MultiKeyListener", "multikeylisteners")),
+        Kind::new(skupper("MultiTenantSite", "multitenantsites")),
+        Kind::new(skupper("NetworkAttach", "networkattaches").cluster_scoped()),
+        Kind::new(skupper("Site", "sites")),
+        Kind::new(skupper("VAN", "vans")),
+        Kind::new(review(authn, "SelfSubjectReview", "selfsubjectreviews")),
+        Kind::new(review(authn, "TokenReview", "tokenreviews")),
+        Kind::new(review(authz, "SelfSubjectAccessReview", "selfsubjectaccessreviews")),
+        Kind::new(review(authz, "SelfSubjectRulesReview", "selfsubjectrulesreviews")),
+        Kind::new(review(authz, "SubjectAccessReview", "subjectaccessreviews")),
+    ];
+    kinds.into_iter().enumerate().map(|(index, kind)| Kind { index, ..kind }).collect()
+});
 
-// The kinds that the server has rules of its own for.
-#[rustfmt::skip]
-mod known {
-    use super::*;
-
-    pub const NAMESPACE: Kind = Kind::new("v1", "Namespace", "namespaces").short("ns").cluster_scoped().with_status().schema(typed::<Namespace>).complete(schema::namespace);
-    pub const DEPLOYMENT: Kind = Kind::new("apps/v1", "Deployment", "deployments").short("deploy").in_all().with_status().schema(typed::<Deployment>).complete(schema::deployment);
-    pub const WORKSPACE: Kind = Kind::new("tenancy.kcp.io/v1alpha1", "Workspace", "workspaces").short("ws").cluster_scoped().with_status().schema(typed::<Workspace>);
-    pub const LOGICAL_CLUSTER: Kind = Kind::new("core.kcp.io/v1alpha1", "LogicalCluster", "logicalclusters").cluster_scoped().verbs(&["get", "list", "watch"]);
-    pub const API_EXPORT: Kind = Kind::new("apis.kcp.io/v1alpha2", "APIExport", "apiexports").cluster_scoped();
-    pub const API_BINDING: Kind = Kind::new("apis.kcp.io/v1alpha2", "APIBinding", "apibindings").cluster_scoped();
-    pub const REGISTRY_CLUSTER: Kind = Kind::new("clusterregistry.k8s.io/v1alpha1", "Cluster", "clusters").with_status().complete(schema::registry_cluster);
-    pub const TOKEN_REVIEW: Kind = Kind::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews").cluster_scoped().verbs(&["create"]);
-    pub const ACCESS_REVIEW: Kind = Kind::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews").cluster_scoped().verbs(&["create"]);
-}
-pub use known::*;
+pub static DISCOVERY: LazyLock<Discovery> =
+    LazyLock::new(|| KINDS.iter().map(|kind| kind.resource.clone()).collect());
 
 /// What `kubectl get` prints: the built-in tables, and the columns that the other kinds' CRDs have.
 pub fn tables() -> Result<TableProvider, TableError> {
@@ -64,17 +73,13 @@ pub fn tables() -> Result<TableProvider, TableError> {
     definitions.try_fold(TableProvider::new(), |tables, definition| tables.with_crd(&definition))
 }
 
-/// All that the server knows of one kind.
+/// All that the server knows of one kind. No two have one name.
 pub struct Kind {
-    pub api_version: &'static str,
-    pub name: &'static str,
-    pub resource: &'static str,
-    pub short_name: Option<&'static str>,
-    pub is_namespaced: bool,
-    /// Whether `kubectl get all` shows it.
-    pub is_in_all: bool,
-    pub status: StatusRule,
-    pub verbs: &'static [&'static str],
+    /// Its place in [`KINDS`].
+    pub index: usize,
+    resource: ApiResource,
+    /// Whether a write of the object sets its status too, for a kind that has no controller.
+    pub has_open_status: bool,
     /// Reads an object as its type and writes it again, so that no client's list can be spoilt by
     /// another's mistake. With none, any fields are kept.
     pub schema: Option<schema::Schema>,
@@ -82,120 +87,34 @@ pub struct Kind {
     pub complete: fn(&mut Value, &mut Faults),
 }
 
-/// How a kind's `status` is written.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum StatusRule {
-    /// Like any other field.
-    Plain,
-    /// Only through the `status` subresource.
-    Subresource,
-    /// Either way, for a kind that has no controller to write it.
-    Open,
-}
-
 impl Kind {
-    const fn new(api_version: &'static str, name: &'static str, resource: &'static str) -> Self {
-        Self {
-            api_version,
-            name,
-            resource,
-            short_name: None,
-            is_namespaced: true,
-            is_in_all: false,
-            status: StatusRule::Plain,
-            verbs: &[
-                "create",
-                "delete",
-                "deletecollection",
-                "get",
-                "list",
-                "patch",
-                "update",
-                "watch",
-            ],
-            schema: None,
-            complete: |_, _| {},
-        }
+    fn new(resource: ApiResource) -> Self {
+        Self { index: 0, resource, has_open_status: false, schema: None, complete: |_, _| {} }
     }
 
-    const fn short(self, name: &'static str) -> Self {
-        Self { short_name: Some(name), ..self }
+    fn open_status(self) -> Self {
+        Self { has_open_status: true, ..self }
     }
 
-    const fn cluster_scoped(self) -> Self {
-        Self { is_namespaced: false, ..self }
-    }
-
-    const fn in_all(self) -> Self {
-        Self { is_in_all: true, ..self }
-    }
-
-    const fn with_status(self) -> Self {
-        Self { status: StatusRule::Subresource, ..self }
-    }
-
-    const fn with_open_status(self) -> Self {
-        Self { status: StatusRule::Open, ..self }
-    }
-
-    const fn verbs(self, verbs: &'static [&'static str]) -> Self {
-        Self { verbs, ..self }
-    }
-
-    const fn schema(self, schema: schema::Schema) -> Self {
+    fn schema(self, schema: schema::Schema) -> Self {
         Self { schema: Some(schema), ..self }
     }
 
-    const fn complete(self, complete: fn(&mut Value, &mut Faults)) -> Self {
+    fn complete(self, complete: fn(&mut Value, &mut Faults)) -> Self {
         Self { complete, ..self }
     }
 
-    /// The kind that a URL names.
-    pub fn by_resource(group: &str, version: &str, resource: &str) -> Option<&'static Self> {
-        KINDS.iter().find(|kind| {
-            kind.resource == resource && (kind.group(), kind.version()) == (group, version)
-        })
-    }
-
-    /// The kind that an object names.
-    pub fn by_name(api_version: &str, name: &str) -> Option<&'static Self> {
-        KINDS.iter().find(|kind| (kind.name, kind.api_version) == (name, api_version))
-    }
-
-    pub fn group(&self) -> &'static str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
-    }
-
-    pub fn version(&self) -> &'static str {
-        self.api_version.split_once('/').map_or(self.api_version, |(_, version)| version)
-    }
-
-    /// Whether clients may both write and read it.
-    pub fn is_writable(&self) -> bool {
-        self.verbs.contains(&"update")
+    /// The kind called `name`, which the server must have.
+    pub fn named(name: &str) -> kcp_core::api::Result<&'static Self> {
+        let found = KINDS.iter().find(|kind| kind.kind() == name);
+        found.ok_or_else(|| kcp_core::Status::no_such_resource().into())
     }
 }
 
-impl PartialEq for Kind {
-    fn eq(&self, other: &Self) -> bool {
-        (self.name, self.api_version) == (other.name, other.api_version)
-    }
-}
+impl Deref for Kind {
+    type Target = ApiResource;
 
-impl Eq for Kind {}
-
-impl std::hash::Hash for Kind {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
-
-/// As Kubernetes' messages name a resource: `pods`, `deployments.apps`.
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.group() {
-            "" => f.write_str(self.resource),
-            group => write!(f, "{}.{group}", self.resource),
-        }
+    fn deref(&self) -> &ApiResource {
+        &self.resource
     }
 }

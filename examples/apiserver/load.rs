@@ -1,55 +1,140 @@
-//! Puts the objects of `-f` in the store.
+//! What a start puts in the store: root, and the objects of `-f`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use kcp_core::{ClusterName, ObjectKey, ObjectMeta, WorkspacePath};
+use anyhow::Result;
+use kcp_core::api::{self, Part};
+use kcp_core::lifecycle::{Found, NewCluster};
+use kcp_core::rbac::{REQUIRED_GROUPS_ANNOTATION, home_policy};
+use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Verb, WorkspacePath, auth::User};
 use kcp_examples::manifest::{ManifestError, Object};
 use kcp_examples::terminal;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::draft::{Draft, set};
-use crate::errors::Result;
-use crate::kinds::{API_BINDING, Kind, WORKSPACE};
-use crate::store::{Mode, Part, State};
+use crate::draft::{Draft, Old, parse, text};
+use crate::kinds::{DISCOVERY, Kind};
+use crate::store::{Author, Store, Transaction, exports};
 
 const PLACE: &str = "metadata.annotations.kcp.io/cluster";
 
-/// Objects may come in any order. Of two with one name, the later stands.
-pub fn load(state: &mut State, objects: Vec<Object>) -> Result<(), ManifestError> {
-    let (mut workspaces, mut others, mut skipped) = (Vec::new(), Vec::new(), HashSet::new());
-    for object in objects {
-        match Kind::by_name(object.api_version(), object.kind()).filter(|kind| kind.is_writable()) {
-            Some(kind) if *kind == WORKSPACE => workspaces.push((workspace_of(&object)?, object)),
-            Some(kind) => others.push((kind, object)),
-            None if skipped.insert(object.kind().to_owned()) => {
-                let note = format!("{object}: skipped, with all others of its kind");
-                eprintln!("{}", terminal::safe(&note));
+/// Makes root the first time, and gives each workspace the server's present URL.
+pub fn prepare(it: &mut Transaction<'_>, url: &str, has_root: bool) -> api::Result<()> {
+    let puts = if has_root {
+        it.settings.lifecycle.create_root(&it.state, &mut it.stamp)?
+    } else {
+        Vec::new()
+    };
+    if !puts.is_empty() {
+        it.put_new(puts, None)?;
+        for object in home_policy(Default::default()) {
+            it.ensure(Kind::named(object.kind())?, &ClusterName::root(), json!(object))?;
+        }
+    }
+    let (before, clusters) = (it.state.clone(), Kind::named("LogicalCluster")?);
+    let first =
+        before.within(clusters, (None, None), None).next().map(|it| parse(it)).transpose()?;
+    let Some(old) =
+        first.as_ref().and_then(|it| Some(text(&it["status"]["URL"]).rsplit_once("/clusters/")?.0))
+    else {
+        return Ok(());
+    };
+    for (kind, field) in [(clusters, "status"), (Kind::named("Workspace")?, "spec")]
+        .into_iter()
+        .filter(|_| old != url)
+    {
+        for object in before.within(kind, (None, None), None) {
+            let mut value = parse(object)?;
+            if let Some(path) = text(&value[field]["URL"])
+                .strip_prefix(old)
+                .filter(|_| value["spec"]["mount"].is_null())
+            {
+                value[field]["URL"] = format!("{url}{path}").into();
+                it.put(kind, &object.key, &mut value);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Applies all of the objects, or none. They may come in any order. Of two with one name, the later stands.
+pub async fn load(store: &Store, objects: Vec<Object>) -> Result<()> {
+    let (fault, found) = std::sync::mpsc::channel();
+    let loaded = store.transact(false, move |it| {
+        load_in(it, objects).map_err(|error| {
+            let _ = fault.send(error);
+            kcp_core::Status::internal("a file is bad").into()
+        })
+    });
+    let loaded = loaded.await;
+    found.try_recv().map_or(loaded.map_err(Into::into), |fault| Err(fault.into()))
+}
+
+fn load_in(it: &mut Transaction<'_>, objects: Vec<Object>) -> Result<(), ManifestError> {
+    let (mut latest, mut skipped) = (BTreeMap::new(), HashSet::new());
+    for (index, object) in objects.iter().enumerate() {
+        let served = DISCOVERY
+            .find_kind(object.api_version(), object.kind())
+            .filter(|it| it.serves(&Verb::Update));
+        match served.and_then(|resource| Kind::named(resource.kind()).ok()) {
+            Some(kind) => {
+                let namespace =
+                    object.namespace().or(Some("default")).filter(|_| kind.is_namespaced());
+                let name = Some(object.name()).filter(|name| !name.is_empty()).ok_or(index);
+                let path = workspace_of(object)?;
+                // A workspace comes before what is in it, and an export before its bindings.
+                let order = (
+                    kind.kind() != "Workspace",
+                    kind.kind() == "APIBinding",
+                    path.segments().count(),
+                );
+                latest.insert((order, path, kind.index, namespace, name), (kind, object));
+            }
+            None if skipped.insert(object.kind()) => {
+                eprintln!(
+                    "{}",
+                    terminal::safe(&format!("{object}: skipped, with all others of its kind"))
+                );
             }
             None => {}
         }
     }
-    // Each round makes at least one more level of the tree.
-    while let Some((path, object)) = workspaces.first().cloned() {
-        let waiting = workspaces.len();
-        for (path, object) in std::mem::take(&mut workspaces) {
-            match state.locate(&path) {
-                Some(cluster) => put(state, &cluster, &WORKSPACE, &object)?,
-                None => workspaces.push((path, object)),
+    // A path may start at a cluster's name, so each round makes at least one more level of the tree.
+    let mut pending = Vec::from_iter(
+        latest.into_iter().map(|((_, path, ..), (kind, object))| (path, kind, object)),
+    );
+    while let Some((path, _, object)) = pending.first().cloned() {
+        let waiting = pending.len();
+        for (path, kind, object) in std::mem::take(&mut pending) {
+            match locate(it, &path).filter(|_| pending.is_empty() || kind.kind() == "Workspace") {
+                Some(cluster) => put(it, &cluster, kind, object)?,
+                None => pending.push((path, kind, object)),
             }
         }
-        if workspaces.len() == waiting {
-            return Err(no_workspace(&object, &path));
+        if pending.len() == waiting {
+            return Err(object.error(
+                PLACE,
+                format_args!("no Workspace in the files makes {path} on this server"),
+            ));
         }
     }
-    // A binding needs its export.
-    others.sort_by_key(|(kind, _)| **kind == API_BINDING);
-    for (kind, object) in others {
-        let path = workspace_of(&object)?;
-        let cluster = state.locate(&path).ok_or_else(|| no_workspace(&object, &path))?;
-        put(state, &cluster, kind, &object)?;
-    }
     Ok(())
+}
+
+fn locate(it: &Transaction<'_>, path: &WorkspacePath) -> Option<ClusterName> {
+    match it.settings.lifecycle.find(&it.state, path) {
+        Ok(Found::Cluster(cluster, _)) => Some(cluster),
+        // A Workspace that picks resources from a mount has a cluster too.
+        _ => {
+            let key = ObjectKey::new(locate(it, &path.parent()?)?, None, path.base());
+            let spec =
+                parse(it.state.find(Kind::named("Workspace").ok()?, &key)?).ok()?["spec"].take();
+            text(&spec["cluster"])
+                .parse()
+                .ok()
+                .filter(|_| spec["mount"].is_null() || spec["mount"]["resources"].is_array())
+        }
+    }
 }
 
 /// These are the operator's own files, so the annotation is trusted. It may be a path or a name.
@@ -59,36 +144,56 @@ fn workspace_of(object: &Object) -> Result<WorkspacePath, ManifestError> {
     Ok(path.unwrap_or_else(WorkspacePath::root))
 }
 
-fn no_workspace(object: &Object, path: &WorkspacePath) -> ManifestError {
-    object.error(PLACE, format_args!("no Workspace in the files makes {path} on this server"))
-}
-
 fn put(
-    state: &mut State,
+    it: &mut Transaction<'_>,
     cluster: &ClusterName,
     kind: &'static Kind,
     object: &Object,
 ) -> Result<(), ManifestError> {
-    let namespace = object.namespace().unwrap_or("default");
-    let draft = Draft::new(kind, Some(namespace), object.value().clone());
-    let draft = draft.map_err(|status| object.error("", status))?;
+    let mut draft = draft(it, cluster, kind, object).map_err(|status| object.error("", status))?;
     if let Some(field) = draft.unknown_fields.first() {
         return Err(object.error(field, "unknown field"));
     }
-    create_or_replace(state, cluster, draft).map_err(|status| object.error("", status))
+    let (sent, mut new) =
+        (object.value(), NewCluster::new().owned_by(&User::new(crate::users::ADMIN)));
+    new = text(&sent["spec"]["cluster"]).parse().into_iter().fold(new, NewCluster::named);
+    let groups = sent["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
+    let author = Author {
+        cluster: groups.into_iter().fold(new, NewCluster::with_required_groups),
+        account: None,
+    };
+    it.save(&mut draft, &author).map(drop).map_err(|status| object.error("", status))
 }
 
-fn create_or_replace(state: &mut State, cluster: &ClusterName, mut draft: Draft) -> Result<()> {
-    if let Some(namespace) = draft.namespace() {
-        state.ensure_namespace(cluster, namespace)?;
+fn draft(
+    it: &mut Transaction<'_>,
+    cluster: &ClusterName,
+    kind: &'static Kind,
+    object: &Object,
+) -> api::Result<Draft> {
+    let (mut sent, namespace) = (object.value().clone(), object.namespace().unwrap_or("default"));
+    let key = api::identify(kind, cluster, Some(namespace), None, &mut sent, &mut it.stamp)?;
+    if let Some(namespace) = key.namespace() {
+        it.ensure_namespace(cluster, namespace)?;
     }
     // A file that was saved from a server has that server's.
-    for field in ["uid", "resourceVersion"] {
-        set(&mut draft.value["metadata"], field, Value::Null);
+    if let Value::Object(metadata) = &mut sent["metadata"] {
+        metadata
+            .retain(|field, _| !["uid", "resourceVersion", "managedFields"].contains(&&**field));
     }
-    match state.find(draft.kind, &ObjectKey::new(cluster.clone(), draft.namespace(), draft.name()))
-    {
-        Some(_) => state.update(cluster, draft, Part::Main, Mode::Trusted).map(drop),
-        None => state.create(cluster, draft, Mode::Trusted).map(drop),
+    let part = if sent["status"].is_null() || kind.kind() == "Workspace" {
+        Part::Main
+    } else {
+        Part::Whole
+    };
+    let old = it.state.find(kind, &key).map(Old::read).transpose()?;
+    let mut draft = Draft::new(kind, key, sent, old, part, &mut it.stamp)?;
+    if let Some((path, name)) = exports::prepare(&mut draft)? {
+        let from = path.map_or(Some(cluster.clone()), |path| locate(it, &path));
+        it.state.bind(
+            &mut draft,
+            &ObjectKey::new(from.unwrap_or_else(ClusterName::system_admin), None, &name),
+        )?;
     }
+    Ok(draft)
 }

@@ -3,7 +3,7 @@
 //! The functions that complete an object run after its schema, so every field has its right shape.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kcp_core::Status;
+use kcp_core::{Status, discovery::ApiResource};
 use kcp_registry::Cluster;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -18,6 +18,11 @@ pub struct Faults(pub Vec<(String, String)>);
 impl Faults {
     /// The most that one answer names, so that it does not grow with the request.
     pub const MAX: usize = 32;
+
+    /// The 422 that names them.
+    pub fn status(self, resource: &ApiResource, name: &str) -> Box<Status> {
+        Status::invalid(resource, name, self.0).into()
+    }
 
     pub fn add(&mut self, field: impl ToString, fault: impl ToString) {
         if self.0.len() < Self::MAX {
@@ -54,6 +59,16 @@ pub fn secret(secret: &mut Value, _: &mut Faults) {
             secret["data"][key] = STANDARD.encode(text.as_str().unwrap_or_default()).into();
         }
     }
+}
+
+pub fn binding(binding: &mut Value, _: &mut Faults) {
+    let named = |it: &mut Value| {
+        if it["kind"] != "ServiceAccount" && it["apiGroup"].as_str().is_none_or(str::is_empty) {
+            it["apiGroup"] = kcp_core::rbac::GROUP.into();
+        }
+    };
+    named(&mut binding["roleRef"]);
+    items(binding, "subjects").for_each(named);
 }
 
 pub fn service(service: &mut Value, _: &mut Faults) {

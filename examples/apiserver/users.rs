@@ -1,86 +1,171 @@
-//! Who is calling.
+//! Who is calling: one of three users, or a service account.
 
-use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{collections::BTreeMap, fs, io::Write, path::Path};
 
-use axum::extract::{Request, State};
-use axum::{middleware::Next, response::Response};
-use http::{HeaderValue, StatusCode, header::WARNING, request::Parts};
-use kcp_core::{BoxError, Quoted, auth::User};
-use kcp_handlers::{Authenticator, Refusal, bearer_token};
+use anyhow::{Context, Result};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
+use hmac::{Hmac, KeyInit, Mac};
+use http::request::Parts;
+use kcp_core::change::{Subscription, Topic};
+use kcp_core::{BoxError, ObjectKey, auth::User};
+use kcp_handlers::{Authenticator, bearer_token};
 use kcp_hyper::random_token;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-pub const ADMINS: &str = "system:masters";
+use crate::draft::{parse, text};
+use crate::{kinds::Kind, store::Store};
 
-const AS_USER: &str = "impersonate-user";
-const AS_GROUP: &str = "impersonate-group";
+pub const ADMIN: &str = "admin";
 
-/// `admin`, `alice` and `bob`, with tokens that last as long as the process.
+/// The audience of a token that this server takes.
+pub const AUDIENCE: &str = "https://kubernetes.default.svc";
+
+pub fn is_admin(user: &User) -> bool {
+    user.is_in(User::MASTERS) && !user.is_confined()
+}
+
+/// What the file `tokens.json` holds.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Secrets {
+    /// By the user's name.
+    pub tokens: BTreeMap<String, String>,
+    signing_key: String,
+}
+
+impl Secrets {
+    pub fn generate() -> Result<Self> {
+        let tokens = [ADMIN, "alice", "bob"].map(|name| Ok((name.to_owned(), random_token()?)));
+        Ok(Self {
+            tokens: tokens.into_iter().collect::<Result<_>>()?,
+            signing_key: random_token()?,
+        })
+    }
+
+    pub fn read(dir: &Path) -> Result<Self> {
+        let path = dir.join("tokens.json");
+        // The decoder's message could quote a token.
+        let parse = |json: Vec<u8>| {
+            serde_json::from_slice(&json).ok().context("it is damaged: delete it, for new tokens")
+        };
+        let secrets = fs::read(&path).map_err(Into::into).and_then(parse);
+        secrets.with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub fn read_or_create(dir: &Path) -> Result<Self> {
+        let path = dir.join("tokens.json");
+        if !path.exists() {
+            // A temporary file is born with mode 0600.
+            let mut staged = tempfile::NamedTempFile::new_in(dir)?;
+            staged.write_all(&serde_json::to_vec_pretty(&Self::generate()?)?)?;
+            staged.as_file().sync_all()?;
+            staged.persist(path)?;
+        }
+        Self::read(dir)
+    }
+}
+
 pub struct Users {
     accounts: Vec<(User, String)>,
-    impersonation: bool,
+    signer: Hmac<sha2::Sha256>,
+    store: Store,
 }
 
 impl Users {
-    pub fn generate(impersonation: bool) -> anyhow::Result<Self> {
-        let mut accounts = Vec::new();
-        for user in [User::new("admin").with_groups([ADMINS]), User::new("alice"), User::new("bob")]
-        {
-            accounts.push((user.with_groups([User::AUTHENTICATED]), random_token()?));
-        }
-        Ok(Self { accounts, impersonation })
+    pub fn new(secrets: &Secrets, store: Store) -> Result<Self> {
+        let accounts = secrets.tokens.iter().map(|(name, token)| {
+            let groups =
+                (name == ADMIN).then_some(User::MASTERS).into_iter().chain([User::AUTHENTICATED]);
+            (User::new(name).with_groups(groups), token.clone())
+        });
+        let signer = Hmac::new_from_slice(secrets.signing_key.as_bytes())?;
+        Ok(Self { accounts: accounts.collect(), signer, store })
     }
 
-    /// Each name and its token.
-    pub fn tokens(&self) -> Vec<(&str, String)> {
-        self.accounts.iter().map(|(user, token)| (user.name(), token.clone())).collect()
-    }
-
-    pub fn find(&self, token: &str) -> Option<&User> {
+    pub fn find(&self, token: &str) -> Option<User> {
         let is_it = |own: &String| own.as_bytes().ct_eq(token.as_bytes()).into();
-        self.accounts.iter().find(|(_, own)| is_it(own)).map(|(user, _)| user)
+        let known = self.accounts.iter().find(|(_, own)| is_it(own));
+        known.map(|(user, _)| user.clone()).or_else(|| self.service_account(token))
     }
 
-    fn caller(&self, request: &Parts) -> Result<Option<User>, BoxError> {
-        let headers = &request.headers;
-        let user = bearer_token(headers).and_then(|token| self.find(token));
-        match (user, headers.get(AS_USER).filter(|_| self.impersonation)) {
-            (Some(user), Some(name)) if user.is_in(ADMINS) => {
-                let groups =
-                    headers.get_all(AS_GROUP).iter().map(|it| str::from_utf8(it.as_bytes()));
-                let groups: Vec<_> = groups.collect::<Result<_, _>>()?;
-                Ok(Some(User::new(str::from_utf8(name.as_bytes())?).with_groups(groups)))
-            }
-            (Some(user), Some(_)) => {
-                let message = format!("User {} cannot impersonate others", Quoted(user.name()));
-                Err(Refusal::new(StatusCode::FORBIDDEN, message).into())
-            }
-            (user, _) => Ok(user.cloned()),
-        }
+    /// A JWT with kcp's claims, by which the front stage routes it to its workspace.
+    pub fn sign(
+        &self,
+        account: &ObjectKey,
+        uid: &str,
+        audiences: &[&str],
+        expiry: SystemTime,
+    ) -> String {
+        let (namespace, name) = (account.namespace().unwrap_or_default(), account.name());
+        let claims = json!({
+            "aud": audiences,
+            "exp": seconds(expiry),
+            "sub": format!("system:serviceaccount:{namespace}:{name}"),
+            "kubernetes.io": {
+                "clusterName": account.cluster(),
+                "namespace": namespace,
+                "serviceaccount": {"name": name, "uid": uid},
+            },
+        });
+        let signed =
+            [r#"{"alg":"HS256"}"#, &claims.to_string()].map(|part| BASE64.encode(part)).join(".");
+        let signature = self.signer.clone().chain_update(&signed).finalize().into_bytes();
+        format!("{signed}.{}", BASE64.encode(signature))
     }
+
+    /// The account and the UID that a token of ours is for, while it is valid.
+    fn verify(&self, token: &str) -> Option<(ObjectKey, String)> {
+        let (signed, signature) = token.rsplit_once('.')?;
+        self.signer
+            .clone()
+            .chain_update(signed)
+            .verify_slice(&BASE64.decode(signature).ok()?)
+            .ok()?;
+        let claims: Value =
+            serde_json::from_slice(&BASE64.decode(signed.split_once('.')?.1).ok()?).ok()?;
+        let is_valid = claims["exp"].as_u64()? > seconds(SystemTime::now())
+            && claims["aud"].as_array()?.iter().any(|audience| audience == AUDIENCE);
+        let (own, account) = (&claims["kubernetes.io"], &claims["kubernetes.io"]["serviceaccount"]);
+        let key = ObjectKey::new(
+            text(&own["clusterName"]).parse().ok()?,
+            own["namespace"].as_str(),
+            text(&account["name"]),
+        );
+        is_valid.then(|| (key, text(&account["uid"]).to_owned()))
+    }
+
+    /// A token ends with its account, even if another of that name is made.
+    fn service_account(&self, token: &str) -> Option<User> {
+        let (key, uid) = self.verify(token)?;
+        let account =
+            parse(self.store.state().find(Kind::named("ServiceAccount").ok()?, &key)?).ok()?;
+        let user = User::for_service_account(key.cluster().clone(), key.namespace()?, key.name());
+        (account["metadata"]["uid"] == uid)
+            .then(|| user.with_uid(uid).with_groups([User::AUTHENTICATED]))
+    }
+}
+
+fn seconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
 }
 
 impl Authenticator for Users {
     async fn authenticate(&self, request: &Parts) -> Result<Option<User>, BoxError> {
-        self.caller(request)
+        self.authenticate_now(request).unwrap_or(Ok(None))
     }
 
     fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
-        Some(self.caller(request))
+        Some(Ok(bearer_token(&request.headers).and_then(|token| self.find(token))))
     }
-}
 
-/// `kubectl --as alice` would otherwise act as admin without a word.
-pub async fn warn_of_ignored_impersonation(
-    State(users): State<Arc<Users>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let ignored = !users.impersonation && request.headers().contains_key(AS_USER);
-    let mut response = next.run(request).await;
-    if ignored {
-        let warning = r#"299 - "--as is ignored: the server runs without --allow-impersonation""#;
-        response.headers_mut().append(WARNING, HeaderValue::from_static(warning));
+    fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
+        if let Some((key, _)) = bearer_token(&request.headers).and_then(|token| self.verify(token))
+        {
+            subscription
+                .follow(self.store.deleted_accounts(), Topic::object(key.cluster(), key.name()));
+        }
     }
-    response
 }

@@ -1,5 +1,8 @@
 //! What the example programs share.
 
+pub mod audit;
+pub mod files;
+pub mod formats;
 pub mod manifest;
 pub mod serving;
 pub mod targets;

@@ -6,6 +6,7 @@ mod kubeconfig;
 mod review;
 mod transport;
 mod watch;
+mod workspace;
 
 pub use client::{Client, Style};
 pub use error::{ConfigError, RequestError};
@@ -13,3 +14,4 @@ pub use kubeconfig::Kubeconfig;
 pub use review::{Counts, Reviews};
 pub use transport::Transport;
 pub use watch::{DecodeError, Kind, RawObject, Watch, WatchState, WatchStatus};
+pub use workspace::Workspace;

@@ -3,71 +3,112 @@
 use std::{convert::Infallible, sync::Arc};
 
 use axum::body::Body;
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use futures_util::stream;
 use http::{Response, StatusCode};
+use kcp_core::api::{ListWriter, Result, Selection, StoredObject};
+use kcp_core::{ClusterName, ObjectKey, Status};
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
-use super::{Call, Subresource, json};
-use crate::errors::{self, Result};
-use crate::kinds::Kind;
-use crate::store::{Object, Start};
+use super::{Exchange, json};
+use crate::draft::parse;
+use crate::store::State;
 
-impl Call<'_> {
+/// About how much of a list is written ahead of its reader.
+const CHUNK: usize = 64 << 10;
+
+impl Exchange<'_> {
     pub(super) fn get(&self) -> Result<Response<Body>> {
-        let object = self.api.store.read().get(self.kind, &self.key()?)?;
-        Ok(self.show(StatusCode::OK, &object))
+        let state = self.api.store.state();
+        self.show(StatusCode::OK, state.require(self.kind, &self.call.key()?)?)
     }
 
     pub(super) fn list(&self) -> Result<Response<Body>> {
-        let (query, state) = (self.query()?, self.api.store.read());
-        let (objects, revision) = (state.list(&query), state.revision());
-        drop(state);
-        match self.options.resource_version {
-            Some(asked) if asked > revision || (self.options.exact && asked != revision) => {
-                Err(errors::expired(format!("only resource version {revision} can be listed")))
-            }
-            _ => Ok(list(self.kind, revision, &objects)),
-        }
+        let (options, store) = (self.call.list_options(), &self.api.store);
+        let cluster = self.call.selection().cluster.as_ref();
+        let (revision, after) = match &options.continue_token {
+            Some(token) => read_token(token, cluster)
+                .ok_or_else(|| Status::bad_request("the continue token is not valid"))?,
+            None => (options.resource_version.filter(|_| options.exact), None),
+        };
+        let state = match revision {
+            Some(revision) => Arc::new(store.state_at(self.kind, cluster, revision)?),
+            None => store.state(),
+        };
+        options.check_version(state.revision)?;
+        let mut selected = self.selected(&state, after);
+        let limit = options.limit.and_then(|limit| usize::try_from(limit).ok());
+        let page = Vec::from_iter(selected.by_ref().take(limit.unwrap_or(usize::MAX)).cloned());
+        let token = selected.next().and(page.last()).map(|last| {
+            let token =
+                json!([state.revision, last.key.cluster(), last.key.namespace(), last.key.name()]);
+            URL_SAFE_NO_PAD.encode(token.to_string())
+        });
+        Ok(stream_list(ListWriter::new(self.kind, state.revision, token.as_deref()), page))
     }
 
-    pub(super) fn watch(&self) -> Result<Response<Body>> {
-        let (store, options) = (&self.api.store, &self.options);
-        let start = match (options.initial_events, options.resource_version) {
-            (Some(true), _) => Start::ExistingMarked,
-            (_, Some(revision)) => Start::After(revision),
-            (Some(false), None) => Start::After(store.read().revision()),
-            (None, None) => Start::Existing,
-        };
-        let deadline = options.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let watcher = store.watch(self.query()?, start, deadline, options.bookmarks);
-        let events = stream::unfold(watcher, async |mut watcher| {
-            Some((Ok::<_, Infallible>(watcher.next().await?), watcher))
+    pub(super) fn selected<'a>(
+        &'a self,
+        state: &'a State,
+        after: Option<ObjectKey>,
+    ) -> impl Iterator<Item = &'a Arc<StoredObject>> {
+        let selection = self.call.selection();
+        state.within(self.kind, place(selection), after).filter(|object| selection.matches(object))
+    }
+
+    pub(super) fn watch(&self) -> Response<Body> {
+        let (state, kind, selection) =
+            (self.api.store.state(), self.kind, self.call.selection().clone());
+        let (revision, mut after) = (state.revision, None);
+        let existing = std::iter::from_fn(move || {
+            let next = state.within(kind, place(&selection), after.take()).next()?;
+            after = Some(next.key.clone());
+            Some(Ok(StoredObject::clone(next)))
         });
-        Ok(json(StatusCode::OK, Body::from_stream(events)))
+        let mut watch = self.api.store.history().watch(&self.call, revision, existing);
+        if let Some(timeout) = self.call.list_options().timeout {
+            watch = watch.until(tokio::time::sleep(timeout));
+        }
+        json(StatusCode::OK, Body::new(watch))
     }
 
     /// An object as this request's subresource shows it.
-    pub(super) fn show(&self, code: StatusCode, object: &Object) -> Response<Body> {
-        match self.subresource {
-            Some(Subresource::Scale) => json(code, scale_of(&object.value).to_string()),
-            Some(Subresource::Status) | None => json(code, object.json.clone()),
-        }
+    pub(super) fn show(&self, code: StatusCode, object: &StoredObject) -> Result<Response<Body>> {
+        Ok(match self.call.subresource() {
+            Some("scale") => json(code, scale_of(&parse(object)?).to_string()),
+            _ => json(code, object.json.clone()),
+        })
     }
 }
 
-pub(super) fn list(kind: &Kind, revision: u64, objects: &[Arc<Object>]) -> Response<Body> {
-    let Kind { api_version, name, .. } = kind;
-    let mut body = format!(
-        r#"{{"kind":"{name}List","apiVersion":"{api_version}","metadata":{{"resourceVersion":"{revision}"}},"items":["#
-    )
-    .into_bytes();
-    for (index, object) in objects.iter().enumerate() {
-        body.extend((index > 0).then_some(b','));
-        body.extend_from_slice(&object.json);
-    }
-    body.extend(b"]}");
-    json(StatusCode::OK, body)
+fn place(selection: &Selection) -> (Option<&ClusterName>, Option<&str>) {
+    (selection.cluster.as_ref(), selection.namespace.as_deref())
+}
+
+/// A token says only where to go on. It must be of this request's cluster.
+fn read_token(
+    token: &str,
+    cluster: Option<&ClusterName>,
+) -> Option<(Option<u64>, Option<ObjectKey>)> {
+    let (revision, own, namespace, name): (u64, ClusterName, Option<String>, String) =
+        serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
+    let fits = cluster.is_none_or(|cluster| *cluster == own);
+    fits.then(|| (Some(revision), Some(ObjectKey::new(own, namespace.as_deref(), &name))))
+}
+
+/// A client that reads nothing holds the objects, which it shares with the store, and one chunk.
+pub(super) fn stream_list(list: ListWriter, objects: Vec<Arc<StoredObject>>) -> Response<Body> {
+    let (mut list, mut objects) = (Some(list), objects.into_iter());
+    let chunks = std::iter::from_fn(move || {
+        let mut size = 0;
+        while size < CHUNK {
+            let Some(object) = objects.next() else { return list.take().map(ListWriter::finish) };
+            list.as_mut()?.push(&object.json);
+            size += object.json.len();
+        }
+        list.as_mut().map(ListWriter::take)
+    });
+    json(StatusCode::OK, Body::from_stream(stream::iter(chunks.map(Ok::<_, Infallible>))))
 }
 
 pub(super) fn scale_of(object: &Value) -> Value {

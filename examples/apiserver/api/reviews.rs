@@ -1,85 +1,99 @@
-//! TokenReview and SubjectAccessReview, which a gateway in front of this server asks for.
+//! The requests that only ask: who is this, may they, and a token for a service account.
+
+use std::time::{Duration, SystemTime};
 
 use axum::body::Body;
-use http::{Method, Response, StatusCode};
-use k8s_openapi::api::authorization::v1::{SubjectAccessReview, SubjectAccessReviewSpec};
-use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
-use kcp_core::{RequestInfo, Verb};
+use http::{Response, StatusCode};
+use k8s_openapi::api::authentication::v1::TokenRequestSpec;
+use kcp_core::api::Result;
+use kcp_core::auth::{AccessReview, Authorizer, Denied, Scope, User, UserInfo};
+use kcp_core::{Status, Time};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Call, request::Payload};
-use crate::draft::text;
-use crate::errors::{self, Result, bad_request};
+use super::Exchange;
+use crate::draft::{parse, text};
 use crate::schema::{self, Faults};
+use crate::users::AUDIENCE;
 
-/// Where kcp names the logical cluster that issued a user.
-const ORIGIN: &str = "authentication.kcp.io/cluster-name";
-
-impl Call<'_> {
-    pub(super) fn review_token(&self, payload: &Payload) -> Result<Response<Body>> {
-        let status = match self.api.users.find(text(&payload.object()?["spec"]["token"])) {
-            Some(user) => {
-                let groups: Vec<_> = user.groups().collect();
-                json!({"authenticated": true, "user": {"username": user.name(), "groups": groups}})
+impl Exchange<'_> {
+    pub(super) async fn review(&self) -> Result<Response<Body>> {
+        let (mut spec, caller) = (self.spec()?, self.permit.user());
+        let cluster = self.call.cluster()?;
+        let status = match self.kind.kind() {
+            "SelfSubjectReview" => json!({"userInfo": UserInfo::from(caller)}),
+            "TokenReview" => {
+                let user = self.api.users.find(text(&std::mem::take(&mut spec)["token"]));
+                // A service account's token is known only in its own workspace.
+                match user.filter(|user| user.origin().is_none_or(|origin| origin == cluster)) {
+                    Some(user) => json!({"authenticated": true, "user": UserInfo::from(&user)}),
+                    None => json!({"authenticated": false}),
+                }
             }
-            None => json!({"authenticated": false}),
+            "SelfSubjectRulesReview" => {
+                let namespace = spec["namespace"].as_str().filter(|it| !it.is_empty());
+                let held = self
+                    .api
+                    .store
+                    .rbac
+                    .rules(caller, cluster, namespace)
+                    .map_err(|it| it.status())?;
+                let (resources, paths): (Vec<_>, Vec<_>) =
+                    held.rules.iter().partition(|it| it.non_resource_urls.is_empty());
+                json!({"resourceRules": resources, "nonResourceRules": paths, "incomplete": held.is_incomplete})
+            }
+            kind => {
+                let is_own = kind == "SelfSubjectAccessReview";
+                let user =
+                    if is_own { caller.clone() } else { User::from(self.read::<UserInfo>(&spec)?) };
+                let asked: AccessReview = self.read(&spec)?;
+                match self
+                    .api
+                    .access
+                    .require(&asked.attributes(&user, Scope::Cluster(cluster)))
+                    .await
+                {
+                    Err(Denied::TryAgain(later)) => return Err(later.status().into()),
+                    answer => json!({"allowed": answer.is_ok()}),
+                }
+            }
         };
-        Ok(self.reviewed(json!({}), status))
+        Ok(created(self.kind.api_version(), self.kind.kind(), spec, status))
     }
 
-    pub(super) async fn review_access(&self, payload: &Payload) -> Result<Response<Body>> {
+    pub(super) fn issue_token(&self) -> Result<Response<Body>> {
+        let (key, spec) = (self.call.key()?, self.spec()?);
+        let account = parse(self.api.store.state().require(self.kind, &key)?)?;
+        let asked: TokenRequestSpec = self.read(&spec)?;
+        let invalid = |field, fault| Status::invalid(self.kind, key.name(), [(field, fault)]);
+        if asked.bound_object_ref.is_some() {
+            return Err(invalid("spec.boundObjectRef", "is not supported").into());
+        }
+        let seconds =
+            u32::try_from(asked.expiration_seconds.unwrap_or(3600)).ok().filter(|it| *it >= 600);
+        let seconds =
+            seconds.ok_or_else(|| invalid("spec.expirationSeconds", "must be from 600 to 2^32"))?;
+        let expiry = SystemTime::now() + Duration::from_secs(seconds.into());
+        let audiences =
+            Some(Vec::from_iter(spec["audiences"].as_array().into_iter().flatten().map(text)));
+        let audiences = audiences.filter(|all| !all.is_empty()).unwrap_or(vec![AUDIENCE]);
+        let token =
+            self.api.users.sign(&key, text(&account["metadata"]["uid"]), &audiences, expiry);
+        let status = json!({"token": token, "expirationTimestamp": Time::from(expiry)});
+        Ok(created("authentication.k8s.io/v1", "TokenRequest", spec, status))
+    }
+
+    fn spec(&self) -> Result<Value> {
+        Ok(self.payload.object()?.get_mut("spec").map_or(json!({}), Value::take))
+    }
+
+    fn read<T: DeserializeOwned>(&self, spec: &Value) -> Result<T> {
         let mut faults = Faults::default();
-        let review = schema::read::<SubjectAccessReview>(&payload.object()?, &mut faults);
-        let spec = review.ok_or_else(|| errors::invalid(self.kind, "", &faults.0))?.spec;
-        let allowed = self.is_allowed(&spec).await?;
-        Ok(self.reviewed(json!(spec), json!({"allowed": allowed})))
+        schema::read(spec, &mut faults).ok_or_else(|| faults.status(self.kind, ""))
     }
+}
 
-    async fn is_allowed(&self, spec: &SubjectAccessReviewSpec) -> Result<bool> {
-        let word = |word: &Option<String>| word.clone().unwrap_or_default();
-        let mut user = User::new(word(&spec.user)).with_groups(spec.groups.iter().flatten());
-        if let Some(origin) = spec.extra.as_ref().and_then(|extra| extra.get(ORIGIN)?.first()) {
-            user = user.with_origin(origin.parse().map_err(bad_request)?);
-        }
-        let scope = Scope::Cluster(self.cluster()?);
-        match (&spec.resource_attributes, &spec.non_resource_attributes) {
-            (Some(asked), None) => {
-                let (verb, group) = (Verb::from(&*word(&asked.verb)), word(&asked.group));
-                let resource = [word(&asked.resource), word(&asked.subresource)].join("/");
-                let resource = resource.trim_end_matches('/');
-                let mut question = Attributes::new(&user, scope, &verb, &group, resource);
-                if let Some(namespace) = asked.namespace.as_deref().filter(|it| !it.is_empty()) {
-                    question = question.with_namespace(namespace);
-                }
-                if let Some(name) = asked.name.as_deref().filter(|it| !it.is_empty()) {
-                    question = question.with_name(name);
-                }
-                self.ask(&question).await
-            }
-            (None, Some(asked)) => {
-                let method: Method =
-                    word(&asked.verb).to_uppercase().parse().map_err(bad_request)?;
-                let info = RequestInfo::parse(&method, &word(&asked.path)).map_err(bad_request)?;
-                self.ask(&Attributes::for_request(&user, scope, &info)).await
-            }
-            _ => {
-                let fault =
-                    "exactly one of resourceAttributes and nonResourceAttributes is required";
-                Err(errors::invalid_field(self.kind, "", "spec", fault))
-            }
-        }
-    }
-
-    async fn ask(&self, question: &Attributes<'_>) -> Result<bool> {
-        let decision = self.api.access.authorize(question).await.map_err(errors::internal)?;
-        Ok(decision == Decision::Allow && !question.is_foreign())
-    }
-
-    fn reviewed(&self, spec: Value, status: Value) -> Response<Body> {
-        let (api_version, kind) = (self.kind.api_version, self.kind.name);
-        let review = json!({
-            "apiVersion": api_version, "kind": kind, "metadata": {}, "spec": spec, "status": status,
-        });
-        super::json(StatusCode::CREATED, review.to_string())
-    }
+fn created(api_version: &str, kind: &str, spec: Value, status: Value) -> Response<Body> {
+    let review = json!({"apiVersion": api_version, "kind": kind, "metadata": {}, "spec": spec, "status": status});
+    super::json(StatusCode::CREATED, review.to_string())
 }

@@ -1,147 +1,204 @@
 //! Create, replace, patch and delete.
 
-use std::sync::Arc;
+use std::time::SystemTime;
 
 use axum::body::Body;
 use http::{HeaderValue, Response, StatusCode, header};
-use kcp_core::workspace::Workspace;
-use kcp_core::{Quoted, Status, Verb};
+use kcp_core::api::{DeleteOptions, FieldValidation, ListWriter, Part, Result, StoredObject};
+use kcp_core::lifecycle::NewCluster;
+use kcp_core::rbac::REQUIRED_GROUPS_ANNOTATION;
+use kcp_core::{ObjectKey, Quoted, Status, Time, Verb, workspace::Workspace};
+use kcp_examples::formats::{Patch, Writer, manager_name, record_update};
 use kcp_registry::MountAdmission;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::patch::Patch;
-use super::read::{list, scale_of};
-use super::request::{Payload, UnknownFields};
-use super::{Call, Subresource};
-use crate::draft::{Draft, text};
-use crate::errors::{self, Result, bad_request};
-use crate::kinds::{NAMESPACE, WORKSPACE};
-use crate::store::{Mode, Object, Part};
+use super::Exchange;
+use super::read::{scale_of, stream_list};
+use crate::draft::{Draft, Old, parse, stamp, text};
+use crate::kinds::{DISCOVERY, Kind};
+use crate::store::Author;
+use crate::users::is_admin;
 
-impl Call<'_> {
-    pub(super) fn draft(&self, sent: Value) -> Result<Draft> {
-        let draft = Draft::new(self.kind, self.namespace(), sent)?;
-        if let Some(name) = self.info.name().filter(|&name| name != draft.name()) {
-            let (sent, name) = (Quoted(draft.name()), Quoted(name));
-            return Err(bad_request(format_args!(
-                "the name of the object ({sent}) does not match the name on the URL ({name})"
-            )));
+impl Exchange<'_> {
+    /// Makes its draft outside the store, and starts again if another write got in between.
+    pub(super) async fn write(&self) -> Result<Response<Body>> {
+        loop {
+            let state = self.api.store.state();
+            let key = self.call.name().map(|_| self.call.key()).transpose()?;
+            let old = key.and_then(|key| state.find(self.kind, &key));
+            let size = old.map_or(0, |old| old.json.len());
+            let mut draft =
+                self.payload.crunch(size, || self.draft(old.map(Old::read).transpose()?))?;
+            let author = self.admit(&mut draft).await?;
+
+            let (store, is_dry_run) = (&self.api.store, self.call.write_options().dry_run);
+            // The draft comes back, so that the one writer does not spend its time freeing it.
+            let (saved, draft) = store
+                .transact(is_dry_run, move |it| Ok((it.save(&mut draft, &author)?, draft)))
+                .await?;
+            let answer = match saved {
+                Some(saved) => Some(self.written(&draft, &saved)),
+                None if *self.call.verb() == Verb::Create => {
+                    Some(Err(Status::already_exists(self.kind, draft.key.name()).into()))
+                }
+                None => None,
+            };
+            self.payload.crunch(size, || drop(draft));
+            if let Some(answer) = answer {
+                return answer;
+            }
         }
-        let unknown = unknown_fields(&draft);
-        if self.options.unknown_fields == UnknownFields::Strict && !unknown.is_empty() {
-            return Err(bad_request(format_args!("strict decoding error: {}", unknown.join(", "))));
+    }
+
+    fn draft(&self, old: Option<Old>) -> Result<Draft> {
+        let (call, payload, mut stamp) = (&self.call, &self.payload, stamp()?);
+        let (options, time) = (call.write_options(), Time::from(SystemTime::now()).to_string());
+        let writer = Writer {
+            manager: manager_name(options.field_manager.as_deref(), &payload.user_agent)?,
+            subresource: call.subresource(),
+            has_status: self.kind.has_status() && !self.kind.has_open_status,
+            time: &time,
+        };
+        let patch = (*call.verb() == Verb::Patch)
+            .then(|| Patch::parse(&payload.media_type, &payload.bytes, options.force));
+        let patch = patch.transpose()?;
+        let is_apply = patch.as_ref().is_some_and(Patch::is_apply);
+        let edit = |current: &dyn Fn() -> Value| match &patch {
+            Some(patch) => patch.apply(current(), &writer),
+            None => payload.object(),
+        };
+        let mut sent = match (&old, call.subresource()) {
+            (Some(old), Some("scale")) => scaled(&old.value, &edit(&|| scale_of(&old.value))?)?,
+            (Some(old), _) => edit(&|| old.value.clone())?,
+            (None, None) if is_apply || *call.verb() == Verb::Create => edit(&|| Value::Null)?,
+            (None, _) => {
+                return Err(Status::not_found(self.kind, call.name().unwrap_or_default()).into());
+            }
+        };
+        let key = call.identify(&mut sent, &mut stamp)?;
+        let part = if call.subresource() == Some("status") { Part::Status } else { Part::Main };
+        let mut draft = Draft::new(self.kind, key, sent, old, part, &mut stamp)?;
+        if options.field_validation == FieldValidation::Strict && !draft.unknown_fields.is_empty() {
+            let unknown = Vec::from_iter(unknown_fields(&draft)).join(", ");
+            return Err(
+                Status::bad_request(format_args!("strict decoding error: {unknown}")).into()
+            );
+        }
+        if !is_apply || call.subresource() == Some("scale") {
+            record_update(draft.old.as_ref().map(|old| &old.value), &mut draft.value, &writer);
         }
         Ok(draft)
     }
 
-    pub(super) async fn create(&self, draft: Draft) -> Result<Response<Body>> {
-        self.admit(None, &draft).await?;
-        let warnings = unknown_fields(&draft);
-        let created = self.api.store.write().create(self.cluster()?, draft, self.options.mode)?;
-        Ok(self.written(StatusCode::CREATED, &created, &warnings))
-    }
-
-    pub(super) async fn replace(&self, payload: &Payload) -> Result<Response<Body>> {
-        let sent = payload.object()?;
-        self.modify(|_| Ok(sent.clone())).await
-    }
-
-    pub(super) async fn patch(&self, payload: &Payload) -> Result<Response<Body>> {
-        let (patch, key) = (Patch::new(payload)?, self.key()?);
-        let is_new =
-            self.subresource.is_none() && self.api.store.read().find(self.kind, &key).is_none();
-        if is_new && matches!(patch, Patch::Apply(_)) {
-            match self.create(self.draft(patch.apply(Value::Null)?)?).await {
-                // Another request has just made it.
-                Err(status) if status.code == StatusCode::CONFLICT => {}
-                created => return created,
-            }
-        }
-        self.modify(|current| patch.apply(current)).await
-    }
-
-    /// Edits a copy outside the store's lock, and starts again if another write got in between.
-    async fn modify(&self, edit: impl Fn(Value) -> Result<Value>) -> Result<Response<Body>> {
-        let key = self.key()?;
-        let is_status = self.subresource == Some(Subresource::Status);
-        let part = if is_status { Part::Status } else { Part::Main };
-        loop {
-            let old = self.api.store.read().get(self.kind, &key)?;
-            let draft = self.draft(match self.subresource {
-                Some(Subresource::Scale) => scaled(&old.value, &edit(scale_of(&old.value))?)?,
-                Some(Subresource::Status) | None => edit(old.value.clone())?,
-            })?;
-            self.admit(Some(&old), &draft).await?;
-            let warnings = unknown_fields(&draft);
-            let mut state = self.api.store.write();
-            if state.find(self.kind, &key).is_some_and(|now| Arc::ptr_eq(now, &old)) {
-                let updated = state.update(key.cluster(), draft, part, self.options.mode)?;
-                return Ok(self.written(StatusCode::OK, &updated, &warnings));
-            }
-        }
-    }
-
-    pub(super) fn delete(&self, payload: &Payload) -> Result<Response<Body>> {
-        let options = if payload.bytes.is_empty() { Value::Null } else { payload.object()? };
-        // kubectl asks for a dry run of a deletion in the body, not in the query.
-        let mode = match &options["dryRun"] {
-            Value::Null => self.options.mode,
-            Value::Array(words) if words.is_empty() => self.options.mode,
-            Value::Array(words) if words.iter().all(|word| word == "All") => Mode::DryRun,
-            _ => return Err(bad_request(r#"dryRun must be ["All"]"#)),
-        };
-        let preconditions = &options["preconditions"];
-        if *self.info.verb() == Verb::Delete {
-            let last =
-                self.api.store.write().delete(self.kind, &self.key()?, preconditions, mode)?;
-            return Ok(self.show(StatusCode::OK, &last));
-        }
-        // As in Kubernetes. A deletion must also never reach across the wildcard.
-        if *self.kind == NAMESPACE || self.context.is_wildcard() {
-            return Err(errors::not_allowed());
-        }
-        let (query, mut state) = (self.query()?, self.api.store.write());
-        let objects = state.list(&query).into_iter();
-        let deleted =
-            objects.map(|object| state.delete(self.kind, &object.key, preconditions, mode));
-        let deleted = deleted.collect::<Result<Vec<_>>>()?;
-        Ok(list(self.kind, state.revision(), &deleted))
-    }
-
     /// The checks that depend on who is writing.
-    async fn admit(&self, old: Option<&Object>, draft: &Draft) -> Result<()> {
-        if *self.kind != WORKSPACE {
-            return Ok(());
+    async fn admit(&self, draft: &mut Draft) -> Result<Author> {
+        let (api, user, cluster) = (self.api, self.permit.user(), self.call.cluster()?);
+        let (old, new) = (draft.old_value(), &draft.value);
+        self.call.authorize_write(&api.access, &DISCOVERY, user, old, new).await?;
+        self.payload.crunch(0, || {
+            api.store.rbac.admit(user, cluster, self.permit.request_info(), old, new)
+        })?;
+        api.store.admit_export_or_binding(draft, user).await?;
+
+        let account = match user.impersonator().unwrap_or(user) {
+            caller if is_admin(caller) => None,
+            caller if caller.is_confined() => Some(api.store.state().account(cluster)),
+            caller => Some(caller.name().into()),
+        };
+        let mut new = NewCluster::new().owned_by(user);
+        if self.kind.kind() == "Workspace" {
+            new = self.admit_workspace(draft, new).await?;
         }
-        let read = |value| Workspace::deserialize(value).map_err(errors::internal);
-        let (old, new) = (old.map(|old| read(&old.value)).transpose()?, read(&draft.value)?);
-        let admission = MountAdmission::new(self.api.access.clone());
-        let checked = admission.check(self.user()?, self.cluster()?, old.as_ref(), &new).await;
-        checked.map_err(|refused| Status::from(refused).into())
+        Ok(Author { cluster: new, account })
     }
 
-    fn written(&self, code: StatusCode, object: &Object, warnings: &[String]) -> Response<Body> {
-        let mut response = self.show(code, object);
-        if self.options.unknown_fields == UnknownFields::Warn {
+    async fn admit_workspace(&self, draft: &Draft, mut cluster: NewCluster) -> Result<NewCluster> {
+        let (user, parent) = (self.permit.user(), draft.key.cluster());
+        let read =
+            |value| Workspace::deserialize(value).map_err(|it| Box::new(Status::internal(it)));
+        let (old, new) = (draft.old_value().map(read).transpose()?, read(&draft.value)?);
+        let admission = MountAdmission::new(self.api.access.clone());
+        admission.check(user, parent, old.as_ref(), &new).await.map_err(Status::from)?;
+
+        let forbidden = |why| Err(Status::forbidden(self.kind, draft.key.name(), why).into());
+        if (parent.as_str(), draft.key.name()) == ("root", "users") && !is_admin(user) {
+            return forbidden("the homes are below it");
+        }
+        if let Some(groups) = new.metadata.annotations.get(REQUIRED_GROUPS_ANNOTATION) {
+            let (state, key) =
+                (self.api.store.state(), ObjectKey::new(parent.clone(), None, "cluster"));
+            let source = match old.filter(|old| old.spec.cluster.is_some()) {
+                Some(_) => draft.old_value().cloned().unwrap_or_default(),
+                None => parse(state.require(Kind::named("LogicalCluster")?, &key)?)?,
+            };
+            let standing = source["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
+            let is_free =
+                source["kind"] == "LogicalCluster" && (standing.is_none() || is_admin(user));
+            if standing != Some(groups) && !is_free {
+                return forbidden(
+                    "its required groups are set once, and are its parent's if that has any",
+                );
+            }
+            cluster = cluster.with_required_groups(groups);
+        }
+        Ok(cluster)
+    }
+
+    fn written(&self, draft: &Draft, saved: &StoredObject) -> Result<Response<Body>> {
+        let mut response = self
+            .show(if draft.old.is_some() { StatusCode::OK } else { StatusCode::CREATED }, saved)?;
+        if self.call.write_options().field_validation == FieldValidation::Warn {
             // Rust and HTTP escape quotes and backslashes alike, and the text has no other escapes left.
             let headers =
-                warnings.iter().map(|text| HeaderValue::try_from(format!("299 - {text:?}")));
+                unknown_fields(draft).map(|text| HeaderValue::try_from(format!("299 - {text:?}")));
             response.headers_mut().extend(headers.flatten().map(|value| (header::WARNING, value)));
         }
-        response
+        Ok(response)
+    }
+
+    pub(super) async fn delete(&self) -> Result<Response<Body>> {
+        let body =
+            if self.payload.bytes.is_empty() { Value::Null } else { self.payload.object()? };
+        let (options, kind, store) =
+            (DeleteOptions::new(&self.call, &body)?, self.kind, &self.api.store);
+        if *self.call.verb() == Verb::Delete {
+            let key = self.call.key()?;
+            let last =
+                store.transact(options.dry_run, move |it| it.delete(kind, &key, &options)).await?;
+            return self.show(StatusCode::OK, &last);
+        }
+        // A few at a time, as in Kubernetes, so that other tenants' writes get in between.
+        let (state, mut deleted) = (store.state(), Vec::new());
+        let selected =
+            tokio::task::block_in_place(|| Vec::from_iter(self.selected(&state, None).cloned()));
+        let is_dry_run = options.dry_run;
+        for batch in selected.chunks(256) {
+            let (batch, options, selection) =
+                (batch.to_vec(), options.clone(), self.call.selection().clone());
+            let plan = move |it: &mut crate::store::Transaction<'_>| {
+                let before = it.state.clone();
+                let current = batch.iter().filter_map(|object| before.find(kind, &object.key));
+                let current = current.filter(|object| selection.matches(object));
+                current
+                    .map(|object| it.delete(kind, &object.key, &options))
+                    .collect::<Result<Vec<_>>>()
+            };
+            deleted.extend(store.transact(is_dry_run, plan).await?);
+        }
+        Ok(stream_list(ListWriter::new(kind, store.state().revision, None), deleted))
     }
 }
 
-fn unknown_fields(draft: &Draft) -> Vec<String> {
-    draft.unknown_fields.iter().map(|field| format!("unknown field {}", Quoted(field))).collect()
+fn unknown_fields(draft: &Draft) -> impl Iterator<Item = String> {
+    draft.unknown_fields.iter().map(|field| format!("unknown field {}", Quoted(field)))
 }
 
 /// `object` with the replicas of `scale`, as an edit of the version that `scale` names.
 fn scaled(object: &Value, scale: &Value) -> Result<Value> {
     if scale["kind"] != "Scale" {
         let kind = Quoted(text(&scale["kind"]));
-        return Err(bad_request(format_args!("the object is a {kind}, not a Scale")));
+        return Err(Status::bad_request(format_args!("the object is a {kind}, not a Scale")).into());
     }
     let mut object = object.clone();
     object["metadata"]["resourceVersion"] = scale["metadata"]["resourceVersion"].clone();

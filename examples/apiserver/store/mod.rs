@@ -1,207 +1,147 @@
-//! One generic store for every kind. It is in memory and **not durable**: all is lost at exit.
+//! The objects of every workspace.
 //!
-//! Objects are keyed by their resolved logical cluster, which is always an argument and never read
-//! from an object. One lock guards everything, so a write and all that follows from it (the index, a
-//! mount's status, a deleted subtree) are done before its client is answered.
+//! All of them are in memory, as the JSON that is sent, and readers take no lock on them. A write is
+//! answered once it is in the [`Database`], if there is one.
 
-mod exports;
-mod homes;
+mod accounts;
+mod database;
+pub mod exports;
 mod mounts;
-mod watch;
-mod workspaces;
-mod write;
+mod state;
+mod transaction;
+mod writer;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, PoisonError, RwLock, mpsc};
 
-use bytes::Bytes;
+use kcp_core::api::{Result, Stamp};
 use kcp_core::index::{Index, IndexWriter};
-use kcp_core::resolve::TargetUrl;
-use kcp_core::{ClusterName, FieldSelector, Identity, LabelSelector, ObjectKey, WorkspacePath};
-use kcp_registry::GlobalNamespace;
-use serde_json::Value;
+use kcp_core::lifecycle::{Lifecycle, Objects, Put};
+use kcp_core::rbac::{Rbac, RbacWriter};
+use kcp_core::{ClusterName, Status, change::Announcer};
+use kcp_handlers::{home::Transact, watch::History};
+use tokio::sync::oneshot;
 
-pub use self::watch::Start;
-pub use self::workspaces::Tenant;
-pub use self::write::{Mode, Part};
-use crate::draft::Draft;
-use crate::errors::{self, Result};
-use crate::kinds::{API_BINDING, Kind, NAMESPACE, WORKSPACE};
+pub use database::Database;
+pub use state::State;
+pub use transaction::{Author, Transaction};
+use writer::{Plan, Writer};
 
-/// A handle to the one store.
+use crate::kinds::Kind;
+
+pub struct Settings {
+    pub lifecycle: Lifecycle,
+    /// This server's name among several shards.
+    pub shard: String,
+    /// The bytes that one account may store.
+    pub quota: u64,
+    /// How many changes of a kind in one workspace a watch can catch up on.
+    pub history: usize,
+}
+
 #[derive(Clone)]
-pub struct Store(Arc<RwLock<State>>);
+pub struct Store {
+    pub index: Index,
+    pub rbac: Rbac,
+    shared: Arc<Shared>,
+    plans: mpsc::Sender<Plan>,
+}
+
+struct Shared {
+    settings: Settings,
+    published: RwLock<Arc<State>>,
+    history: History,
+    /// Announces each service account that is deleted, by its cluster and name.
+    accounts: Announcer,
+}
 
 impl Store {
-    /// A store with only `root`, which has the registry's global namespace.
-    ///
-    /// `url` is the server's, and `history` is how many changes of each
-    /// kind a watch can catch up on.
-    pub fn new(url: TargetUrl, history: usize) -> Result<Self> {
-        let mut state = State {
-            url,
-            history,
-            revision: 0,
-            collections: HashMap::new(),
-            tenants: HashMap::new(),
-            mounts: Default::default(),
-            index: IndexWriter::new(),
-        };
-        let root = Tenant { path: WorkspacePath::root(), owner: None };
-        state.add_cluster(&ClusterName::root(), root)?;
-        let global = kcp_registry::manifests::namespace(&GlobalNamespace::default());
-        state.create(&ClusterName::root(), Draft::new(&NAMESPACE, None, global)?, Mode::Trusted)?;
-        state.index.mark_all_synced();
-        Ok(Self(Arc::new(RwLock::new(state))))
+    pub fn open(database: Option<Database>, settings: Settings) -> anyhow::Result<Self> {
+        let state = database.as_ref().map_or_else(|| Ok(State::new(0)), Database::read)?;
+        let (index, rbac) =
+            (IndexWriter::new().with_local_shard(&settings.shard), RbacWriter::new());
+        let shared = Arc::new(Shared {
+            history: History::new(state.revision).with_max_changes(settings.history),
+            published: RwLock::new(Arc::new(state.clone())),
+            accounts: Announcer::new(),
+            settings,
+        });
+        let (plans, waiting) = mpsc::channel();
+        let store =
+            Self { index: index.reader(), rbac: rbac.reader(), shared: Arc::clone(&shared), plans };
+        let mounts = mounts::Mounts(kcp_examples::tree::mount_tracker());
+        let mut writer =
+            Writer { shared, database, state, index, rbac, mounts, stale: Default::default() };
+        writer.catch_up();
+        std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&waiting))?;
+        Ok(store)
     }
 
-    pub fn read(&self) -> RwLockReadGuard<'_, State> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    pub fn state(&self) -> Arc<State> {
+        Arc::clone(&self.shared.published.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub fn write(&self) -> RwLockWriteGuard<'_, State> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-pub struct State {
-    url: TargetUrl,
-    history: usize,
-    /// Counts every change to every object. A `resourceVersion` is one of its values.
-    revision: u64,
-    collections: HashMap<&'static Kind, Collection>,
-    tenants: HashMap<ClusterName, Tenant>,
-    mounts: mounts::Mounts,
-    index: IndexWriter,
-}
-
-/// The objects of one kind, of all tenants.
-#[derive(Default)]
-struct Collection {
-    objects: BTreeMap<ObjectKey, Arc<Object>>,
-    history: watch::History,
-}
-
-/// One version of a stored object.
-pub struct Object {
-    pub key: ObjectKey,
-    pub value: Value,
-    /// The same, written once for all who read it.
-    pub json: Bytes,
-    /// The export that its workspace has bound its resource to.
-    identity: Option<Identity>,
-}
-
-/// Which objects a list or a watch is about.
-pub struct Query {
-    pub kind: &'static Kind,
-    /// With none, those of every cluster.
-    pub cluster: Option<ClusterName>,
-    pub namespace: Option<String>,
-    pub name: Option<String>,
-    pub identity: Option<Identity>,
-    pub labels: LabelSelector,
-    pub fields: FieldSelector,
-}
-
-impl Query {
-    fn matches(&self, Object { key, value, identity, .. }: &Object) -> bool {
-        let labels = &value["metadata"]["labels"];
-        self.cluster.as_ref().is_none_or(|cluster| key.cluster() == cluster)
-            && self.namespace.as_deref().is_none_or(|wanted| key.namespace() == Some(wanted))
-            && self.name.as_deref().is_none_or(|name| key.name() == name)
-            && (self.identity.is_none() || self.identity == *identity)
-            && self.labels.matches_with(|label| labels[label].as_str())
-            && self.fields.matches(value)
-    }
-}
-
-impl State {
-    /// The workspace tree, for resolution. It is read without this store's lock.
-    pub fn index(&self) -> Index {
-        self.index.reader()
-    }
-
-    pub fn revision(&self) -> u64 {
-        self.revision
-    }
-
-    pub fn find(&self, kind: &Kind, key: &ObjectKey) -> Option<&Arc<Object>> {
-        self.collections.get(kind)?.objects.get(key)
-    }
-
-    pub fn get(&self, kind: &Kind, key: &ObjectKey) -> Result<Arc<Object>> {
-        self.find(kind, key).cloned().ok_or_else(|| errors::not_found(kind, key.name()))
-    }
-
-    pub fn list(&self, query: &Query) -> Vec<Arc<Object>> {
-        let matches = |object: &&Arc<Object>| query.matches(object);
-        match (&query.cluster, self.collections.get(query.kind)) {
-            (_, None) => Vec::new(),
-            (None, Some(all)) => all.objects.values().filter(matches).cloned().collect(),
-            (Some(cluster), _) => {
-                let namespace = query.namespace.as_deref();
-                self.within(query.kind, cluster, namespace).filter(matches).cloned().collect()
-            }
-        }
-    }
-
-    /// The objects of one cluster or namespace, at no cost for those of others.
-    fn within<'a>(
-        &'a self,
+    /// One kind in one cluster, or in all, as it was at `revision`. 410 if that is forgotten.
+    pub fn state_at(
+        &self,
         kind: &Kind,
-        cluster: &'a ClusterName,
-        namespace: Option<&'a str>,
-    ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
-        let first = ObjectKey::new(cluster.clone(), namespace, "");
-        let from_first = self.collections.get(kind).map(|all| all.objects.range(first..));
-        from_first.into_iter().flatten().map(|(_, object)| object).take_while(move |object| {
-            object.key.cluster() == cluster
-                && (namespace.is_none() || object.key.namespace() == namespace)
+        cluster: Option<&ClusterName>,
+        revision: u64,
+    ) -> Result<State> {
+        let mut state = State::clone(&self.state());
+        if revision > state.revision {
+            return Err(Status::expired(format_args!(
+                "there is no resource version {revision} yet"
+            ))
+            .into());
+        }
+        for (key, old) in self.history().undo(kind, cluster, revision)? {
+            state.set(kind, &key, old.map(Arc::new));
+        }
+        state.revision = revision;
+        Ok(state)
+    }
+
+    pub fn history(&self) -> &History {
+        &self.shared.history
+    }
+
+    pub fn deleted_accounts(&self) -> &Announcer {
+        &self.shared.accounts
+    }
+
+    /// Runs `plan` with no other write in between, and stores all that it did, or nothing.
+    pub async fn transact<T: Send + 'static>(
+        &self,
+        is_dry_run: bool,
+        plan: impl FnOnce(&mut Transaction<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let plan: Plan = Box::new(move |transaction| {
+            transaction.is_dry_run = is_dry_run;
+            let planned = plan(transaction).and_then(|done| transaction.rebind().map(|()| done));
+            let is_kept = planned.is_ok() && !is_dry_run;
+            (is_kept, Box::new(move |committed| drop(reply.send(committed.and(planned)))))
+        });
+        let _ = self.plans.send(plan);
+        answer.await.map_err(|_| Status::internal("the store has stopped"))?
+    }
+}
+
+impl Transact for Store {
+    async fn read<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&dyn Objects) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        look(&*self.state())
+    }
+
+    async fn write(
+        &self,
+        plan: impl FnOnce(&dyn Objects, &mut Stamp) -> Result<Vec<Put>> + Send + 'static,
+    ) -> Result<()> {
+        self.transact(false, |it| {
+            plan(&it.state, &mut it.stamp).and_then(|puts| it.put_new(puts, None))
         })
-    }
-
-    fn object(&self, kind: &Kind, key: ObjectKey, value: Value) -> Arc<Object> {
-        let (json, identity) = (value.to_string().into(), self.identity(kind, key.cluster()));
-        Arc::new(Object { key, value, json, identity })
-    }
-
-    /// Stores a new version of an object. Every change comes through here or through `remove`.
-    fn put(&mut self, kind: &'static Kind, key: ObjectKey, mut value: Value) -> Arc<Object> {
-        self.revision += 1;
-        value["metadata"]["resourceVersion"] = self.revision.to_string().into();
-        let new = self.object(kind, key.clone(), value);
-        let collection = self.collections.entry(kind).or_default();
-        let old = collection.objects.insert(key.clone(), Arc::clone(&new));
-        collection.history.record(self.revision, old.clone(), Some(Arc::clone(&new)), self.history);
-        self.changed(kind, &key, old.as_deref(), Some(&new));
-        new
-    }
-
-    /// Removes one object, and nothing that it holds.
-    fn remove(&mut self, kind: &'static Kind, key: &ObjectKey) {
-        let collection = self.collections.entry(kind).or_default();
-        if let Some(old) = collection.objects.remove(key) {
-            self.revision += 1;
-            collection.history.record(self.revision, Some(Arc::clone(&old)), None, self.history);
-            self.changed(kind, key, Some(&old), None);
-        }
-    }
-
-    fn changed(
-        &mut self,
-        kind: &'static Kind,
-        key: &ObjectKey,
-        old: Option<&Object>,
-        new: Option<&Object>,
-    ) {
-        if *kind == WORKSPACE {
-            self.workspace_changed(key, old, new);
-        } else {
-            self.mount_object_changed(kind, key, new);
-        }
-        if *kind == API_BINDING {
-            self.rebind(key.cluster());
-        }
+        .await
     }
 }

@@ -1,101 +1,61 @@
 //! Keeps each mounted Workspace in line with the object that its `spec.mount.ref` names.
 
-use std::collections::{BTreeSet, HashMap};
 use std::time::SystemTime;
 
-use kcp_core::workspace::{MountObject, MountRef, Workspace};
-use kcp_core::{ClusterName, ObjectKey, WatchEvent};
-use kcp_registry::{Catalog, Cluster};
+use kcp_core::api::StoredObject;
+use kcp_core::workspace::{MountKind, MountObject, MountTracker, Workspace, WorkspaceRef};
+use kcp_core::{ClusterName, ObjectKey, ObjectMeta, WatchEvent};
+use kcp_registry::Cluster;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::workspaces::read_workspace;
-use super::{Object, State, write::next_generation};
-use crate::kinds::{Kind, REGISTRY_CLUSTER, WORKSPACE};
+use crate::kinds::Kind;
 
-#[derive(Default)]
-pub(super) struct Mounts {
-    /// The Workspaces that name each object, whether or not it exists.
-    by_object: HashMap<Named, BTreeSet<ObjectKey>>,
-    registry: Catalog,
-}
+/// A longer bundle is used but not written, or each Workspace that names it would store a copy.
+const MAX_SHOWN_BUNDLE: usize = 8 << 10;
 
-/// Without the namespace, since a `ref` that has none may come to mean one of several.
-type Named = (&'static Kind, ClusterName, String);
+pub(super) struct Mounts(pub(super) MountTracker);
 
-impl State {
-    pub(super) fn track_mount(
-        &mut self,
-        key: &ObjectKey,
-        old: Option<&Workspace>,
-        new: Option<&Workspace>,
-    ) {
-        let named = |workspace| {
-            let (kind, reference) = reference(workspace)?;
-            Some((kind, key.cluster().clone(), reference.name.clone()))
-        };
-        let by_object = &mut self.mounts.by_object;
-        if let Some(named) = old.and_then(named)
-            && let Some(workspaces) = by_object.get_mut(&named)
-            && workspaces.remove(key)
-            && workspaces.is_empty()
-        {
-            by_object.remove(&named);
-        }
-        if let Some(named) = new.and_then(named) {
-            by_object.entry(named).or_default().insert(key.clone());
-        }
+impl Mounts {
+    /// Brings a Workspace that is to be stored up to date.
+    pub(super) fn propagate(&self, parent: &ClusterName, workspace: &mut Workspace) {
+        self.0.propagate(parent, workspace, SystemTime::now());
+        workspace.spec.ca_bundle.take_if(|bundle| bundle.len() > MAX_SHOWN_BUNDLE);
     }
 
-    /// Updates the Workspaces that name an object which has just changed, or is gone.
-    pub(super) fn mount_object_changed(
+    /// Takes a change of any object, and gives the Workspaces that it concerns.
+    pub(super) fn object_changed(
         &mut self,
-        kind: &'static Kind,
+        kind: &Kind,
         key: &ObjectKey,
-        new: Option<&Object>,
-    ) {
-        let parent = key.cluster();
-        if *kind == REGISTRY_CLUSTER {
-            let gone = || Cluster::new(key.namespace().unwrap_or_default(), key.name());
-            self.mounts.registry.apply(match new.map(|new| Cluster::deserialize(&new.value)) {
-                Some(Ok(cluster)) => WatchEvent::Apply(parent.clone(), cluster),
-                Some(Err(_)) | None => WatchEvent::Delete(parent.clone(), gone()),
-            });
+        new: Option<&StoredObject>,
+    ) -> Vec<WorkspaceRef> {
+        #[derive(Deserialize)]
+        struct Mounted {
+            status: Value,
         }
-        let named = (kind, parent.clone(), key.name().to_owned());
-        for key in self.mounts.by_object.get(&named).cloned().unwrap_or_default() {
-            let Some(old) = self.find(&WORKSPACE, &key).and_then(|old| read_workspace(old)) else {
-                continue;
-            };
-            let mut workspace = old.clone();
-            if self.propagate(parent, &mut workspace) {
-                let mut value = json!(workspace);
-                if workspace.spec != old.spec {
-                    next_generation(&mut value);
-                }
-                self.put(&WORKSPACE, key, value);
-            }
-        }
-    }
 
-    /// Says whether the Workspace changed. The object is always in the Workspace's own parent.
-    pub(super) fn propagate(&self, parent: &ClusterName, workspace: &mut Workspace) -> bool {
-        let object = reference(workspace).and_then(|(kind, reference)| {
-            if *kind == REGISTRY_CLUSTER {
-                return Some(self.mounts.registry.mounted(parent, reference)?.mount_object(None));
+        // No kind with a schema has a `status.URL`, and every cluster has a LogicalCluster.
+        if kind.schema.is_some() || kind.kind() == "LogicalCluster" {
+            return Vec::new();
+        }
+        let metadata = ObjectMeta::namespaced(key.namespace().unwrap_or_default(), key.name());
+        let object = new.map(|new| match kind.kind() {
+            Cluster::KIND => serde_json::from_slice::<Cluster>(&new.json).map_or_else(
+                |_| MountObject::not_ready("it is malformed"),
+                |it| it.mount_object(None),
+            ),
+            _ => {
+                let status = serde_json::from_slice::<Mounted>(&new.json).ok().map(|it| it.status);
+                MountObject::from_json(&json!({"status": status}))
             }
-            let namespace = reference.namespace.as_deref().or(Some("default"));
-            let namespace = namespace.filter(|_| kind.is_namespaced);
-            let key = ObjectKey::new(parent.clone(), namespace, &reference.name);
-            Some(MountObject::from_json(&self.find(kind, &key)?.value))
         });
-        workspace.propagate_mount(object.as_ref(), SystemTime::now())
+        let event = match object {
+            Some(object) => WatchEvent::Apply(key.cluster().clone(), (metadata, object)),
+            None => {
+                WatchEvent::Delete(key.cluster().clone(), (metadata, MountObject::not_ready("")))
+            }
+        };
+        self.0.apply_object(&MountKind::new(kind.api_version(), kind.kind()), event)
     }
-}
-
-/// It is never to another Workspace, so that one change cannot set off a chain.
-fn reference(workspace: &Workspace) -> Option<(&'static Kind, &MountRef)> {
-    let reference = workspace.spec.mount.as_ref()?.reference.as_ref()?;
-    let kind = Kind::by_name(&reference.api_version, &reference.kind)?;
-    (*kind != WORKSPACE).then_some((kind, reference))
 }

@@ -51,7 +51,6 @@ impl Documents {
     }
 }
 
-#[expect(clippy::ptr_arg, reason = "the signature that `Map::retain` takes")]
 fn is_set(_: &String, value: &mut Value) -> bool {
     !value.is_null() && value != ""
 }

@@ -1,7 +1,7 @@
 use http::request::Parts;
 use k8s_openapi::api::authentication::v1::{TokenReviewStatus, UserInfo};
 use kcp_core::auth::{TryAgain, User, is_privileged_group};
-use kcp_core::{BoxError, ClusterName, RequestedCluster};
+use kcp_core::{BoxError, ClusterName, RequestedCluster, change::Subscription};
 use kcp_handlers::{Authenticator, RequestContext, bearer_token};
 use serde_json::json;
 use tokio::time::Instant;
@@ -64,6 +64,14 @@ impl Authenticator for Reviews {
         match bearer_token(&request.headers) {
             Some(token) => self.remembered(token, request).map(|(user, _)| Ok(Some(user))),
             None => Some(Ok(None)),
+        }
+    }
+
+    fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
+        if let Some(token) = bearer_token(&request.headers) {
+            let expiry = self.remembered(token, request).map(|(_, expiry)| expiry);
+            let expiry = expiry.unwrap_or_else(|| self.shared.tokens.next_expiry());
+            self.shared.alarms.set(expiry, subscription);
         }
     }
 }

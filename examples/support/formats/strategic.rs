@@ -6,52 +6,24 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use kcp_core::Quoted;
 use serde_json::{Map, Value};
 
-use crate::errors::{Result, bad_request};
+use super::schema::{Keys, Shape};
+use super::{Result, bad_request};
 
-/// How the items of a list are told apart.
-#[derive(Clone, Copy)]
-enum Key {
-    Field(&'static str),
-    Itself,
+pub(super) fn merge(object: &mut Value, patch: &Value) -> Result<()> {
+    let shape = Shape::of(object);
+    merge_field(object, patch, shape)
 }
 
-impl Key {
-    /// The key of the list `name` in the field `parent`. A list with none is replaced whole.
-    fn of(parent: &str, name: &str) -> Option<Self> {
-        Some(Self::Field(match (parent, name) {
-            ("metadata", "finalizers") => return Some(Self::Itself),
-            ("metadata", "ownerReferences") => "uid",
-            ("status", "conditions") => "type",
-            ("status", "podIPs" | "hostIPs") | ("spec", "hostAliases") => "ip",
-            ("spec", "ports") => "port",
-            ("spec", "topologySpreadConstraints") => "topologyKey",
-            ("spec", "containers" | "initContainers" | "ephemeralContainers" | "volumes") => "name",
-            ("spec", "imagePullSecrets" | "resourceClaims" | "schedulingGates") => "name",
-            ("containers" | "initContainers" | "ephemeralContainers", _) => match name {
-                "env" => "name",
-                "ports" => "containerPort",
-                "volumeMounts" => "mountPath",
-                "volumeDevices" => "devicePath",
-                _ => return None,
-            },
-            _ => return None,
-        }))
+/// What identifies an item. Of several keys, a strategic merge reads only the first.
+fn id(item: &Value, keys: &Keys) -> Option<String> {
+    match keys {
+        Keys::Itself => Some(item.to_string()),
+        Keys::Fields(fields) => item.get(fields.first()?.0).map(Value::to_string),
     }
-
-    fn read(self, item: &Value) -> Option<String> {
-        match self {
-            Self::Field(field) => item.get(field).map(Value::to_string),
-            Self::Itself => Some(item.to_string()),
-        }
-    }
-}
-
-pub fn merge(object: &mut Value, patch: &Value) -> Result<()> {
-    merge_field(object, patch, "")
 }
 
 /// Recursion is as deep as the patch, which its parser has bounded.
-fn merge_field(target: &mut Value, patch: &Value, own_name: &str) -> Result<()> {
+fn merge_field(target: &mut Value, patch: &Value, shape: Shape) -> Result<()> {
     let Value::Object(changes) = patch else {
         *target = patch.clone();
         return Ok(());
@@ -70,9 +42,12 @@ fn merge_field(target: &mut Value, patch: &Value, own_name: &str) -> Result<()> 
     }
     for (name, change) in changes.iter().filter(|(name, _)| !is_direction(name)) {
         let mut field = fields.remove(name).unwrap_or_default();
-        match (change, Key::of(own_name, name)) {
-            (Value::Array(items), Some(key)) => field = merge_list(field, items, name, key)?,
-            _ => merge_field(&mut field, change, name)?,
+        let shape = shape.field(name);
+        match (change, shape.patch_by()) {
+            (Value::Array(items), Some(keys)) => {
+                field = merge_list(field, items, name, keys, shape.item())?;
+            }
+            _ => merge_field(&mut field, change, shape)?,
         }
         if !field.is_null() {
             fields.insert(name.clone(), field);
@@ -80,11 +55,12 @@ fn merge_field(target: &mut Value, patch: &Value, own_name: &str) -> Result<()> 
     }
     for (direction, listed) in changes {
         if let (Some((verb, name)), Some(listed)) = (direction.split_once('/'), listed.as_array())
+            && is_direction(direction)
             && let Some(Value::Array(items)) = fields.get_mut(name)
         {
-            let key = Key::of(own_name, name).unwrap_or(Key::Itself);
-            let places = places(listed, key);
-            let place = |item: &Value| places.get(&key.read(item)?)?.front().copied();
+            let keys = shape.field(name).patch_by().unwrap_or(&Keys::Itself);
+            let places = places(listed, keys);
+            let place = |item: &Value| places.get(&id(item, keys)?)?.front().copied();
             match verb {
                 "$deleteFromPrimitiveList" => items.retain(|item| place(item).is_none()),
                 "$setElementOrder" => {
@@ -104,25 +80,31 @@ fn is_direction(name: &str) -> bool {
         || name.starts_with("$deleteFromPrimitiveList/")
 }
 
-fn merge_list(list: Value, changes: &[Value], name: &str, key: Key) -> Result<Value> {
-    let replaces = |item: &Value| item["$patch"] == "replace" && key.read(item).is_none();
+fn merge_list(
+    list: Value,
+    changes: &[Value],
+    name: &str,
+    keys: &Keys,
+    shape: Shape,
+) -> Result<Value> {
+    let replaces = |item: &Value| item["$patch"] == "replace" && id(item, keys).is_none();
     let mut items = match list {
         Value::Array(items) if !changes.iter().any(replaces) => items,
         _ => Vec::new(),
     };
     // Items may share a key, as a port does that is both TCP and UDP. They are paired off in order.
-    let mut places = places(&items, key);
+    let mut places = places(&items, keys);
     for change in changes.iter().filter(|change| !replaces(change)) {
-        let Some(id) = key.read(change) else {
+        let Some(id) = id(change, keys) else {
             return Err(bad_request(format_args!(
                 "an item of {name} lacks the key it is merged by"
             )));
         };
         match places.get_mut(&id).and_then(|places| items.get_mut(places.pop_front()?)) {
-            Some(item) => merge_field(item, change, name)?,
+            Some(item) => merge_field(item, change, shape)?,
             None => {
                 let mut item = Value::Null;
-                merge_field(&mut item, change, name)?;
+                merge_field(&mut item, change, shape)?;
                 items.push(item);
             }
         }
@@ -132,10 +114,10 @@ fn merge_list(list: Value, changes: &[Value], name: &str, key: Key) -> Result<Va
 }
 
 /// Where each key comes.
-fn places(items: &[Value], key: Key) -> HashMap<String, VecDeque<usize>> {
+fn places(items: &[Value], keys: &Keys) -> HashMap<String, VecDeque<usize>> {
     let mut places = HashMap::<_, VecDeque<_>>::new();
     for (place, item) in items.iter().enumerate() {
-        if let Some(id) = key.read(item) {
+        if let Some(id) = id(item, keys) {
             places.entry(id).or_default().push_back(place);
         }
     }

@@ -1,0 +1,153 @@
+//! Just enough to be a second shard on one machine.
+//!
+//! The root shard only names the cluster of a Workspace whose `spec.location` selects another shard.
+//! That shard watches the root's Workspaces, makes and removes such clusters, and says when one is ready.
+
+use std::{collections::HashSet, path::Path, time::Duration};
+
+use anyhow::{Context, Result};
+use futures_util::StreamExt;
+use kcp_core::api;
+use kcp_core::lifecycle::{NewCluster, Objects, owner_of};
+use kcp_core::workspace::{LogicalCluster, Phase, Shard, Workspace};
+use kcp_core::{ClusterName, ObjectKey, Quoted, Status, WatchEvent, WorkspacePath};
+use kcp_kube::{Client, Kubeconfig};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::draft::text;
+use crate::kinds::Kind;
+use crate::store::{Settings, State, Store, Transaction};
+
+pub const ROOT: &str = "root";
+
+/// The shard that `spec.location` selects, as kcp's Shards are labelled.
+fn location(workspace: &Value) -> Option<&str> {
+    workspace["spec"]["location"]["selector"]["matchLabels"]["name"].as_str()
+}
+
+impl Settings {
+    /// Where the cluster of `workspace` goes, if it needs one.
+    pub fn place(
+        &self,
+        workspace: &Value,
+        new: NewCluster,
+        state: &State,
+    ) -> api::Result<NewCluster> {
+        let Some(other) = location(workspace).filter(|&shard| shard != self.shard) else {
+            return Ok(new.on_shard(&self.shard));
+        };
+        if state
+            .find(Kind::named("Shard")?, &ObjectKey::new(ClusterName::root(), None, other))
+            .is_some()
+        {
+            return Ok(new.deferred());
+        }
+        let fault = format!("this shard cannot place a workspace on {}", Quoted(other));
+        let name = text(&workspace["metadata"]["name"]);
+        Err(Status::invalid(self.lifecycle.workspaces(), name, [("spec.location", fault)]).into())
+    }
+}
+
+/// Registers this shard with the root shard, whose folder is `root_dir`, and serves it from then on.
+pub async fn join(store: Store, name: String, url: String, root_dir: &Path) -> Result<()> {
+    let root = Client::new(Kubeconfig::load(Some(&root_dir.join("kubeconfig")), None)?).await?;
+    let own = root.url().context("the root shard has no URL")?.to_string();
+    for (name, url) in [(ROOT, &own), (&name, &url)] {
+        let mut shard = json!(Shard::new(name, url));
+        shard["metadata"]["labels"] = json!({"name": name});
+        let (shards, apply) = (
+            api_in(&root, &ClusterName::root(), "core.kcp.io", "Shard"),
+            PatchParams::apply("shard").force(),
+        );
+        let registered = shards.patch(name, &apply, &Patch::Apply(shard)).await;
+        registered.context("cannot register with the root shard")?;
+    }
+    tokio::spawn(async move {
+        loop {
+            if let Err(error) = follow(&store, &name, &root).await {
+                tracing::warn!("cannot follow the root shard: {error:#}");
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    });
+    Ok(())
+}
+
+fn api_in(root: &Client, cluster: &ClusterName, group: &str, kind: &str) -> Api<DynamicObject> {
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1alpha1", kind));
+    Api::all_with(root.in_cluster(cluster.clone()), &resource)
+}
+
+async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
+    let mut events = root.watch_raw(kcp_kube::Kind::of::<kcp_kube::Workspace>());
+    let mut listed = HashSet::new();
+    while let Some(event) = events.next().await {
+        match event.map(|object| object.decode::<Value>().unwrap_or_default()) {
+            WatchEvent::RelistStart => listed.clear(),
+            WatchEvent::Apply(parent, workspace) | WatchEvent::RelistApply(parent, workspace) => {
+                listed.insert(text(&workspace["metadata"]["uid"]).to_owned());
+                if location(&workspace) == Some(shard)
+                    && workspace["status"]["phase"] == Phase::Scheduling.as_str()
+                {
+                    adopt(store, root, parent, workspace).await?;
+                }
+            }
+            WatchEvent::Delete(_, workspace) => {
+                listed.remove(text(&workspace["metadata"]["uid"]));
+                store.transact(false, move |it| it.remove_clusters_below(&workspace)).await?;
+            }
+            _ => {
+                let listed = listed.clone();
+                store.transact(false, move |it| remove_orphans(it, &listed)).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn adopt(store: &Store, root: &Client, parent: ClusterName, workspace: Value) -> Result<()> {
+    let Some((_, path)) = text(&workspace["spec"]["URL"]).rsplit_once("/clusters/") else {
+        return Ok(());
+    };
+    let (path, name) =
+        (path.parse::<WorkspacePath>()?, text(&workspace["metadata"]["name"]).to_owned());
+    let workspaces = api_in(root, &parent, "tenancy.kcp.io", "Workspace");
+    let owner = owner_of(&Workspace::deserialize(&workspace)?.metadata)
+        .filter(|it| it != crate::users::ADMIN);
+    let create = move |it: &mut Transaction<'_>| {
+        let new = NewCluster::new().on_shard(&it.settings.shard);
+        let puts = it.settings.lifecycle.create_cluster(
+            &it.state,
+            (&parent, &path),
+            &workspace,
+            new,
+            &mut it.stamp,
+        )?;
+        it.put_new(puts, owner.map(Into::into))
+    };
+    store.transact(false, create).await?;
+    let ready = Patch::Merge(json!({"status": {"phase": Phase::Ready}}));
+    workspaces.patch_status(&name, &PatchParams::default(), &ready).await?;
+    Ok(())
+}
+
+/// Removes the clusters whose Workspace went from the root shard while this one was not watching.
+fn remove_orphans(it: &mut Transaction<'_>, listed: &HashSet<String>) -> api::Result<()> {
+    let (before, kind) = (it.state.clone(), Kind::named("LogicalCluster")?);
+    for stored in before.within(kind, (None, None), None) {
+        let cluster: LogicalCluster =
+            serde_json::from_slice(&stored.json).map_err(Status::internal)?;
+        let Some(owner) = cluster.owner() else { continue };
+        let uid = json!(cluster)["spec"]["owner"]["uid"].take();
+        let is_own_child =
+            before.get(kind, &ObjectKey::new(owner.parent().clone(), None, "cluster"))?.is_some();
+        if !is_own_child && !listed.contains(text(&uid)) {
+            it.remove_clusters_below(
+                &json!({"metadata": {"uid": uid}, "spec": {"cluster": stored.key.cluster()}}),
+            )?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,258 @@
+//! What a write does to the state, and all that follows from it.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use kcp_core::api::{self, DeleteOptions, Outcome, Part, Result, Stamp, StoredObject};
+use kcp_core::lifecycle::{NewCluster, Put, owner_of};
+use kcp_core::rbac::Subject;
+use kcp_core::workspace::{LogicalCluster, Workspace};
+use kcp_core::{ClusterName, ObjectKey, Status};
+use kcp_examples::formats::is_unchanged;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::accounts::{self, Account, user_of};
+use super::{Settings, State, mounts::Mounts};
+use crate::draft::{Draft, Old, parse};
+use crate::kinds::{KINDS, Kind};
+
+pub(super) struct Change {
+    pub(super) kind: &'static Kind,
+    pub(super) key: ObjectKey,
+    pub(super) revision: u64,
+    pub(super) old: Option<Arc<StoredObject>>,
+    pub(super) new: Option<Arc<StoredObject>>,
+}
+
+/// Works on a state of its own, which becomes the store's only if the whole write succeeds.
+pub struct Transaction<'a> {
+    pub state: State,
+    pub stamp: Stamp,
+    pub settings: &'a Settings,
+    pub(super) mounts: &'a Mounts,
+    pub(super) changes: Vec<Change>,
+    /// Its objects get no versions, and it is dropped.
+    pub(super) is_dry_run: bool,
+}
+
+/// Who writes.
+#[derive(Clone, Default)]
+pub struct Author {
+    /// The choices for a new Workspace's cluster.
+    pub cluster: NewCluster,
+    /// Unless it is an admin: whom a workspace that it makes counts against.
+    pub account: Option<Account>,
+}
+
+impl Transaction<'_> {
+    /// Stores a draft. `None` says that another write has replaced what it was made from.
+    pub fn save(
+        &mut self,
+        draft: &mut Draft,
+        author: &Author,
+    ) -> Result<Option<Arc<StoredObject>>> {
+        let Draft { kind, key, value, old, .. } = draft;
+        let (before, cluster) = (self.state.clone(), key.cluster());
+        match (old.as_ref(), before.find(kind, key)) {
+            (Some(old), Some(now)) if Arc::ptr_eq(&old.stored, now) => {}
+            (None, None) => {
+                self.settings.lifecycle.require_cluster(&before, cluster)?;
+                if let Some(namespace) = key.namespace() {
+                    before.require(
+                        Kind::named("Namespace")?,
+                        &ObjectKey::new(cluster.clone(), None, namespace),
+                    )?;
+                }
+            }
+            _ => return Ok(None),
+        }
+        if kind.kind() == "Workspace" {
+            self.admit_workspace(key, old.as_ref().map(|old| &old.value), value, author)?;
+        }
+        let outcome = match old {
+            Some(old) if is_unchanged(&old.value, value) => {
+                return Ok(Some(Arc::clone(&old.stored)));
+            }
+            Some(old) => api::finish_update(&old.value, value),
+            None => Outcome::Store,
+        };
+        let saved = self.carry_out(kind, key, value, outcome)?;
+        if author.account.is_some() {
+            self.state.check_quota(&before, cluster, self.settings.quota)?;
+        }
+        Ok(Some(saved))
+    }
+
+    /// An object that has finalizers is only marked, and goes with the last of them.
+    pub fn delete(
+        &mut self,
+        kind: &'static Kind,
+        key: &ObjectKey,
+        options: &DeleteOptions,
+    ) -> Result<Arc<StoredObject>> {
+        let Old { stored, mut value } = Old::read(self.state.require(kind, key)?)?;
+        if (kind.kind(), key.name()) == ("Namespace", "default") {
+            return Err(
+                Status::forbidden(kind, key.name(), "this namespace may not be deleted").into()
+            );
+        }
+        match api::prepare_delete(kind, &mut value, options, &self.stamp)? {
+            Outcome::Unchanged => Ok(stored),
+            outcome => self.carry_out(kind, key, &mut value, outcome),
+        }
+    }
+
+    fn carry_out(
+        &mut self,
+        kind: &'static Kind,
+        key: &ObjectKey,
+        value: &mut Value,
+        outcome: Outcome,
+    ) -> Result<Arc<StoredObject>> {
+        if outcome != Outcome::Remove {
+            return Ok(self.put(kind, key, value));
+        }
+        self.change(kind, key, None);
+        match kind.kind() {
+            "Namespace" => self.clear(key.cluster(), Some(key.name())),
+            "Workspace" => self.remove_clusters_below(value)?,
+            _ => {}
+        }
+        Ok(Arc::new(StoredObject::new(key.clone(), value.to_string())))
+    }
+
+    pub fn remove_clusters_below(&mut self, workspace: &Value) -> Result<()> {
+        for cluster in self.settings.lifecycle.clusters_below(&self.state, workspace)? {
+            self.clear(&cluster, None);
+        }
+        Ok(())
+    }
+
+    /// Removes the objects of a cluster, or of one of its namespaces, whatever their finalizers.
+    fn clear(&mut self, cluster: &ClusterName, namespace: Option<&str>) {
+        let (before, mut kinds) = (self.state.clone(), Vec::from_iter(&*KINDS));
+        kinds.sort_by_key(|kind| kind.kind() == "LogicalCluster");
+        for kind in kinds {
+            for object in before.within(kind, (Some(cluster), namespace), None) {
+                self.change(kind, &object.key, None);
+            }
+        }
+    }
+
+    fn admit_workspace(
+        &mut self,
+        key: &ObjectKey,
+        old: Option<&Value>,
+        value: &mut Value,
+        author: &Author,
+    ) -> Result<()> {
+        // Whoever owns a home owns all below it, whoever makes that.
+        let above = self.state.account(key.cluster());
+        let mut new = user_of(&above)
+            .map(Subject::user)
+            .into_iter()
+            .fold(author.cluster.clone(), NewCluster::with_admin);
+        new = self.settings.place(value, new, &self.state)?;
+        // Only an admin, which another shard is, can say that a cluster over there is ready.
+        let is_placed = author.account.is_none() && value["status"]["phase"] == "Ready";
+        let puts =
+            self.settings.lifecycle.admit(&self.state, key, old, value, new, &mut self.stamp)?;
+        if is_placed && old.is_some() && value["spec"]["mount"].is_null() {
+            value["status"]["phase"] = "Ready".into();
+        }
+        self.put_new(puts, user_of(&above).is_some().then_some(above).or(author.account.clone()))?;
+        if !value["spec"]["mount"]["ref"].is_null() {
+            let mut workspace = Workspace::deserialize(&*value).map_err(Status::internal)?;
+            self.mounts.propagate(key.cluster(), &mut workspace);
+            *value = json!(workspace);
+        }
+        Ok(())
+    }
+
+    /// Stores what the library has made. A new cluster gets a `default` namespace, and counts against
+    /// `account`, or else against the owner of a home.
+    pub fn put_new(&mut self, puts: Vec<Put>, account: Option<Account>) -> Result<()> {
+        for Put { resource, key, mut object } in puts {
+            let kind = Kind::named(resource.kind())?;
+            if kind.kind() != "LogicalCluster" {
+                self.put(kind, &key, &mut object);
+                continue;
+            }
+            let cluster = LogicalCluster::deserialize(&object).map_err(Status::internal)?;
+            let owner = owner_of(&cluster.metadata).filter(|owner| owner != crate::users::ADMIN);
+            if let Some(account) = account.as_deref().or(owner.as_deref()) {
+                object["metadata"]["annotations"][accounts::ANNOTATION] = account.into();
+            }
+            self.put(kind, &key, &mut object);
+            self.ensure_namespace(key.cluster(), "default")?;
+        }
+        Ok(())
+    }
+
+    pub fn ensure_namespace(&mut self, cluster: &ClusterName, name: &str) -> Result<()> {
+        self.ensure(Kind::named("Namespace")?, cluster, json!({"metadata": {"name": name}}))
+    }
+
+    /// Makes an object of the server's own, unless there is one of that name.
+    pub fn ensure(
+        &mut self,
+        kind: &'static Kind,
+        cluster: &ClusterName,
+        mut object: Value,
+    ) -> Result<()> {
+        let key = api::identify(kind, cluster, None, None, &mut object, &mut self.stamp)?;
+        if self.state.find(kind, &key).is_none() {
+            let mut draft = Draft::new(kind, key, object, None, Part::Whole, &mut self.stamp)?;
+            self.put(kind, &draft.key, &mut draft.value);
+        }
+        Ok(())
+    }
+
+    /// Stores a new version, with no checks.
+    pub fn put(
+        &mut self,
+        kind: &'static Kind,
+        key: &ObjectKey,
+        value: &mut Value,
+    ) -> Arc<StoredObject> {
+        if !self.is_dry_run {
+            api::set_revision(value, self.state.revision + 1);
+        }
+        let json = value.to_string().into_bytes().into_boxed_slice();
+        let mut object = StoredObject::new(key.clone(), json);
+        object.identity = self.state.identity(kind, key.cluster());
+        let object = Arc::new(object);
+        self.change(kind, key, Some(Arc::clone(&object)));
+        object
+    }
+
+    fn change(&mut self, kind: &'static Kind, key: &ObjectKey, new: Option<Arc<StoredObject>>) {
+        self.state.revision += 1;
+        let old = self.state.replace(kind, key, new.clone());
+        self.changes.push(Change {
+            kind,
+            key: key.clone(),
+            revision: self.state.revision,
+            old,
+            new,
+        });
+    }
+
+    /// Stores again each object whose export has changed, so that watchers see it come or go.
+    pub(super) fn rebind(&mut self) -> Result<()> {
+        let bindings = self.changes.iter().filter(|change| change.kind.kind() == "APIBinding");
+        for cluster in BTreeSet::from_iter(bindings.map(|change| change.key.cluster().clone())) {
+            let before = self.state.clone();
+            for kind in &*KINDS {
+                let identity = before.identity(kind, &cluster);
+                for object in before
+                    .within(kind, (Some(&cluster), None), None)
+                    .filter(|it| it.identity != identity)
+                {
+                    self.put(kind, &object.key, &mut parse(object)?);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! The bodies that Kubernetes clients write with, as pure functions over JSON: protobuf, the four
+//! kinds of patch, and the field managers of server-side apply.
+//!
+//! ```
+//! use kcp_examples::formats::{Patch, Writer};
+//! use serde_json::{Value, json};
+//!
+//! let writer =
+//!     Writer { manager: "ci", subresource: None, has_status: false, time: "2030-01-01T00:00:00Z" };
+//! let apply = |live: Value, data: &str| {
+//!     let yaml = format!("{{apiVersion: v1, kind: ConfigMap, data: {data}}}");
+//!     Patch::parse("application/apply-patch+yaml", yaml.as_bytes(), false)?.apply(live, &writer)
+//! };
+//! let created = apply(Value::Null, "{a: one, b: two}")?;
+//! assert_eq!(apply(created, "{a: one}")?["data"], json!({"a": "one"}));
+//! # Ok::<(), Box<kcp_core::Status>>(())
+//! ```
+
+mod apply;
+mod fields;
+mod limits;
+mod managers;
+mod patch;
+pub mod protobuf;
+mod schema;
+mod strategic;
+
+use http::StatusCode;
+use kcp_core::Status;
+
+pub use limits::{MAX_DEPTH, MAX_SIZE, check_limits};
+pub use managers::{Writer, is_unchanged, manager_name, record_update};
+pub use patch::Patch;
+
+type Result<T> = std::result::Result<T, Box<Status>>;
+
+fn failure(code: StatusCode, message: impl ToString) -> Box<Status> {
+    Status::failure(code, message.to_string()).into()
+}
+
+fn bad_request(message: impl ToString) -> Box<Status> {
+    failure(StatusCode::BAD_REQUEST, message)
+}
