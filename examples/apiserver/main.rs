@@ -12,7 +12,7 @@ mod shard;
 mod store;
 mod users;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{
     convert::Infallible, fs, net::SocketAddr, process::ExitCode, sync::Arc, time::SystemTime,
@@ -93,7 +93,7 @@ struct Flags {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
+    kcp_examples::terminal::start_logging();
     match run(Flags::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

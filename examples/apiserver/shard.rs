@@ -36,7 +36,7 @@ impl Settings {
         state: &State,
     ) -> api::Result<NewCluster> {
         let Some(other) = location(workspace).filter(|&shard| shard != self.shard) else {
-            return Ok(new.on_shard(&self.shard));
+            return Ok(new);
         };
         if state
             .find(Kind::named("Shard")?, &ObjectKey::new(ClusterName::root(), None, other))
@@ -117,7 +117,7 @@ async fn adopt(store: &Store, root: &Client, parent: ClusterName, workspace: Val
     let owner = owner_of(&Workspace::deserialize(&workspace)?.metadata)
         .filter(|it| it != crate::users::ADMIN);
     let create = move |it: &mut Transaction<'_>| {
-        let new = NewCluster::new().on_shard(&it.settings.shard);
+        let new = NewCluster::new();
         let puts = it.settings.lifecycle.create_cluster(
             &it.state,
             (&parent, &path),

@@ -23,8 +23,9 @@ pub const ADMIN: &str = "admin";
 /// The audience of a token that this server takes.
 pub const AUDIENCE: &str = "https://kubernetes.default.svc";
 
+/// A front proxy passes on only the second group.
 pub fn is_admin(user: &User) -> bool {
-    user.is_in(User::MASTERS) && !user.is_confined()
+    (user.is_in(User::MASTERS) || user.is_in(kcp_core::rbac::ADMINS)) && !user.is_confined()
 }
 
 /// What the file `tokens.json` holds.
@@ -77,8 +78,10 @@ pub struct Users {
 impl Users {
     pub fn new(secrets: &Secrets, store: Store) -> Result<Self> {
         let accounts = secrets.tokens.iter().map(|(name, token)| {
-            let groups =
-                (name == ADMIN).then_some(User::MASTERS).into_iter().chain([User::AUTHENTICATED]);
+            let groups = [User::MASTERS, kcp_core::rbac::ADMINS]
+                .into_iter()
+                .filter(|_| name == ADMIN)
+                .chain([User::AUTHENTICATED]);
             (User::new(name).with_groups(groups), token.clone())
         });
         let signer = Hmac::new_from_slice(secrets.signing_key.as_bytes())?;

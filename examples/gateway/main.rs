@@ -1,41 +1,39 @@
 //! A stateless front proxy for a tree of workspaces. `docs/gateway.md` is its manual.
 
 mod access;
-mod cache;
 mod feed;
 mod files;
-mod listed;
+mod homes;
 mod local;
+mod metrics;
 mod mounted;
 mod objects;
-mod reviews;
+mod shards;
+mod source;
 mod tree;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use std::{io::IsTerminal, net::SocketAddr, process::ExitCode, sync::Arc};
+use std::{future::pending, net::SocketAddr, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use axum::body::Body;
-use base64::{Engine, engine::general_purpose::STANDARD};
+use axum::{body::Body, middleware::from_fn_with_state};
 use clap::{ArgGroup, Parser, value_parser};
-use http::{Response, StatusCode, uri::Scheme};
+use http::{Request, uri::Scheme};
 use kcp_core::auth::{Attributes, Authorizer};
-use kcp_core::resolve::{Resolver, Route, TargetUrl};
-use kcp_core::{Identity, WorkspacePath};
-use kcp_examples::watch::{Source, Style};
+use kcp_core::{Identity, WorkspacePath, resolve::Resolver};
+use kcp_examples::audit::{self, AuditFlags};
 use kcp_examples::{manifest, serving::ServingFlags, targets::TargetFlags, terminal};
-use kcp_handlers::proxy::{Binding, ProxyLayer};
 use kcp_handlers::table::{TableLayer, TableProvider};
-use kcp_handlers::{Authenticator, StackLayer, server::Server};
-use kcp_hyper::{Authority, Listener, ServingCertificate, Transport};
+use kcp_handlers::{Authenticator, LimitLayer, StackLayer, proxy::ProxyLayer, server::Server};
+use kcp_hyper::{Authority, Listener, ServingCertificate, Transport, certificate_files};
+use kcp_kube::{Client, Kubeconfig, Reviews, Style};
 use tower::ServiceBuilder;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
 
 use access::Access;
-use feed::Identities;
-use reviews::Reviews;
+use feed::Feed;
+use homes::Homes;
+use metrics::Gauges;
 use tree::{Origin, Tree};
 
 /// A stateless front proxy: routes /clusters/PATH to shards and mounts
@@ -46,6 +44,10 @@ struct Args {
     /// in /clusters/PATH
     #[arg(long, value_name = "FILE", group = "objects")]
     kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context [default: the current one]
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    context: Option<String>,
 
     /// Read the objects once from this file, folder or -, and write users to DIR/kubeconfig
     #[arg(short, long, value_name = "FILE", group = "objects")]
@@ -63,9 +65,20 @@ struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = value_parser!(u64).range(..=300))]
     review_cache: u64,
 
-    /// The export that a watched resource comes from, as in workspaces.tenancy.kcp.io=HASH
+    /// Override the export that a watched resource comes from, as in workspaces.tenancy.kcp.io=HASH
     #[arg(long, value_name = "RESOURCE=HASH", value_parser = parse_identity)]
     identity: Vec<(String, Identity)>,
+
+    /// Present this front-proxy certificate to shards and name the caller, in place of passing its token
+    #[arg(long, num_args = 2, value_names = ["CERT_FILE", "KEY_FILE"], requires = "kubeconfig")]
+    shard_cert: Option<Vec<PathBuf>>,
+
+    /// Serve Prometheus metrics at http://ADDR/metrics, to anyone who can reach it
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<SocketAddr>,
+
+    #[command(flatten)]
+    audit: AuditFlags,
 
     #[command(flatten)]
     serving: ServingFlags,
@@ -81,7 +94,7 @@ fn parse_identity(text: &str) -> Result<(String, Identity)> {
 
 fn main() -> ExitCode {
     terminal::main(|args: Args| {
-        start_logging();
+        terminal::start_logging();
         tokio::runtime::Runtime::new()?.block_on(async {
             match &args.kubeconfig {
                 Some(kubeconfig) => from_server(&args, kubeconfig).await,
@@ -91,46 +104,40 @@ fn main() -> ExitCode {
     })
 }
 
-fn start_logging() {
-    let colours = std::io::stderr().is_terminal();
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(colours);
-    // kube-rs logs every failed call. We log each fault once, with its cause.
-    let wanted =
-        Targets::new().with_default(LevelFilter::INFO).with_target("kube", LevelFilter::OFF);
-    tracing_subscriber::registry().with(lines.with_target(false)).with(wanted).init();
-}
-
-async fn from_server(args: &Args, kubeconfig: &Path) -> Result<()> {
+async fn from_server(args: &Args, file: &Path) -> Result<()> {
     let mut proxy = args.targets.proxy_layer()?;
-    let (config, style) = Source::configure(kubeconfig).await?;
-    let server = || format!("the server of {}", kubeconfig.display());
-    let url: TargetUrl = config.cluster_url.to_string().parse().with_context(server)?;
-    ensure!(url.scheme() == Scheme::HTTPS, "{} is not https, and would be sent tokens", server());
-    let tree = Tree::new(match style {
-        Style::Plain => Origin::Plain,
-        Style::Kcp => {
-            // It reviews every token anyway, so passing them gives nothing away.
-            let authorities = config.root_cert.as_deref().map(pem);
-            let binding =
-                authorities.into_iter().fold(Binding::pass_token(), Binding::with_ca_bundle);
-            proxy = proxy.bind(url.clone(), binding);
-            Origin::Shard(url)
-        }
-    });
-    let source = Source::new(config.try_into().with_context(server)?, style);
+    let kubeconfig = Kubeconfig::load(Some(file), args.context.as_deref())?;
+    let is_https = kubeconfig.server().scheme() == Scheme::HTTPS;
+    ensure!(is_https, "the server of {} is not https, and would be sent tokens", file.display());
+    let root = Client::new(kubeconfig.clone()).await?;
+    let mut reviews = Reviews::new(root.clone(), Duration::from_secs(args.review_cache));
+    let shard = root.url().filter(|_| root.style() == Style::Kcp);
+    let tree = Tree::new(shard.cloned().map_or(Origin::Plain, Origin::Shard));
+    let certificate = match args.shard_cert.as_deref() {
+        Some([chain, key]) => Some(certificate_files(chain, key).context("--shard-cert")?),
+        _ => None,
+    };
+    if shard.is_some() {
+        proxy = proxy.bind_shards(shards::binding(&root, &kubeconfig, certificate));
+        reviews = shards::route_reviews(reviews, root.clone(), tree.clone());
+    } else {
+        ensure!(certificate.is_none(), "--shard-cert needs a kcp-style server: use --target-cert");
+    }
     let access = Arc::new(Access {
-        reviews: Reviews::new(source.clone(), Duration::from_secs(args.review_cache)),
+        reviews: reviews.clone(),
         tree: tree.clone(),
         hides_callers: args.targets.hides_callers(),
-        is_failing: false.into(),
+        last_failure: None.into(),
     });
     let (_, listener) = listen(args).await?;
-    let ca = args.serving.ca_file(&args.dir);
-    let hint =
-        format!("--kubeconfig {} --certificate-authority {}", quoted(kubeconfig), quoted(&ca));
-    let identities = Identities(args.identity.iter().cloned().collect());
-    let feeding = tokio::spawn(feed::run(source, identities, tree.clone()));
-    let gateway = Gateway { args, listener, tree, proxy, hint };
+    let hint = format!(
+        "--kubeconfig {} --certificate-authority {}",
+        quoted(file),
+        quoted(&args.serving.ca_file(&args.dir))
+    );
+    let overrides = args.identity.iter().cloned().collect();
+    let feeding = tokio::spawn(Feed { root, overrides, tree: tree.clone() }.run());
+    let gateway = Gateway { args, listener, tree, proxy, reviews: Some(reviews), hint };
     tokio::select! {
         served = gateway.serve(Arc::clone(&access), access) => served,
         // Routing by a tree that nothing keeps current would be worse than stopping.
@@ -151,7 +158,7 @@ async fn from_files(args: &Args) -> Result<()> {
         &tokens,
     )?;
     let hint = format!("--kubeconfig {}", quoted(&kubeconfig));
-    let gateway = Gateway { args, listener, tree: tree.clone(), proxy, hint };
+    let gateway = Gateway { args, listener, tree: tree.clone(), proxy, reviews: None, hint };
     let authorizer = move |request: &Attributes<'_>| files::authorize(&tree, request);
     gateway.serve(files::authenticator(&tokens), authorizer).await
 }
@@ -159,16 +166,6 @@ async fn from_files(args: &Args) -> Result<()> {
 /// As one word of a shell command.
 fn quoted(path: &Path) -> String {
     format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
-}
-
-fn pem(certificates: &[Vec<u8>]) -> String {
-    let block = |der| {
-        format!(
-            "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
-            STANDARD.encode(der)
-        )
-    };
-    certificates.iter().map(block).collect()
 }
 
 async fn listen(args: &Args) -> Result<(ServingCertificate, Listener)> {
@@ -182,6 +179,7 @@ struct Gateway<'a> {
     listener: Listener,
     tree: Tree,
     proxy: ProxyLayer<Transport>,
+    reviews: Option<Reviews>,
     /// The flags that kubectl needs beside `--server`.
     hint: String,
 }
@@ -192,7 +190,7 @@ impl Gateway<'_> {
         authenticator: impl Authenticator + 'static,
         authorizer: impl Authorizer + 'static,
     ) -> Result<()> {
-        let Self { args, listener, tree, proxy, hint } = self;
+        let Self { args, listener, tree, proxy, reviews, hint } = self;
         let url = listener.url();
         let mut server = Server::new();
         let awaited = tree.clone();
@@ -204,25 +202,53 @@ impl Gateway<'_> {
             let example = format!("kubectl {hint} --server {url}/clusters/root get workspaces");
             Ok(terminal::print(&format!("ready: {url}\n\n  {}\n", terminal::safe(&example)))?)
         })?;
-        let resolver = Resolver::new(tree.clone()).with_policy(args.targets.policy());
-        let stack =
-            StackLayer::new(args.serving.authenticator(authenticator)?, resolver, authorizer);
-        let watched = tree.clone();
-        let service = ServiceBuilder::new()
-            .map_response(move |response: Response<_>| doubt(&watched, response.map(Body::new)))
-            .layer(stack.default_cluster(WorkspacePath::root()).proxy(proxy))
-            .layer(TableLayer::new(TableProvider::new(), SystemTime::now))
-            .service(local::router(tree));
-        Ok(listener.run(server, service).await?)
-    }
-}
+        let sources = tree.clone();
+        // While any shard can be routed to, a load balancer should keep this replica.
+        server.add_ready_check("sources", move || {
+            let states = sources.states();
+            let text =
+                Vec::from_iter(states.iter().map(|(name, state)| format!("{name} is {state}")))
+                    .join(", ");
+            if states.is_empty() || states.iter().any(|(_, state)| *state == "live") {
+                Ok(text)
+            } else {
+                Err(text)
+            }
+        });
 
-/// While the API server is out of reach, a 403 of ours may mean only that a review failed or that a
-/// workspace has not arrived. Every one is then a 503, so this tells nothing about any workspace.
-fn doubt(tree: &Tree, response: Response<Body>) -> Response<Body> {
-    let is_ours = || response.extensions().get::<Route>().is_none();
-    match response.status() == StatusCode::FORBIDDEN && tree.is_cut_off() && is_ours() {
-        true => access::unreachable().into_response(),
-        false => response,
+        let authenticator = Arc::new(args.serving.authenticator(authenticator)?);
+        let (mut resolver, mut homes) =
+            (Resolver::new(tree.clone()).with_policy(args.targets.policy()), None);
+        if let Origin::Shard(root) = tree.origin() {
+            resolver = resolver.with_services(root.clone());
+            homes = Some(Homes::new(
+                tree.clone(),
+                root.clone(),
+                Arc::clone(&authenticator),
+                proxy.clone(),
+            ));
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let limits = LimitLayer::new().seats(cores, 64 * cores);
+        let stack = StackLayer::new(authenticator, resolver, authorizer)
+            .default_cluster(WorkspacePath::root());
+        let stack = stack.limits(limits.clone()).proxy(proxy);
+        let gauges =
+            Gauges { tree: tree.clone(), limits, revocations: stack.revocations(), reviews };
+        let (requests, metrics) = metrics::new(gauges);
+        if let Some(address) = args.metrics_listen {
+            let listener = Listener::bind_plain(address).await.context("--metrics-listen")?;
+            tracing::info!("metrics are at {}/metrics", listener.url());
+            tokio::spawn(listener.serve(metrics, pending()));
+        }
+        let service = ServiceBuilder::new()
+            .map_request(|request: Request<_>| request.map(Body::new))
+            .layer(from_fn_with_state(requests, metrics::observe))
+            .layer(from_fn_with_state(args.audit.open()?, audit::record))
+            .layer(from_fn_with_state(homes, homes::make_on_first_use))
+            .layer(stack)
+            .layer(TableLayer::new(TableProvider::new(), SystemTime::now))
+            .service(local::service(tree));
+        Ok(listener.run(server, service).await?)
     }
 }

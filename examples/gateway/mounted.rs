@@ -1,119 +1,132 @@
 //! Watches each kind that some `spec.mount.ref` names, for as long as one does.
 //!
-//! Tenants choose those names, so none is put into a URL: a kind is watched only if the server's own
-//! discovery lists it. The number of watches is thus bounded by what the operator has installed.
+//! Tenants choose those names, so none is put into a URL: a kind is watched only if root's discovery
+//! lists it and it is not one of Kubernetes' own, whose objects are many and lead nowhere.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{sync::Arc, time::Duration};
 
-use futures_util::stream::{AbortHandle, BoxStream, SelectAll, StreamExt, abortable};
+use futures_util::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
-use kcp_core::{ClusterName, WatchEvent};
-use kcp_examples::watch::{Kind, Source, WatchError};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use kcp_core::ClusterName;
+use kcp_core::workspace::MountKind;
+use kcp_kube::{Client, Kind, RequestError};
+use kcp_registry::Cluster;
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::feed::{Identities, place};
-use crate::objects::{Named, RefKind};
-use crate::tree::Tree;
+use crate::feed::{Feed, place};
+use crate::objects::mounted;
+use crate::tree::SourceName;
 
-/// The least and the most time between two looks at which kinds are named and installed.
+/// The time between two looks at which kinds are named, and at which are installed.
 const PAUSE: Duration = Duration::from_millis(200);
-const RECHECK: Duration = Duration::from_secs(3);
-const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(10);
+const REDISCOVER: Duration = Duration::from_secs(3);
 
-const NOT_SERVED: &str = "the server has no such custom kind";
+/// The most kinds that are watched on account of one workspace's mounts.
+const KINDS_PER_CLUSTER: usize = 8;
+
 const NOT_READABLE: &str = "the gateway cannot watch its kind";
+pub const TOO_MANY: &str = "the mounts of this workspace name too many kinds";
+
+struct Watched {
+    has_failed: Arc<AtomicBool>,
+    _task: AbortOnDropHandle<()>,
+}
 
 /// Never ends.
-pub async fn run(source: &Source, identities: &Identities, tree: &Tree) {
-    let mut watches = SelectAll::new();
-    let mut watched = BTreeMap::<RefKind, AbortHandle>::new();
+pub async fn run(feed: &Feed, name: &SourceName, client: &Client) {
+    let (mut served, mut discovered) = (BTreeMap::new(), None::<Instant>);
+    let mut watched = BTreeMap::<MountKind, Watched>::new();
     loop {
-        // No watch is polled between forgetting a kind and ending its watch, so none is revived.
-        let mut missing = tree.retain_named_kinds();
-        for (_, watch) in watched.extract_if(.., |kind, _| !missing.remove(kind)) {
-            watch.abort();
-        }
-        for (named, kind) in
-            driving(&mut watches, discover(source, identities, tree, missing)).await
-        {
-            let (watch, handle) = abortable(follow(source, tree, named.clone(), kind));
-            watches.push(watch);
-            watched.insert(named, handle);
-        }
-        let next_look = async {
-            sleep(PAUSE).await;
-            timeout(RECHECK, tree.kinds_changed()).await.ok();
+        let has_new = |source: &crate::source::Source| {
+            source.tracker.kinds().any(|it| !watched.contains_key(it))
         };
-        driving(&mut watches, next_look).await;
-    }
-}
-
-/// Runs `work`, and the watches meanwhile.
-async fn driving<T>(watches: &mut (impl StreamExt + Unpin), work: impl Future<Output = T>) -> T {
-    let mut work = std::pin::pin!(work);
-    loop {
-        tokio::select! {
-            output = &mut work => return output,
-            Some(_) = watches.next() => {}
+        let (is_listed, has_new) =
+            feed.tree.change(name, |it, _| (it.is_listed(), has_new(it))).unwrap_or_default();
+        if has_new && discovered.is_none_or(|at| at.elapsed() >= REDISCOVER) {
+            match discover(&feed.root).await {
+                Ok(found) => served = found,
+                Err(error) => tracing::warn!("cannot discover the kinds that mounts name: {error}"),
+            }
+            discovered = Some(Instant::now());
         }
+        let states = feed.tree.change(name, |source, _| {
+            let (mut charged, mut states) =
+                (HashMap::<&ClusterName, usize>::new(), BTreeMap::new());
+            let mut kinds = Vec::from_iter(served.keys());
+            // What is watched stays so.
+            kinds.sort_by_key(|kind| !watched.contains_key(*kind));
+            for kind in
+                kinds.into_iter().filter(|kind| source.tracker.referrers(kind).next().is_some())
+            {
+                let mut parents = source.tracker.referrers(kind).map(|it| it.parent());
+                let payer = parents
+                    .find(|it| charged.get(it).is_none_or(|&count| count < KINDS_PER_CLUSTER));
+                payer.inspect(|payer| *charged.entry(payer).or_default() += 1);
+                let has_failed = watched.get(kind).is_some_and(|it| it.has_failed.load(Relaxed));
+                states.insert(
+                    kind.clone(),
+                    payer.map_or(Some(TOO_MANY), |_| has_failed.then_some(NOT_READABLE)),
+                );
+            }
+            states
+        });
+        let states = states.unwrap_or_default();
+        let is_wanted = |kind: &MountKind| states.get(kind).is_some_and(|it| *it != Some(TOO_MANY));
+        watched.retain(|kind, _| is_wanted(kind));
+        for (named, kind) in served.iter().filter(|(named, _)| is_wanted(named)) {
+            watched.entry(named.clone()).or_insert_with(|| {
+                follow(feed.clone(), name.clone(), client.clone(), named.clone(), kind.clone())
+            });
+        }
+        if is_listed && discovered.is_some() {
+            feed.tree.change(name, |source, index| source.set_kinds(index, states));
+        }
+        sleep(PAUSE).await;
     }
 }
 
-fn follow(source: &Source, tree: &Tree, named: RefKind, kind: Kind) -> BoxStream<'static, ()> {
-    let (style, tree) = (source.style(), tree.clone());
-    let apply = move |event: Result<WatchEvent<Value>, WatchError>| match event {
-        Ok(event) => {
-            let event = event.map(|object| Named::read(&named, &object));
-            if let Some(event) = place(style, event, |object| object.namespace.as_deref()) {
-                tree.apply_object(&named, event);
+fn follow(feed: Feed, name: SourceName, client: Client, named: MountKind, kind: Kind) -> Watched {
+    let has_failed = Arc::new(AtomicBool::new(false));
+    let failed = Arc::clone(&has_failed);
+    let task = tokio::spawn(async move {
+        let mut events = client.watch_raw(feed.identified(kind).await).with_errors();
+        while let Some(event) = events.next().await {
+            failed.fetch_or(event.is_err(), Relaxed);
+            if let Some(event) =
+                event.ok().and_then(|event| place(client.style(), event, |it| it.namespace()))
+            {
+                let event = event.map(|object| mounted(&named, &object));
+                feed.tree.change(&name, |source, index| source.apply_object(index, &named, event));
             }
         }
-        Err(_) => tree.set_unreadable(&named, NOT_READABLE),
-    };
-    source.try_watch(kind).map(apply).boxed()
+    });
+    Watched { has_failed, _task: AbortOnDropHandle::new(task) }
 }
 
-/// Finds the kinds that can be watched, and tells the tree of those that cannot.
-async fn discover(
-    source: &Source,
-    identities: &Identities,
-    tree: &Tree,
-    wanted: BTreeSet<RefKind>,
-) -> Vec<(RefKind, Kind)> {
-    if wanted.is_empty() {
-        return Vec::new();
-    }
-    // The core group is not under `/apis`, so no `ref` makes the gateway read Secrets.
-    let groups = get::<APIGroupList>(source, "/apis").await.map(|list| list.groups);
-    let versions = groups.iter().flatten().flat_map(|group| &group.versions);
-    let mut documents = BTreeMap::new();
-    for version in versions.map(|version| &version.group_version) {
-        if wanted.iter().any(|kind| kind.api_version == *version) {
-            let document = get::<APIResourceList>(source, &format!("/apis/{version}")).await;
-            documents.insert(version, document);
+async fn discover(root: &Client) -> Result<BTreeMap<MountKind, Kind>, RequestError> {
+    let (mut served, cluster) = (BTreeMap::new(), ClusterName::root());
+    let is_custom = |group: &str| {
+        group == Cluster::GROUP || (group.contains('.') && !group.ends_with(".k8s.io"))
+    };
+    let groups = root.get::<APIGroupList>(&cluster, "/apis").await?.groups;
+    for version in
+        groups.iter().filter(|group| is_custom(&group.name)).flat_map(|group| &group.versions)
+    {
+        let api_version = &version.group_version;
+        // One API that is down must not hide the others.
+        let Ok(list) = root.get::<APIResourceList>(&cluster, &format!("/apis/{api_version}")).await
+        else {
+            continue;
+        };
+        for resource in list.resources.iter().filter(|it| !it.name.contains('/')) {
+            served.insert(
+                MountKind::new(api_version, &resource.kind),
+                Kind::new(api_version, &resource.kind, &resource.name),
+            );
         }
     }
-    let find = |named: &RefKind| match documents.get(&named.api_version) {
-        Some(Some(list)) => (list.resources.iter())
-            .find(|resource| resource.kind == named.kind && !resource.name.contains('/'))
-            .map(|resource| identities.kind(&named.api_version, &named.kind, &resource.name))
-            .ok_or(NOT_SERVED),
-        None if groups.is_some() => Err(NOT_SERVED),
-        Some(None) | None => Err(NOT_READABLE),
-    };
-    let found = wanted.into_iter().filter_map(|named| {
-        let kind = find(&named).inspect_err(|why| tree.set_unreadable(&named, why)).ok()?;
-        Some((named, kind))
-    });
-    found.collect()
-}
-
-async fn get<T: DeserializeOwned>(source: &Source, path: &str) -> Option<T> {
-    let request = http::Request::get(source.prefix(&ClusterName::root()) + path).body(Vec::new());
-    let fetch =
-        async { anyhow::Ok(timeout(DISCOVERY_TIMEOUT, source.client().request(request?)).await??) };
-    fetch.await.inspect_err(|error| tracing::warn!("cannot discover {path}: {error}")).ok()
+    Ok(served)
 }

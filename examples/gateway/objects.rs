@@ -1,101 +1,63 @@
-//! The objects that a `spec.mount.ref` can name, and which one it does name.
+//! Reads no more of a watched object than routing needs, so that its shape costs no memory.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use kcp_core::resolve::WorkspaceRef;
-use kcp_core::workspace::{MountObject, MountRef};
-use kcp_core::{ClusterName, ObjectKey, Quoted};
-use kcp_registry::{Cluster, GlobalNamespace};
-use serde_json::Value;
+use kcp_core::workspace::{MountKind, MountObject, Workspace};
+use kcp_core::{ObjectMeta, Quoted};
+use kcp_examples::tree::registry_kind;
+use kcp_kube::RawObject;
+use kcp_registry::Cluster;
+use serde::{Deserialize, Serialize};
+use serde_json::{json, value::RawValue};
 
-use crate::listed::Listed;
-use crate::tree::Origin;
-
-/// The `apiVersion` and `kind` of a `ref`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RefKind {
-    pub api_version: String,
-    pub kind: String,
-}
-
-impl From<&MountRef> for RefKind {
-    fn from(reference: &MountRef) -> Self {
-        Self { api_version: reference.api_version.clone(), kind: reference.kind.clone() }
-    }
-}
-
-/// All that is kept of such an object.
-pub struct Named {
-    pub namespace: Option<String>,
-    pub name: String,
-    pub object: MountObject,
-}
-
-impl Named {
-    pub fn read(kind: &RefKind, object: &Value) -> Self {
-        let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
-        let is_registered = kind.api_version == Cluster::API_VERSION && kind.kind == Cluster::KIND;
-        let object =
-            match is_registered.then(|| serde_path_to_error::deserialize::<_, Cluster>(object)) {
-                None => MountObject::from_json(object),
-                Some(Ok(cluster)) => cluster.mount_object(None),
-                Some(Err(error)) => MountObject::not_ready(format!(
-                    "{} is malformed",
-                    Quoted(&error.path().to_string())
-                )),
-            };
-        Self {
-            namespace: text("namespace").map(Into::into),
-            name: text("name").unwrap_or("").into(),
-            object,
+macro_rules! parts {
+    ($($name:ident { $($(#[$rename:meta])? $field:ident: $type:ty,)* })*) => {$(
+        #[derive(Default, Deserialize, Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct $name {
+            $($(#[$rename])? #[serde(skip_serializing_if = "Option::is_none")] $field: Option<$type>,)*
         }
-    }
-
-    pub fn key(&self, cluster: &ClusterName) -> ObjectKey {
-        ObjectKey::new(cluster.clone(), self.namespace.as_deref(), &self.name)
-    }
+    )*};
 }
 
-/// How much is known of the objects of one kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Knowledge {
-    #[default]
-    Pending,
-    Listed,
-    /// They cannot be read, and why.
-    Unreadable(&'static str),
+parts! {
+    Routed { metadata: Name, spec: Spec, status: Status, }
+    Name { name: String, }
+    Spec { cluster: String, #[serde(rename = "URL")] url: String, ca_bundle: String, mount: Mount, }
+    Mount { r#type: String, r#ref: Reference, resources: Vec<Pick>, }
+    Reference { api_version: String, kind: String, namespace: String, name: String, }
+    Pick { group: String, version: String, resource: String, }
+    Status { phase: String, #[serde(rename = "URL")] url: String, ca_bundle: String, conditions: Vec<Condition>, }
+    Condition { r#type: String, status: String, reason: String, message: String, severity: String, last_transition_time: String, }
+    Mounted { status: Status, }
 }
 
-/// The objects of one kind.
-#[derive(Default)]
-pub struct Mounted {
-    pub knowledge: Knowledge,
-    pub objects: Listed<ObjectKey, MountObject>,
-    /// The Workspaces whose `ref` has this name, in this cluster.
-    pub referrers: BTreeMap<(ClusterName, String), BTreeSet<WorkspaceRef>>,
+/// A Workspace with only the fields that say where it leads.
+pub fn routed(json: &[u8]) -> serde_json::Result<Workspace> {
+    serde_json::from_slice(&serde_json::to_vec(&serde_json::from_slice::<Routed>(json)?)?)
 }
 
-impl Mounted {
-    /// The object that `reference` names. Only `parent` is looked in, so on a plain cluster, where
-    /// every other namespace is another tenant's cluster, a `ref` to one finds nothing.
-    pub fn find(
-        &self,
-        origin: &Origin,
-        parent: &ClusterName,
-        reference: &MountRef,
-    ) -> Option<&MountObject> {
-        let within = |namespace: Option<&str>| {
-            self.objects.get(&ObjectKey::new(parent.clone(), namespace, &reference.name))
-        };
-        match (reference.namespace.as_deref(), origin) {
-            (None, Origin::Plain) => within(Some(parent.as_str())).or_else(|| within(None)),
-            (None | Some("default"), Origin::Shard(_) | Origin::Files) => {
-                let is_bare = reference.namespace.is_none() && Cluster::is_cluster_ref(reference);
-                (within(Some("default")).or_else(|| within(None))).or_else(|| {
-                    within(Some(GlobalNamespace::default().as_str())).filter(|_| is_bare)
-                })
-            }
-            (namespace, _) => within(namespace),
-        }
-    }
+/// An object's JSON, less the record of who set each field, which is often most of it.
+pub fn without_managed_fields(json: &[u8]) -> serde_json::Result<Box<[u8]>> {
+    let mut object: BTreeMap<String, &RawValue> = serde_json::from_slice(json)?;
+    let metadata = object.get("metadata").map_or("{}", |it| it.get());
+    let mut metadata: BTreeMap<String, &RawValue> = serde_json::from_str(metadata)?;
+    metadata.remove("managedFields");
+    let metadata = serde_json::value::to_raw_value(&metadata)?;
+    object.insert("metadata".into(), &metadata);
+    // A copy, since shrinking in place would leave a gap beside each.
+    Ok(serde_json::to_vec(&object)?[..].into())
+}
+
+/// The name and the target of an object that a `spec.mount.ref` may name.
+pub fn mounted(kind: &MountKind, object: &RawObject) -> (ObjectMeta, MountObject) {
+    let target = match *kind == registry_kind() {
+        true => object.decode::<Cluster>().map(|cluster| cluster.mount_object(None)),
+        false => object.decode::<Mounted>().map(|it| MountObject::from_json(&json!(it))),
+    };
+    let malformed = |error: kcp_kube::DecodeError| {
+        MountObject::not_ready(format!("it is malformed: {}", Quoted(&error.to_string())))
+    };
+    let metadata = ObjectMeta::namespaced(object.namespace().unwrap_or_default(), object.name());
+    (metadata, target.unwrap_or_else(malformed))
 }

@@ -9,12 +9,12 @@ use http_body_util::{BodyExt, Empty};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
+use kcp_examples::testing::token_of;
 use rustls::ClientConfig;
 use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::shard::token_of;
 use crate::until;
 use crate::world::{Counts, DRIFTING, MOUNTS, Open, TENANTS, pick, tenant};
 

@@ -4,8 +4,6 @@
 //! return to their level. All of it runs on loopback. It reads `/proc`, so it needs Linux.
 
 mod clients;
-mod server;
-mod shard;
 mod usage;
 mod world;
 
@@ -17,11 +15,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use kcp_examples::terminal::{self, print};
-use kcp_examples::testing::{DEADLINE, Process};
+use kcp_examples::testing::{DEADLINE, Health, Process};
 use kcp_hyper::Authority;
 use rustls::ClientConfig;
 
-use server::Health;
 use usage::Usage;
 use world::World;
 

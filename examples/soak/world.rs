@@ -8,12 +8,11 @@ use axum::extract::{Path as Segments, State};
 use axum::{Router, body::Body, routing::get};
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Uri};
+use kcp_examples::testing::{EDGE_API, Health, MockServer, MockShard, lines};
 use kcp_hyper::Authority;
 use serde_json::json;
 use tokio::{sync::watch, time::sleep};
 
-use crate::server::{Health, Server, lines};
-use crate::shard::{EDGE_API, Shard};
 use crate::until;
 
 pub const TENANTS: usize = 20;
@@ -67,8 +66,8 @@ impl Drop for Open {
 
 pub struct World {
     pub counts: Arc<Counts>,
-    pub shard: Shard,
-    backends: Vec<Server>,
+    pub shard: MockShard,
+    backends: Vec<MockServer>,
     ca_bundle: String,
     /// Whether the first tenant's mounts lead to the second tenant's backends.
     misroute: bool,
@@ -77,13 +76,13 @@ pub struct World {
 impl World {
     pub async fn start(kubeconfig: &Path, misroute: bool) -> Result<Self> {
         let (authority, counts) = (Authority::generate()?, Arc::<Counts>::default());
-        let shard = Shard::start(&authority).await?;
+        let shard = MockShard::start(&authority).await?;
         shard.write_kubeconfig(&authority, kubeconfig)?;
         let router =
             Router::new().route("/{tenant}/{*rest}", get(backend)).with_state(counts.clone());
         let mut backends = Vec::new();
         for _ in 0..BACKENDS {
-            backends.push(Server::start(&authority, router.clone()).await?);
+            backends.push(MockServer::start(&authority, router.clone()).await?);
         }
         for name in (0..TENANTS).map(tenant) {
             shard.add_tenant(&name, &name);

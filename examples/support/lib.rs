@@ -9,7 +9,6 @@ pub mod targets;
 pub mod terminal;
 pub mod testing;
 pub mod tree;
-pub mod watch;
 
 #[cfg(doctest)]
 mod manual;

@@ -124,6 +124,19 @@ pub fn warn(text: impl Display) {
     let _ = writeln!(io::stderr(), "warning: {}", safe(&text.to_string()));
 }
 
+/// Sends the log to stderr.
+pub fn start_logging() {
+    use tracing_subscriber::filter::{LevelFilter, Targets};
+    use tracing_subscriber::{fmt, prelude::*};
+
+    let lines =
+        fmt::layer().with_writer(io::stderr).with_ansi(io::IsTerminal::is_terminal(&io::stderr()));
+    // kube-rs logs every failed call. kcp-kube logs each fault once, with its cause.
+    let wanted =
+        Targets::new().with_default(LevelFilter::INFO).with_target("kube", LevelFilter::OFF);
+    tracing_subscriber::registry().with(lines.with_target(false)).with(wanted).init();
+}
+
 /// The `main` of a command-line tool: exit 0, or exit 1 with the cause on stderr. Bad arguments
 /// are bad input too.
 pub fn main<Args: clap::Parser>(run: impl FnOnce(Args) -> anyhow::Result<()>) -> ExitCode {

@@ -1,7 +1,5 @@
 //! The reader behind `-f`.
 
-#![cfg(test)]
-
 use std::fs;
 
 use kcp_core::workspace::Workspace;

@@ -1,7 +1,5 @@
 //! kubectl through each kind of mount of the `apiserver` example, to a real kube-apiserver.
 
-#![cfg(test)]
-
 use std::{collections::BTreeSet, fs, sync::LazyLock};
 
 use base64::{Engine, engine::general_purpose::STANDARD};

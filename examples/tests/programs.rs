@@ -1,5 +1,4 @@
 //! What every example program has in common, and the two that are too small for tests of their own.
-#![cfg(test)]
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

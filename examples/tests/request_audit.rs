@@ -1,7 +1,5 @@
 //! Our reading of a request against a real kube-apiserver's, as its audit log records it.
 
-#![cfg(test)]
-
 use std::collections::{BTreeSet, HashMap};
 
 use http::{Method, Request};

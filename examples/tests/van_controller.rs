@@ -1,5 +1,4 @@
 //! `van-controller` on a real kube-apiserver, and on `apiserver` across `/clusters/*`.
-#![cfg(test)]
 
 use std::path::Path;
 
@@ -233,7 +232,7 @@ async fn a_refused_write_is_tried_again(kubectl: &Kubectl, tenant: &Tenant, cont
             .then_some(())
     });
     tenant.create(Kind::Listener, "long", json!({"routingKey": "x".repeat(100)})).await;
-    controller.wait_for("cannot write the status of Listener root|default/long: 422");
+    controller.wait_for(r#"default/long" failed: cannot write its status: 422"#);
     tenant.create(Kind::Listener, "short", json!({"routingKey": "x"})).await;
     tenant.sees(Kind::Listener, "short", "Ready", "west").await;
     cap(32_768);

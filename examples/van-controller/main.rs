@@ -2,28 +2,31 @@
 //! all the logical clusters of a kcp-style server.
 
 mod controller;
-mod queue;
 mod statuses;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
-use kcp_examples::{terminal, watch::Source};
+use kcp_core::ClusterName;
+use kcp_examples::terminal;
+use kcp_kube::{Client, Kubeconfig, Leader};
 use kcp_van::{Kind, manifests};
 use serde_json::{Value, json};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::{fmt, prelude::*};
 
 /// Writes each Skupper endpoint's Site or VAN into its status.
 #[derive(clap::Parser)]
 #[command(name = "van-controller")]
-#[group(required = true, multiple = false)]
 struct Cli {
     /// The server to watch. If its URL ends in /clusters/<path>, all of /clusters/* is watched
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", required_unless_present = "print")]
     kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Write only while holding the Lease van-controller, in the context's namespace of root
+    #[arg(long)]
+    leader_elect: bool,
     /// Print something for kubectl, and exit
-    #[arg(long, value_name = "WHAT")]
+    #[arg(long, value_name = "WHAT", exclusive = true)]
     print: Option<Print>,
 }
 
@@ -42,7 +45,7 @@ fn main() -> ExitCode {
         Some(Print::Crds) => Ok(terminal::print_json(&definitions(manifests::NEW_KINDS))?),
         Some(Print::AllCrds) => Ok(terminal::print_json(&definitions(Kind::ALL))?),
         Some(Print::VanPatch) => Ok(terminal::print_json(&manifests::van_patch())?),
-        None => run(cli.kubeconfig.context("give --kubeconfig")?),
+        None => run(&cli),
     })
 }
 
@@ -52,17 +55,29 @@ fn definitions(kinds: &[Kind]) -> Value {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn run(kubeconfig: PathBuf) -> anyhow::Result<()> {
-    // kube-rs logs every failed attempt, where the watch logs an outage once and with its cause.
-    let filter =
-        Targets::new().with_default(LevelFilter::INFO).with_target("kube", LevelFilter::OFF);
-    let log = fmt::layer().with_writer(std::io::stderr).with_ansi(false).with_target(false);
-    tracing_subscriber::registry().with(log).with(filter).init();
-    let stop = kcp_hyper::shutdown_signal()?;
-    let source = Source::from_kubeconfig(&kubeconfig).await?;
+async fn run(cli: &Cli) -> anyhow::Result<()> {
+    terminal::start_logging();
+    let mut stop = std::pin::pin!(kcp_hyper::shutdown_signal()?);
+    let client =
+        Client::new(Kubeconfig::load(cli.kubeconfig.as_deref(), cli.context.as_deref())?).await?;
+    let mut leader = None;
+    if cli.leader_elect {
+        let identity = kcp_hyper::random_token()?;
+        tracing::info!("waiting for the lease");
+        tokio::select! {
+            () = &mut stop => return Ok(()),
+            it = Leader::elect(client.in_cluster(ClusterName::root()), "van-controller", &identity) => leader = Some(it),
+        }
+    }
+    let lost = futures_util::future::OptionFuture::from(leader.as_mut().map(Leader::lost));
     // A write that is cut short is harmless: the next start compares every status again.
     tokio::select! {
-        () = stop => Ok(()),
-        result = controller::run(&source) => result,
+        () = stop => {}
+        Some(()) = lost => anyhow::bail!("the lease could not be renewed"),
+        result = controller::run(&client) => result?,
     }
+    if let Some(leader) = leader {
+        leader.resign().await;
+    }
+    Ok(())
 }

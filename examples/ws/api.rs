@@ -7,14 +7,13 @@ use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use kcp_core::resolve::{HostPattern, TargetUrl};
 use kcp_core::workspace::TenancyApi;
 use kcp_core::{BoxError, Status, WorkspacePath};
 use kcp_handlers::client::{ClientError, FollowRedirectLayer, FollowRedirectService, Redirected};
-use kube::client::ConfigExt;
+use kcp_kube::Transport;
 use serde::de::DeserializeOwned;
-use tower::{Layer, ServiceBuilder, ServiceExt, util::BoxService};
+use tower::{Layer, ServiceExt, util::BoxService};
 
 /// For one question, with its redirects and retries.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -33,17 +32,17 @@ pub struct Refused {
 }
 
 impl Api {
-    /// kube-rs's own stack sends everything to one URL, so this is made of its parts.
-    pub fn new(config: &kube::Config, allowed: Vec<HostPattern>) -> anyhow::Result<Self> {
-        let client = Client::builder(TokioExecutor::new()).build(config.rustls_https_connector()?);
-        let transport = ServiceBuilder::new()
-            .option_layer(config.auth_layer()?)
-            .layer(config.extra_headers_layer()?)
-            .map_err(BoxError::from)
-            .service(client);
-        let follow = FollowRedirectLayer::new(config.cluster_url.clone());
+    pub fn new(
+        transport: Transport,
+        server: &TargetUrl,
+        allowed: Vec<HostPattern>,
+    ) -> anyhow::Result<Self> {
+        let follow = FollowRedirectLayer::new(server.as_str().parse::<http::Uri>()?);
         let follow = allowed.into_iter().fold(follow, FollowRedirectLayer::allow_redirect_to);
-        Ok(Self(follow.layer(transport.boxed())))
+        // A redirect is followed with a copy of the body, and these requests have none.
+        Ok(Self(
+            follow.layer(transport.map_request(|it: Request<_>| it.map(|_| Vec::new())).boxed()),
+        ))
     }
 
     /// Checks that `server` may be entered, and gives the URL that it redirects to, or itself.

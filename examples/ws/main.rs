@@ -3,7 +3,6 @@
 mod api;
 mod edit;
 mod file;
-mod kubeconfig;
 mod navigate;
 mod previous;
 mod tree;
@@ -12,8 +11,9 @@ use std::{path::PathBuf, process::ExitCode};
 
 use kcp_core::resolve::HostPattern;
 use kcp_examples::terminal;
+use kcp_kube::{Kubeconfig, Transport};
 
-use crate::{api::Api, kubeconfig::Selected};
+use crate::api::Api;
 
 /// Moves a kubeconfig between workspaces, and shows their tree.
 #[derive(clap::Parser)]
@@ -49,10 +49,38 @@ fn main() -> ExitCode {
 
 #[tokio::main(flavor = "current_thread")]
 async fn run(cli: Cli) -> anyhow::Result<()> {
-    let selected = Selected::load(cli.kubeconfig, cli.context).await?;
-    let api = Api::new(&selected.config, cli.allow_target)?;
-    match cli.command {
-        Command::Use { path } => navigate::run(&api, &selected, &path).await,
-        Command::Tree => tree::run(&api, &selected.server).await,
+    let kubeconfig = Kubeconfig::load(cli.kubeconfig.as_deref(), cli.context.as_deref())?;
+    let kubeconfig = kubeconfig.allow_insecure_skip_tls_verify();
+    let api =
+        Api::new(Transport::new(kubeconfig.clone()).await?, kubeconfig.server(), cli.allow_target)?;
+    let command = async {
+        match cli.command {
+            Command::Use { path } => navigate::run(&api, &kubeconfig, &path).await,
+            Command::Tree => tree::run(&api, kubeconfig.server()).await,
+        }
+    };
+    // Files are written between two awaits, so a signal that is caught leaves no lock and no copy.
+    let interrupted = interruption()?;
+    tokio::select! {
+        outcome = command => outcome,
+        () = interrupted => anyhow::bail!("interrupted"),
     }
 }
+
+#[cfg(unix)]
+fn interruption() -> anyhow::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let (stop, mut hangup, mut quit) =
+        (kcp_hyper::shutdown_signal()?, signal(SignalKind::hangup())?, signal(SignalKind::quit())?);
+    Ok(async move {
+        tokio::select! {
+            () = stop => {}
+            _ = hangup.recv() => {}
+            _ = quit.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+use kcp_hyper::shutdown_signal as interruption;

@@ -6,27 +6,33 @@ use anyhow::{Context, anyhow, bail};
 use http::StatusCode;
 use kcp_core::{Quoted, WorkspacePath, resolve::TargetUrl, workspace::Workspace};
 use kcp_examples::terminal;
+use kcp_kube::Kubeconfig;
 
 use crate::api::{Api, Refused, url_of};
-use crate::{edit, file::Locked, kubeconfig::Selected, previous};
+use crate::{edit, file::Locked, previous};
 
-pub async fn run(api: &Api, selected: &Selected, typed: &str) -> anyhow::Result<()> {
+pub async fn run(api: &Api, kubeconfig: &Kubeconfig, typed: &str) -> anyhow::Result<()> {
     let candidates = match typed {
-        "-" => vec![previous::read(selected)?],
+        "-" => vec![previous::read(kubeconfig)?],
         _ => {
-            let paths = paths(api, &selected.server, typed).await?;
-            paths.iter().map(|path| url_of(&selected.server, path)).collect::<Result<_, _>>()?
+            let paths = paths(api, kubeconfig.server(), typed).await?;
+            paths.iter().map(|path| url_of(kubeconfig.server(), path)).collect::<Result<_, _>>()?
         }
     };
     let (asked, server) = enter_first(api, candidates).await?;
 
-    if server != selected.server {
+    if server != *kubeconfig.server() {
         let save = || {
-            let file = Locked::open(&selected.file)?;
-            file.replace(&edit::set_server(&file.read()?, &selected.cluster, server.as_str())?)
+            let file = Locked::open(kubeconfig.cluster_entry().1)?;
+            file.replace(&edit::set_server(
+                &file.read()?,
+                kubeconfig.cluster_entry().0,
+                server.as_str(),
+            )?)
         };
-        save().with_context(|| format!("cannot update {}", selected.file.display()))?;
-        if let Err(error) = previous::write(selected, &server) {
+        save()
+            .with_context(|| format!("cannot update {}", kubeconfig.cluster_entry().1.display()))?;
+        if let Err(error) = previous::write(kubeconfig, &server) {
             terminal::warn(format_args!("`ws use -` will not lead back: {error:#}"));
         }
     }

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use anyhow::Context;
 use kcp_core::resolve::TargetUrl;
+use kcp_kube::Kubeconfig;
 use serde::{Deserialize, Serialize};
 
-use crate::{file, kubeconfig::Selected};
+use crate::file;
 
 #[derive(Serialize, Deserialize)]
 struct Move {
@@ -15,25 +16,28 @@ struct Move {
     to: TargetUrl,
 }
 
-fn path(selected: &Selected) -> PathBuf {
-    selected.file.with_added_extension("ws")
+fn path(kubeconfig: &Kubeconfig) -> PathBuf {
+    kubeconfig.cluster_entry().1.with_added_extension("ws")
 }
 
 /// A file that is missing or damaged just holds no history.
-fn moves(selected: &Selected) -> BTreeMap<String, Move> {
-    serde_json::from_slice(&fs::read(path(selected)).unwrap_or_default()).unwrap_or_default()
+fn moves(kubeconfig: &Kubeconfig) -> BTreeMap<String, Move> {
+    serde_json::from_slice(&fs::read(path(kubeconfig)).unwrap_or_default()).unwrap_or_default()
 }
 
-pub fn read(selected: &Selected) -> anyhow::Result<TargetUrl> {
-    let last = moves(selected).remove(&selected.cluster);
+pub fn read(kubeconfig: &Kubeconfig) -> anyhow::Result<TargetUrl> {
+    let last = moves(kubeconfig).remove(kubeconfig.cluster_entry().0);
     // If the kubeconfig has been given another server since, its credentials are not the old one's.
-    let last = last.filter(|last| last.to.authority() == selected.server.authority());
+    let last = last.filter(|last| last.to.authority() == kubeconfig.server().authority());
     last.map(|last| last.from).context("there is no previous workspace")
 }
 
-pub fn write(selected: &Selected, to: &TargetUrl) -> anyhow::Result<()> {
-    let (path, mut moves) = (path(selected), moves(selected));
-    moves.insert(selected.cluster.clone(), Move { from: selected.server.clone(), to: to.clone() });
+pub fn write(kubeconfig: &Kubeconfig, to: &TargetUrl) -> anyhow::Result<()> {
+    let (path, mut moves) = (path(kubeconfig), moves(kubeconfig));
+    moves.insert(
+        kubeconfig.cluster_entry().0.to_owned(),
+        Move { from: kubeconfig.server().clone(), to: to.clone() },
+    );
     file::stage(&path, &serde_json::to_vec_pretty(&moves)?)?.persist(&path)?;
     Ok(())
 }

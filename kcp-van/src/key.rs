@@ -40,3 +40,9 @@ impl fmt::Display for ResourceKey {
 pub(crate) fn namespace_or_default(namespace: Option<&str>) -> &str {
     namespace.filter(|namespace| !namespace.is_empty()).unwrap_or(DEFAULT)
 }
+
+impl AsRef<ObjectKey> for ResourceKey {
+    fn as_ref(&self) -> &ObjectKey {
+        self.object()
+    }
+}

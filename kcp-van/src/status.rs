@@ -4,7 +4,7 @@ use kcp_core::{Condition, Quoted, wire::null_as_default};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
-use crate::{DEFAULT, Outcome, Reason, Van};
+use crate::{DEFAULT, Kind, Outcome, Reason, Van};
 
 const CONFIGURED: &str = "Configured";
 
@@ -142,6 +142,7 @@ impl Report {
     pub(crate) fn write(
         &self,
         status: &mut Value,
+        kind: Kind,
         generation: Option<i64>,
         now: SystemTime,
     ) -> bool {
@@ -151,16 +152,18 @@ impl Report {
             _ => Vec::new(),
         };
 
-        let is_ours = |condition: &Value| condition["type"] == CONFIGURED;
-        let at = conditions.iter().position(is_ours).unwrap_or(conditions.len());
-        let old = conditions.get(at).and_then(|old| Condition::deserialize(old).ok());
-        let mut ours = Vec::from_iter(old);
-        let mut new = Condition::new(CONFIGURED, self.status == StatusType::Ready)
-            .because(self.status.as_str(), &self.message);
-        new.observed_generation = generation;
-        new.set_in(&mut ours, now);
-        conditions.retain(|condition| !is_ours(condition));
-        conditions.splice(at..at, ours.iter().map(|condition| json!(condition)));
+        for type_ in [CONFIGURED].into_iter().chain(kind.is_endpoint().then_some("Ready")) {
+            let is_ours = |condition: &Value| condition["type"] == type_;
+            let at = conditions.iter().position(is_ours).unwrap_or(conditions.len());
+            let old = conditions.get(at).and_then(|old| Condition::deserialize(old).ok());
+            let mut ours = Vec::from_iter(old);
+            let mut new = Condition::new(type_, self.status == StatusType::Ready)
+                .because(self.status.as_str(), &self.message);
+            new.observed_generation = generation;
+            new.set_in(&mut ours, now);
+            conditions.retain(|condition| !is_ours(condition));
+            conditions.splice(at..at, ours.iter().map(|condition| json!(condition)));
+        }
 
         fields.insert("status".to_owned(), json!(self.status));
         fields.insert("message".to_owned(), json!(self.message));

@@ -183,6 +183,8 @@ impl Transaction<'_> {
             if let Some(account) = account.as_deref().or(owner.as_deref()) {
                 object["metadata"]["annotations"][accounts::ANNOTATION] = account.into();
             }
+            object["metadata"]["annotations"][LogicalCluster::CORE_SHARD_ANNOTATION] =
+                (&*self.settings.shard).into();
             self.put(kind, &key, &mut object);
             self.ensure_namespace(key.cluster(), "default")?;
         }

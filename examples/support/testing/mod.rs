@@ -24,6 +24,8 @@ mod client;
 mod example;
 mod kube_apiserver;
 mod kubectl;
+mod mock_server;
+mod mock_shard;
 mod poll;
 mod process;
 
@@ -31,5 +33,7 @@ pub use client::{kube_client, kube_config};
 pub use example::{ExampleServer, example, explain};
 pub use kube_apiserver::KubeApiserver;
 pub use kubectl::Kubectl;
+pub use mock_server::{Health, MockServer, lines};
+pub use mock_shard::{EDGE_API, MockShard, ShardData, token_of};
 pub use poll::{DEADLINE, eventually, eventually_async};
 pub use process::{Output, Process, run};

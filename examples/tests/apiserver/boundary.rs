@@ -3,7 +3,7 @@
 use http::Request;
 use serde_json::json;
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 /// A server on which alice keeps `secret` at home, her logical cluster, and bob at his home.
 async fn neighbours() -> (Server, String, Caller) {

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use kcp_core::home::HomeScheme;
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 #[tokio::test]
 async fn under_each_scheme_a_user_owns_their_home_and_all_below_it() {

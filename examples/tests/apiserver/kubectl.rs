@@ -2,7 +2,7 @@
 
 use kcp_examples::testing::{Kubectl, run};
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 const APP: &str = "\
 apiVersion: apps/v1

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 const MIB: usize = 1 << 20;
 

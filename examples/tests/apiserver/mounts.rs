@@ -3,7 +3,7 @@
 use kcp_hyper::{Authority, Listener};
 use serde_json::{Value, json};
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 const TARGETS: &str = "/apis/mounts.example.com/v1alpha1/mounttargets";
 

@@ -5,7 +5,7 @@ use kube::api::{Api, DeleteParams, ListParams, PostParams};
 use kube::{Discovery, ResourceExt};
 use serde_json::{from_value, json};
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 #[tokio::test]
 async fn every_kind_that_discovery_shows_can_be_listed() {

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 #[tokio::test]
 async fn apply_creates_and_then_merges() {

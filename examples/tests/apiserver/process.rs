@@ -5,7 +5,7 @@ use std::fs;
 use kcp_examples::testing::{example, run};
 use kube::config::Kubeconfig;
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 const OBJECTS: &str = "\
 apiVersion: v1

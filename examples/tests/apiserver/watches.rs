@@ -7,7 +7,7 @@ use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 #[tokio::test]
 async fn a_watch_goes_on_from_a_version_with_nothing_missed_or_repeated() {

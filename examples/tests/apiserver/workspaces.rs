@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::*;
+use crate::apiserver::common::*;
 
 #[tokio::test]
 async fn nested_workspaces_are_isolated_and_reachable_by_path_and_by_name() {

@@ -4,7 +4,7 @@ use kcp_core::Status;
 use kcp_examples::formats::{self, Patch, Writer};
 use serde_json::{Value, json};
 
-use crate::{APPLY, writer};
+use crate::formats::{APPLY, writer};
 
 fn try_apply(live: &Value, config: &Value, by: Writer, force: bool) -> Result<Value, Box<Status>> {
     Patch::parse(APPLY, config.to_string().as_bytes(), force)?.apply(live.clone(), &by)

@@ -11,7 +11,7 @@ use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
-use crate::{APPLY, MERGE, writer};
+use crate::formats::{APPLY, MERGE, writer};
 
 const JSON: &str = "application/json";
 

@@ -4,7 +4,7 @@ use kcp_core::Status;
 use kcp_examples::formats::Patch;
 use serde_json::{Value, json};
 
-use crate::{MERGE, writer};
+use crate::formats::{MERGE, writer};
 
 const JSON: &str = "application/json-patch+json";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";

@@ -1,11 +1,5 @@
 //! What the gateway's tests share.
 
-#[expect(dead_code, reason = "only the soak stalls a server")]
-#[path = "../../soak/server.rs"]
-pub mod server;
-#[path = "../../soak/shard.rs"]
-pub mod shard;
-
 use std::path::Path;
 
 use axum::{Json, Router, body::Body};
@@ -13,17 +7,17 @@ use http::{HeaderMap, Request, Response, Uri};
 use http_body_util::BodyExt;
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
-use kcp_examples::testing::{ExampleServer, eventually_async};
+use kcp_examples::testing::{ExampleServer, MockServer, eventually_async};
 use kcp_hyper::Authority;
 use serde_json::{Value, json};
 
 /// A backend that answers with what it was sent.
-pub async fn echo(authority: &Authority) -> server::Server {
+pub async fn echo(authority: &Authority) -> MockServer {
     let router = Router::new().fallback(async |uri: Uri, headers: HeaderMap| {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap().to_owned());
         Json(json!({"uri": uri.to_string(), "user": header("x-remote-user"), "token": header("authorization")}))
     });
-    server::Server::start(authority, router).await.unwrap()
+    MockServer::start(authority, router).await.unwrap()
 }
 
 /// One user's requests to one gateway, each on a connection of its own.

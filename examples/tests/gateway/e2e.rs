@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
-use crate::common::{Caller, echo};
+use crate::gateway::common::{Caller, echo};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually, eventually_async};
 use kcp_hyper::Authority;

@@ -5,13 +5,12 @@ use std::{fs, path::Path, sync::Arc};
 use axum::{Router, body::Body};
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
-use kcp_examples::testing::{ExampleServer, example, run};
+use kcp_examples::testing::{ExampleServer, MockServer, example, lines, run};
 use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::common::server::{Server, lines};
-use crate::common::{Caller, echo};
+use crate::gateway::common::{Caller, echo};
 
 const WORKSPACES: &str = "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces";
 
@@ -182,10 +181,10 @@ async fn the_certificate_has_the_names_that_were_asked_for_and_its_key_is_privat
 }
 
 /// A gateway with `router` mounted at `root:m`, and alice.
-async fn mounting(router: Router, dir: &Path) -> (Server, ExampleServer, Caller) {
+async fn mounting(router: Router, dir: &Path) -> (MockServer, ExampleServer, Caller) {
     let (authority, ca) = (Authority::generate().unwrap(), dir.join("backend.crt"));
     std::fs::write(&ca, authority.pem()).unwrap();
-    let backend = Server::start(&authority, router).await.unwrap();
+    let backend = MockServer::start(&authority, router).await.unwrap();
     let mount = workspace("m", json!({"URL": backend.url, "mount": {}}));
     let gateway = start(dir, &[mount], &["--target-ca", ca.to_str().unwrap()]);
     let alice = Caller::new(&gateway, &token(&gateway, "alice"));

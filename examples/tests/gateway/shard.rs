@@ -1,7 +1,7 @@
 //! The `gateway` program in front of a mock of a kcp-style shard.
 
-use crate::common::shard::{EDGE_API, Shard, token_of};
-use crate::common::{Caller, echo, server::Health};
+use crate::gateway::common::{Caller, echo};
+use kcp_examples::testing::{EDGE_API, Health, MockShard, token_of};
 use kcp_examples::testing::{ExampleServer, Process, example, run};
 use kcp_hyper::Authority;
 use serde_json::{Value, json};
@@ -13,14 +13,14 @@ const MOUNTED: &str = "/clusters/root:a:m/api/v1/pods";
 /// alice has the workspace `root:a`, and bob has `root:b`.
 struct Setup {
     authority: Authority,
-    shard: Shard,
+    shard: MockShard,
     dir: TempDir,
 }
 
 impl Setup {
     async fn new() -> Self {
         let (authority, dir) = (Authority::generate().unwrap(), TempDir::new().unwrap());
-        let shard = Shard::start(&authority).await.unwrap();
+        let shard = MockShard::start(&authority).await.unwrap();
         shard.add_tenant("a", "alice");
         shard.add_tenant("b", "bob");
         shard.data().reviews = Some(Vec::new());
@@ -63,8 +63,7 @@ async fn a_request_is_reviewed_in_its_resolved_cluster_and_reaches_the_shard_as_
     assert_eq!(*response.body(), json!({"tenant": "a", "caller": "alice"}));
     let asked = json!({"verb": "get", "group": "", "version": "v1", "namespace": "shop",
         "resource": "pods", "name": "web", "subresource": "log"});
-    let spec =
-        json!({"user": "alice", "groups": ["system:authenticated"], "resourceAttributes": asked});
+    let spec = json!({"user": "alice", "groups": ["system:authenticated"], "extra": {}, "resourceAttributes": asked});
     assert_eq!(setup.reviews().last(), Some(&("a".to_owned(), spec)));
 
     assert_eq!(Caller::new(&gateway, "made-up").get(PODS).await.status(), 401);
@@ -130,7 +129,7 @@ async fn an_outage_of_the_api_server_is_a_503_and_never_logs_a_token() {
     let bob = Caller::new(&gateway, &token_of("bob"));
     assert_eq!(bob.get(PODS).await.headers()["retry-after"], "1");
     for path in ["/clusters/root:a/api/v1/secrets", "/clusters/root:new/api"] {
-        assert_eq!(alice.until(path, 503, "cannot reach").await.headers()["retry-after"], "1");
+        assert_eq!(alice.until(path, 503, "try again").await.headers()["retry-after"], "1");
     }
     setup.shard.add_tenant("new", "alice");
     setup.shard.server.restart();

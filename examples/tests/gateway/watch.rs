@@ -1,29 +1,32 @@
-//! `kcp_examples::watch` against a mock shard.
+//! kcp-kube's watches against a mock shard.
 
-use crate::common::{server, shard::Shard};
-use futures_util::stream::{BoxStream, StreamExt};
+use futures_util::stream::{Stream, StreamExt};
 use kcp_core::{WatchEvent, workspace::Workspace};
-use kcp_examples::testing::DEADLINE;
-use kcp_examples::watch::{Kind, Source, Style, WatchError};
+use kcp_examples::testing::{DEADLINE, Health, MockShard};
 use kcp_hyper::Authority;
+use kcp_kube::{Client, Kind, Kubeconfig, RequestError, Style};
 use serde_json::{Value, json};
 
-async fn start() -> (Shard, Source) {
+async fn start() -> (MockShard, Client) {
     let (authority, dir) = (Authority::generate().unwrap(), tempfile::tempdir().unwrap());
-    let (shard, file) = (Shard::start(&authority).await.unwrap(), dir.path().join("kubeconfig"));
+    let (shard, file) =
+        (MockShard::start(&authority).await.unwrap(), dir.path().join("kubeconfig"));
     shard.write_kubeconfig(&authority, &file).unwrap();
-    (shard, Source::from_kubeconfig(&file).await.unwrap())
+    (shard, Client::new(Kubeconfig::load(Some(&file), None).unwrap()).await.unwrap())
 }
 
 fn kind(plural: &str) -> Kind {
     Kind::new("tenancy.kcp.io/v1alpha1", "Workspace", plural)
 }
 
-async fn next<T>(events: &mut BoxStream<'_, T>) -> T {
+async fn next<T>(events: &mut (impl Stream<Item = T> + Unpin)) -> T {
     tokio::time::timeout(DEADLINE, events.next()).await.unwrap().unwrap()
 }
 
-async fn expect(events: &mut BoxStream<'_, WatchEvent<Workspace>>, expected: &[&str]) {
+async fn expect(
+    events: &mut (impl Stream<Item = WatchEvent<Workspace>> + Unpin),
+    expected: &[&str],
+) {
     for expected in expected {
         let event = match next(events).await.map(|workspace| workspace.metadata.name) {
             WatchEvent::Apply(cluster, name) => format!("apply {cluster}|{name}"),
@@ -42,9 +45,9 @@ fn nested(depth: usize) -> Value {
 
 #[tokio::test]
 async fn two_tenants_namesakes_stay_apart_on_a_wildcard_watch() {
-    let (shard, source) = start().await;
+    let (shard, client) = start().await;
     shard.put("workspaces", "a", "x", json!({}));
-    let mut events = source.watch(kind("workspaces"));
+    let mut events = client.watch(kind("workspaces"));
     expect(&mut events, &["RelistStart", "listed a|x", "RelistDone"]).await;
     shard.put("workspaces", "b", "x", json!({}));
     shard.delete("workspaces", "a", "x");
@@ -53,22 +56,31 @@ async fn two_tenants_namesakes_stay_apart_on_a_wildcard_watch() {
 
 #[tokio::test]
 async fn the_cluster_annotation_is_not_read_on_a_plain_cluster() {
-    let (shard, source) = start().await;
+    let (shard, client) = start().await;
     shard.put("workspaces", "theirs", "x", json!({}));
-    let mut events = Source::new(source.client().clone(), Style::Plain).watch(kind("workspaces"));
+    let transport = client.transport().unwrap().clone();
+    let base = client.url().unwrap().to_string();
+    let plain = tower::ServiceExt::map_request(
+        transport,
+        move |mut request: http::Request<kube::client::Body>| {
+            *request.uri_mut() = format!("{base}{}", request.uri()).parse().unwrap();
+            request
+        },
+    );
+    let mut events = Client::from_kube(kube::Client::new(plain, "default"), Style::Plain)
+        .watch(kind("workspaces"));
     expect(&mut events, &["RelistStart", "listed root|x", "RelistDone"]).await;
 }
 
 #[tokio::test]
 async fn a_malformed_object_neither_stalls_the_watch_nor_stays() {
-    let (shard, source) = start().await;
-    let malformed =
-        [json!({"spec": 3}), json!({"metadata": {"labels": 3}}), nested(101), nested(300)];
+    let (shard, client) = start().await;
+    let malformed = [json!({"spec": 3}), json!({"metadata": {"labels": 3}}), nested(300)];
     for (number, object) in malformed.iter().enumerate() {
         shard.put("workspaces", "a", &format!("bad{number}"), object.clone());
     }
     shard.put("workspaces", "not:a:name", "lost", json!({}));
-    let mut events = source.watch(kind("workspaces"));
+    let mut events = client.watch(kind("workspaces"));
     expect(&mut events, &["RelistStart", "RelistDone"]).await;
     for object in malformed {
         shard.put("workspaces", "a", "x", nested(100));
@@ -83,8 +95,8 @@ async fn a_malformed_object_that_cannot_be_deleted_by_name_is_dropped_by_a_new_l
     struct Strict {
         size: u8,
     }
-    let (shard, source) = start().await;
-    let mut events = source.watch::<Strict>(kind("workspaces"));
+    let (shard, client) = start().await;
+    let mut events = client.watch::<Strict>(kind("workspaces"));
     for _ in 0..2 {
         assert_eq!(next(&mut events).await, WatchEvent::RelistStart);
         assert_eq!(next(&mut events).await, WatchEvent::RelistDone);
@@ -99,14 +111,14 @@ async fn a_malformed_object_that_cannot_be_deleted_by_name_is_dropped_by_a_new_l
 
 #[tokio::test]
 async fn a_kind_that_is_not_installed_is_waited_for_unless_it_is_optional() {
-    let (shard, source) = start().await;
-    let mut optional = source.watch(kind("late").optional());
+    let (shard, client) = start().await;
+    let mut optional = client.watch(kind("late").optional()).boxed();
     expect(&mut optional, &["RelistStart", "RelistStart", "RelistDone"]).await;
 
-    let mut required = source.try_watch::<Workspace>(kind("late"));
+    let mut required = client.watch::<Workspace>(kind("late")).with_errors();
     for _ in 0..2 {
         assert_eq!(next(&mut required).await, Ok(WatchEvent::RelistStart));
-        assert_eq!(next(&mut required).await, Err(WatchError::NotInstalled));
+        assert_eq!(next(&mut required).await, Err(RequestError::NotInstalled));
     }
     shard.put("late", "a", "x", json!({}));
     let mut required = required.map(Result::unwrap).boxed();
@@ -117,11 +129,11 @@ async fn a_kind_that_is_not_installed_is_waited_for_unless_it_is_optional() {
 
 #[tokio::test]
 async fn a_watch_lists_again_after_an_outage() {
-    let (shard, source) = start().await;
-    let mut events = source.try_watch::<Workspace>(kind("workspaces"));
+    let (shard, client) = start().await;
+    let mut events = client.watch::<Workspace>(kind("workspaces")).with_errors();
     while next(&mut events).await != Ok(WatchEvent::RelistDone) {}
-    shard.server.set(server::Health::Dead);
-    assert!(matches!(next(&mut events).await, Err(WatchError::Failed(_))));
+    shard.server.set(Health::Dead);
+    assert!(matches!(next(&mut events).await, Err(RequestError::Failed(_))));
     shard.put("workspaces", "a", "x", json!({}));
     shard.server.restart();
     expect(&mut events.map(Result::unwrap).boxed(), &["RelistStart", "listed a|x", "RelistDone"])
@@ -130,8 +142,8 @@ async fn a_watch_lists_again_after_an_outage() {
 
 #[tokio::test]
 async fn a_wildcard_watch_names_the_exports_identity() {
-    let (shard, source) = start().await;
+    let (shard, client) = start().await;
     shard.put("workspaces:abc123", "a", "x", json!({}));
-    let mut events = source.watch(kind("workspaces").with_identity("abc123".parse().unwrap()));
+    let mut events = client.watch(kind("workspaces").with_identity("abc123".parse().unwrap()));
     expect(&mut events, &["RelistStart", "listed a|x", "RelistDone"]).await;
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, pin::pin};
 
-use crate::common::{API, GLOBAL, health, manual_manifests};
+use crate::registry::common::{API, GLOBAL, health, manual_manifests};
 use futures_util::TryStreamExt;
 use kcp_core::{ClusterName, WatchEvent};
 use kcp_examples::testing::{DEADLINE, ExampleServer, eventually_async};

@@ -2,7 +2,7 @@
 
 use std::{fs, sync::LazyLock};
 
-use crate::common::{API, GLOBAL, health, manual_manifests};
+use crate::registry::common::{API, GLOBAL, health, manual_manifests};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::{ClusterName, Condition, RequestInfo};
 use kcp_examples::testing::{self, ExampleServer, KubeApiserver, Kubectl, eventually};

@@ -4,7 +4,7 @@ use kcp_core::Time;
 use kcp_handlers::table::{Row, TableProvider};
 use serde_json::{Value, json};
 
-use crate::{read, text};
+use crate::tables::{read, text};
 
 fn row(object: &Value) -> Row {
     let now: Time = "2026-01-01T00:00:00Z".parse().unwrap();

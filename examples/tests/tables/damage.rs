@@ -6,7 +6,7 @@ use kcp_handlers::table::{IncludeObject, TableOptions, TableProvider};
 use proptest::{collection::vec, prelude::*, sample::Index, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use crate::{built_in_kinds, pods, read, text, widgets};
+use crate::tables::{built_in_kinds, pods, read, text, widgets};
 
 /// `None` removes the field.
 fn replacements() -> Vec<Option<Value>> {

@@ -3,7 +3,7 @@
 use kcp_examples::testing::explain;
 use serde_json::json;
 
-use crate::FOLDER;
+use crate::tables::FOLDER;
 
 const NOW: &str = "--now=2026-01-01T00:00:00Z";
 const DEPLOYMENT: &str = "

@@ -9,7 +9,7 @@ use kube::{Client, client::Body};
 use serde_json::{Value, json};
 use tower::ServiceBuilder;
 
-use crate::oracle::{Api, TABLE};
+use crate::tables::oracle::{Api, TABLE};
 
 /// Templates have no `Age`, so that whole answers can be compared.
 const TEMPLATES: &str = "/api/v1/namespaces/kube-public/podtemplates";
@@ -65,7 +65,8 @@ async fn the_layer_answers_as_kube_apiserver_does() {
 
     // Other tests write meanwhile, so every list is of this one revision.
     let revision = real.get(TEMPLATES, TABLE).await.unwrap()["metadata"]["resourceVersion"].take();
-    let list = format!("?resourceVersionMatch=Exact&resourceVersion={}", crate::text(&revision));
+    let list =
+        format!("?resourceVersionMatch=Exact&resourceVersion={}", crate::tables::text(&revision));
     let cases = [
         (TABLE, list.clone()),
         (TABLE, format!("{list}&limit=2")),

@@ -7,7 +7,7 @@ use kcp_examples::testing::{KubeApiserver, eventually_async};
 use kcp_handlers::table::{Column, Table, TableProvider};
 use serde_json::{Value, json};
 
-use crate::{built_in_kinds, pods, read, text, widgets};
+use crate::tables::{built_in_kinds, pods, read, text, widgets};
 
 const JSON: &str = "application/json";
 pub const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";

@@ -13,7 +13,7 @@ use kcp_hyper::{Authority, Listener};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::{refused, server_of, ws};
+use crate::ws::{refused, server_of, ws};
 
 /// Two servers with one authority. `home` redirects `root:away` to `other`; all else exists.
 struct World {

@@ -14,7 +14,7 @@ use kube::api::{Api, ListParams, Patch, WatchEvent};
 use kube::{Client, ResourceExt, client::ClientBuilder};
 use serde_json::{Value, json};
 
-use crate::apiserver;
+use crate::ws::apiserver;
 
 /// A client with all three layers, and the server URLs that it is told of.
 async fn client(

@@ -2,7 +2,7 @@
 
 use kcp_examples::testing::ExampleServer;
 
-use crate::{apiserver, refused, server_of, ws};
+use crate::ws::{apiserver, refused, server_of, ws};
 
 /// The workspace that a context's kubeconfig is in after `ws use`.
 #[track_caller]

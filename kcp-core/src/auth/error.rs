@@ -16,13 +16,28 @@ use crate::{BoxError, Status};
 /// let authorizer = try_fn(|_: &Attributes<'_>| Err::<Decision, _>(TryAgain::new("the rules are loading")));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct TryAgain(Cow<'static, str>);
+#[error("{cause}")]
+pub struct TryAgain {
+    cause: Cow<'static, str>,
+    hides_refusal: bool,
+}
 
 impl TryAgain {
     /// `cause` must hold no token.
     pub fn new(cause: impl Into<Cow<'static, str>>) -> Self {
-        Self(cause.into())
+        Self { cause: cause.into(), hides_refusal: false }
+    }
+
+    /// Says that the answer is no, but must look like an outage, because other workspaces have one and
+    /// could otherwise be told from this one. An open watch ends.
+    #[must_use]
+    pub fn hiding_refusal(self) -> Self {
+        Self { hides_refusal: true, ..self }
+    }
+
+    /// Whether it [stands for a no](Self::hiding_refusal).
+    pub fn hides_refusal(&self) -> bool {
+        self.hides_refusal
     }
 
     /// The one that `error` is, or was caused by.

@@ -39,7 +39,6 @@ pub struct NewCluster {
     pub(super) required_groups: Option<String>,
     pub(super) is_deferred: bool,
     admins: Vec<Subject>,
-    shard: Option<String>,
 }
 
 impl NewCluster {
@@ -77,12 +76,6 @@ impl NewCluster {
         Self { required_groups: Some(groups.into()), ..self }
     }
 
-    /// Names the Shard that serves it, in its LogicalCluster.
-    #[must_use]
-    pub fn on_shard(self, shard: impl Into<String>) -> Self {
-        Self { shard: Some(shard.into()), ..self }
-    }
-
     /// Only names it, for a shard that has another store. That shard calls
     /// [`Lifecycle::create_cluster`], and the Workspace is `Scheduling` until you store it as `Ready`.
     #[must_use]
@@ -98,7 +91,7 @@ impl Lifecycle {
     }
 
     /// Makes the [deferred](NewCluster::deferred) cluster of an admitted `workspace`, which is in
-    /// `parent` and at `path`, unless it exists. Of `new`, only the shard and the admins count.
+    /// `parent` and at `path`, unless it exists. Of `new`, only the admins count.
     pub fn create_cluster(
         &self,
         objects: &dyn Objects,
@@ -129,7 +122,7 @@ impl Lifecycle {
         new: NewCluster,
         stamp: &mut Stamp,
     ) -> Result<Vec<Put>> {
-        let mut cluster = new.shard.map_or_else(LogicalCluster::local, LogicalCluster::on_shard);
+        let mut cluster = LogicalCluster::local();
         let annotations = &mut cluster.metadata.annotations;
         annotations.insert(PATH.into(), path.to_string());
         for key in [OWNER_ANNOTATION, REQUIRED_GROUPS] {

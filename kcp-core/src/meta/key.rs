@@ -44,6 +44,12 @@ impl ObjectKey {
     }
 }
 
+impl AsRef<Self> for ObjectKey {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace() {

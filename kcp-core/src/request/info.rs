@@ -130,6 +130,8 @@ impl RequestInfo {
     #[inline]
     pub fn is_long_running(&self) -> bool {
         matches!(self.verb, Verb::Watch | Verb::Proxy)
+            // A virtual workspace's request may be any of these.
+            || (!self.is_resource_request() && self.path().starts_with("/services/"))
             || matches!(
                 self.subresource(),
                 Some("attach" | "exec" | "log" | "portforward" | "proxy")

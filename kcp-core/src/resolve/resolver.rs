@@ -56,7 +56,8 @@ impl<L: Lookup> Resolver<L> {
     }
 
     /// Sends root's `/services/…`, where kcp serves virtual workspaces, to `shard` with no
-    /// `/clusters/` prefix. Such a request is authorized in root.
+    /// `/clusters/` prefix. Such a request is authorized in root. That of a confined user is
+    /// always left to the shard, which is told the user's origin and scopes.
     #[must_use]
     pub fn with_services(mut self, shard: TargetUrl) -> Self {
         self.services = Some(shard);

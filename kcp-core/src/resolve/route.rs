@@ -88,6 +88,11 @@ impl Forward {
         }
     }
 
+    /// Whether it is for a [virtual workspace](super::Resolver::with_services).
+    pub fn is_services(&self) -> bool {
+        matches!(self.via, Via::Services(_))
+    }
+
     /// The cluster on the shard, or the mount.
     pub fn scope(&self) -> Scope<'_> {
         match &self.via {

@@ -77,6 +77,6 @@ pub(super) fn unroutable(context: &RequestContext, why: &Unroutable) -> Refusal 
 
 #[cold]
 pub(crate) fn try_again(later: &TryAgain) -> Refusal {
-    tracing::warn!(cause = %later, "a request cannot be authenticated or authorized yet");
+    tracing::debug!(cause = %later, "a request cannot be authenticated or authorized yet");
     later.status().into()
 }

@@ -62,7 +62,13 @@ impl<Z: Authorizer> Judge<'_, Z> {
             return Err(Box::pin(self.dead_end()).await.unwrap_or_else(Objection::TryAgain));
         };
         self.pass(resolution.gates()).await?;
-        let request = self.ask(&self.question(scope)).await?;
+        let request = match resolution.route() {
+            // A virtual workspace is in no one cluster, so only its shard can tell what is in scope.
+            Route::Proxy(to) if to.is_services() && self.case.user.is_confined() => {
+                self.consult(&self.question(scope)).await.map(|_| Clearance::Delegated)?
+            }
+            _ => self.ask(&self.question(scope)).await?,
+        };
         if matches!(place, Place::Cluster(_) | Place::Wildcard) {
             settled_here(request)?;
         }
@@ -138,6 +144,10 @@ impl<Z: Authorizer> Judge<'_, Z> {
                 return Err(Denied::No("the user was issued by another logical cluster".into()));
             }
         }
+        self.consult(question).await
+    }
+
+    async fn consult(&self, question: &Attributes<'_>) -> Result<Clearance, Denied> {
         match self.authorizer.authorize(question).await {
             Ok(Decision::Allow) => Ok(Clearance::Allowed),
             Ok(Decision::Delegate) => Ok(Clearance::Delegated),

@@ -80,7 +80,9 @@ impl<N: Authenticator, L: Lookup, Z: Authorizer> Recheck for Stages<N, L, Z> {
             match (Judge { authorizer, rules: *rules, case }).verdict().await {
                 // The backend was never asked about a request that the host had allowed.
                 Ok(now) => now.request == Clearance::Allowed || now.request == permit.clearance,
-                Err(objection) => matches!(objection, Objection::TryAgain(_)),
+                Err(objection) => {
+                    matches!(objection, Objection::TryAgain(it) if !it.hides_refusal())
+                }
             }
         })
     }

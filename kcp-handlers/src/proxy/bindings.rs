@@ -8,13 +8,15 @@ use kcp_core::resolve::{Forward, TargetUrl};
 
 use super::binding::{Binding, Disclosure, RESTRICTED, UNBOUND};
 
+type ForShards = dyn Fn(&TargetUrl) -> Binding + Send + Sync;
+
 #[derive(Clone, Default)]
 pub(super) struct Bindings {
     /// A credential covers exactly what was named.
     by_url: BTreeMap<String, (Endpoint, Binding)>,
     /// A restriction covers all that it could reach.
     restricted: BTreeSet<Endpoint>,
-    pub(super) shards: Option<Arc<dyn Fn() -> Binding + Send + Sync>>,
+    pub(super) shards: Option<Arc<ForShards>>,
 }
 
 impl Bindings {
@@ -32,7 +34,7 @@ impl Bindings {
             _ if !self.restricted.is_empty() && self.restricted.contains(&Endpoint::of(url)) => {
                 Cow::Borrowed(&RESTRICTED)
             }
-            (_, Some(shards)) if forward.mount().is_none() => Cow::Owned(shards()),
+            (_, Some(shards)) if forward.mount().is_none() => Cow::Owned(shards(url)),
             _ => Cow::Borrowed(&UNBOUND),
         }
     }

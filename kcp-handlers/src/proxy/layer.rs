@@ -54,7 +54,10 @@ impl<T> ProxyLayer<T> {
     /// Sets what is sent to every shard whose URL has no binding of its own. `binding` is asked at
     /// each request, so its credentials may change. A mount never gets it, even one to a shard's URL.
     #[must_use]
-    pub fn bind_shards(mut self, binding: impl Fn() -> Binding + Send + Sync + 'static) -> Self {
+    pub fn bind_shards(
+        mut self,
+        binding: impl Fn(&TargetUrl) -> Binding + Send + Sync + 'static,
+    ) -> Self {
         Arc::make_mut(&mut self.bindings).shards = Some(Arc::new(binding));
         self
     }

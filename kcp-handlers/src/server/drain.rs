@@ -11,21 +11,23 @@ use pin_project_lite::pin_project;
 use super::StopSignal;
 use crate::uri;
 
-/// Whether the request is a watch, or follows a log. Any other response must be left to finish.
+/// Whether the response may go on for as long as its client stays. Any other must be left to finish.
 #[inline]
 pub(super) fn is_endless(method: &Method, uri: &Uri) -> bool {
     let sent = uri::path_and_query(uri);
     if uri.query().is_none() && !sent.contains("/watch/") {
         return false;
     }
+    let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let rest = uri::split_cluster(sent).map_or(sent, |(_, rest)| rest);
     RequestInfo::parse(method, rest).is_ok_and(|info| {
-        let follows = |(key, value): (std::borrow::Cow<'_, str>, std::borrow::Cow<'_, str>)| {
-            key == "follow" && value != "0" && !value.eq_ignore_ascii_case("false")
-        };
-        info.verb() == &Verb::Watch
-            || (info.subresource() == Some("log")
-                && form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).any(follows))
+        // A log that is not followed, or a download through `proxy`, would pass for whole if it ended.
+        let follows = query.any(|(key, value)| {
+            matches!(&*key, "follow" | "watch")
+                && value != "0"
+                && !value.eq_ignore_ascii_case("false")
+        });
+        info.is_long_running() && (info.verb() == &Verb::Watch || follows)
     })
 }
 

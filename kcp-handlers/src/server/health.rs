@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Response, StatusCode, header::CONTENT_TYPE};
+use http::{HeaderValue, Method, Response, StatusCode, Uri, header::CONTENT_TYPE};
 
 use super::StopSignal;
 
+type ReadyCheck = Box<dyn Fn() -> Result<String, String> + Send>;
+
 /// How far the server has come, shared by `run` and the layer.
-#[derive(Debug)]
 pub(super) struct Health {
     pending_hooks: Mutex<BTreeSet<String>>,
+    pub(super) checks: Mutex<Vec<(String, ReadyCheck)>>,
     /// Shutdown has begun.
     pub(super) stopping: StopSignal,
     /// The pre-shutdown hooks are done.
@@ -22,6 +24,7 @@ impl Health {
     pub(super) fn new() -> Self {
         Self {
             pending_hooks: Mutex::default(),
+            checks: Mutex::default(),
             stopping: StopSignal::new(),
             draining: StopSignal::new(),
         }
@@ -32,8 +35,9 @@ impl Health {
     }
 
     /// The report, in kube-apiserver's form, if the request is a probe.
-    pub(super) fn probe(&self, method: &Method, path: &str) -> Option<Response<Bytes>> {
-        let check = path
+    pub(super) fn probe(&self, method: &Method, uri: &Uri) -> Option<Response<Bytes>> {
+        let check = uri
+            .path()
             .strip_prefix('/')
             .filter(|check| matches!(*check, "readyz" | "livez" | "healthz"))?;
         if !matches!(*method, Method::GET | Method::HEAD) {
@@ -48,14 +52,32 @@ impl Health {
         if check == "readyz" && self.stopping.is_stopped() {
             failures.push_str("[-]shutdown failed: the server is shutting down\n");
         }
+        let mut passed = String::new();
+        for (name, state) in
+            self.checks.lock().iter().flat_map(|all| all.iter()).filter(|_| check == "readyz")
+        {
+            match state() {
+                Ok(detail) => passed.push_str(&format!("[+]{name} ok: {detail}\n")),
+                Err(detail) => failures.push_str(&format!("[-]{name} failed: {detail}\n")),
+            }
+        }
         let mut response = Response::new(Bytes::from_static(b"ok"));
+        if uri.query().is_some_and(|query| query.split(['&', '=']).any(|key| key == "verbose")) {
+            *response.body_mut() = format!("{passed}{check} check passed\n").into();
+        }
         if !failures.is_empty() {
             *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
-            *response.body_mut() = format!("{failures}{check} check failed\n").into();
+            *response.body_mut() = format!("{passed}{failures}{check} check failed\n").into();
         }
         response
             .headers_mut()
             .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
         Some(response)
+    }
+}
+
+impl std::fmt::Debug for Health {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Health").field("pending_hooks", &self.pending_hooks).finish_non_exhaustive()
     }
 }

@@ -52,7 +52,7 @@ where
     }
 
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let state = match self.health.probe(request.method(), request.uri().path()) {
+        let state = match self.health.probe(request.method(), request.uri()) {
             Some(report) => State::Probed { answer: report.into() },
             None => State::Served {
                 drain: is_endless(request.method(), request.uri())

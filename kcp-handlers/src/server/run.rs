@@ -76,6 +76,19 @@ impl<C: Clone> Server<C> {
         Ok(self)
     }
 
+    /// Adds a check of `/readyz`. Its text shows while it fails, and with `?verbose`, to anyone.
+    pub fn add_ready_check(
+        &mut self,
+        name: impl Into<String>,
+        check: impl Fn() -> Result<String, String> + Send + 'static,
+    ) -> &mut Self {
+        let checks = self.health.checks.lock();
+        checks
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .push((name.into(), Box::new(check)));
+        self
+    }
+
     /// The layer that answers the health endpoints and ends watches at the drain.
     pub fn layer(&self) -> ServerLayer {
         ServerLayer(Arc::clone(&self.health))

@@ -17,6 +17,10 @@ pub struct SpecError {
 }
 
 impl SpecError {
+    pub(super) fn unreadable() -> Self {
+        Self { field: "spec".into(), problem: "the object cannot be read".into() }
+    }
+
     /// The path of the field, such as `spec.van.name`.
     pub fn field(&self) -> &str {
         &self.field

@@ -62,6 +62,17 @@ pub enum Object {
 }
 
 impl Object {
+    /// Stands for an object that exists and cannot be decoded. Were it left out, the endpoints that
+    /// depend on it would go elsewhere; with this they get an error.
+    pub fn unreadable(kind: Kind, metadata: ObjectMeta) -> Self {
+        Self::read(Document::unreadable(kind, metadata))
+    }
+
+    /// Whether it was made by [`unreadable`](Self::unreadable), and so must not be written back.
+    pub fn is_unreadable(&self) -> bool {
+        self.document().is_unreadable
+    }
+
     /// The kind.
     pub fn kind(&self) -> Kind {
         self.document().kind
@@ -113,8 +124,13 @@ impl Serialize for Object {
 
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let document = Document::deserialize(deserializer)?;
-        Ok(match document.kind {
+        Document::deserialize(deserializer).map(Self::read)
+    }
+}
+
+impl Object {
+    fn read(document: Document) -> Self {
+        match document.kind {
             Kind::Listener
             | Kind::Connector
             | Kind::MultiKeyListener
@@ -123,6 +139,6 @@ impl<'de> Deserialize<'de> for Object {
             Kind::Van => Self::Van(Resource::read(document)),
             Kind::NetworkAttach => Self::NetworkAttach(Resource::read(document)),
             Kind::MultiTenantSite => Self::MultiTenantSite(Resource::read(document)),
-        })
+        }
     }
 }

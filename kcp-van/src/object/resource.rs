@@ -56,14 +56,14 @@ impl<S> Resource<S> {
         SkupperStatus::deserialize(self.document.fields.get("status")?).ok()
     }
 
-    /// Sets `status`, `message` and the `Configured` condition, and says whether that changed
-    /// anything. Write the object's status to the server only if it did.
+    /// Sets `status`, `message` the `Configured` condition and an endpoint's `Ready`, and says
+    /// whether that changed anything. Write the object's status to the server only if it did.
     ///
     /// Other fields and conditions stay as they are. The transition time becomes `now` only if the
     /// condition turns from true to false or back.
     pub fn set_configured(&mut self, report: &Report, now: SystemTime) -> bool {
         let status = self.document.fields.entry("status").or_insert(Value::Null);
-        report.write(status, self.document.metadata.generation, now)
+        report.write(status, self.document.kind, self.document.metadata.generation, now)
     }
 }
 
@@ -90,11 +90,15 @@ impl<S: Spec> Resource<S> {
         spec: impl Into<Value>,
     ) -> Self {
         fields.insert("spec".to_owned(), spec.into());
-        Self::read(Document { kind, metadata, fields })
+        Self::read(Document { kind, metadata, fields, is_unreadable: false })
     }
 
     pub(super) fn read(document: Document) -> Self {
-        Self { spec: S::read(document.kind, &Field::spec(&document.fields)), document }
+        let spec = match document.is_unreadable {
+            true => Err(SpecError::unreadable()),
+            false => S::read(document.kind, &Field::spec(&document.fields)),
+        };
+        Self { spec, document }
     }
 }
 
@@ -127,9 +131,14 @@ pub(super) struct Document {
     pub kind: Kind,
     pub metadata: ObjectMeta,
     fields: UnknownFields,
+    pub is_unreadable: bool,
 }
 
 impl Document {
+    pub fn unreadable(kind: Kind, metadata: ObjectMeta) -> Self {
+        Self { kind, metadata, fields: UnknownFields::new(), is_unreadable: true }
+    }
+
     pub fn key(&self, cluster: &ClusterName) -> ResourceKey {
         let ObjectMeta { namespace, name, .. } = &self.metadata;
         ResourceKey::new(self.kind, cluster.clone(), namespace.as_deref(), name)
@@ -169,7 +178,7 @@ impl<'de> Deserialize<'de> for Document {
 
         let Wire { api_version, kind, metadata, fields } = Wire::deserialize(deserializer)?;
         match Kind::find(&api_version, &kind) {
-            Some(kind) => Ok(Self { kind, metadata, fields }),
+            Some(kind) => Ok(Self { kind, metadata, fields, is_unreadable: false }),
             None => Err(D::Error::custom(format_args!(
                 "kind {} of {} is not one that VAN selection reads from {}",
                 Quoted(&kind),

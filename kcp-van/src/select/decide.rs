@@ -6,7 +6,7 @@ use kcp_core::{ClusterName, ObjectKey};
 use smol_str::SmolStr;
 
 use super::error::{Fault, Origin};
-use super::sites::Sites;
+use super::sites::{Sites, Why};
 use super::step::{Finding, Found, Step};
 use super::topology::Namespace;
 use super::{Attachment, Question, SelectError, Target, Topology};
@@ -36,19 +36,19 @@ impl<'a> Join<'a> {
     }
 }
 
-/// All of an endpoint that its target depends on. Endpoints with the same wish share a target.
+/// All of an endpoint that its target depends on. Endpoints with the same request share a target.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Wish {
+pub(crate) struct Request {
     namespace: Namespace,
     van: Option<VanSpec>,
 }
 
-impl Wish {
+impl Request {
     pub fn new(cluster: &ClusterName, namespace: Option<&str>, spec: &EndpointSpec) -> Self {
         Self { namespace: Namespace::new(cluster, namespace), van: spec.van.clone() }
     }
 
-    /// What was asked of the topology in a step of deciding this wish.
+    /// What was asked of the topology in a step of deciding this request.
     pub fn question(&self, step: &Step) -> Option<Question> {
         let key = |namespace, name| ObjectKey::new(self.namespace.cluster.clone(), namespace, name);
         match &step.0 {
@@ -68,14 +68,14 @@ impl Topology {
     /// the steps what a result depends on.
     pub(crate) fn decide(
         &self,
-        wish: &Wish,
+        request: &Request,
         steps: &mut Vec<Step>,
     ) -> Result<Arc<Target>, SelectError> {
-        Ok(Arc::new(self.target(wish, &mut |finding| steps.push(Step(finding)))?))
+        Ok(Arc::new(self.target(request, &mut |finding| steps.push(Step(finding)))?))
     }
 
-    fn target(&self, wish: &Wish, note: &mut impl FnMut(Finding)) -> Result<Target, Fault> {
-        let Wish { namespace, van } = wish;
+    fn target(&self, request: &Request, note: &mut impl FnMut(Finding)) -> Result<Target, Fault> {
+        let Request { namespace, van } = request;
         note(Finding::Asked(van.as_ref().map(|van| van.name().clone())));
         if let Some(van) = van {
             return self.join(namespace, van, Origin::Endpoint, note);
@@ -83,8 +83,10 @@ impl Topology {
 
         let site = self.sites.get(namespace).and_then(Sites::winner);
         note(Finding::Site(site.clone()));
-        if let Some((name, _)) = site {
-            return Ok(Target::Site(name.into()));
+        match site {
+            Some((name, Why::Unreadable)) => return Err(Fault::Site(name)),
+            Some((name, _)) => return Ok(Target::Site(name.into())),
+            None => {}
         }
 
         let van = self.vans.get(namespace);

@@ -23,6 +23,8 @@ pub enum Reason {
     InvalidEndpoint,
     /// `VANNotAllowed`: the host's policy does not let the namespace join the VAN.
     VanNotAllowed,
+    /// A Site of the namespace cannot be read.
+    InvalidSite,
 }
 
 impl Reason {
@@ -36,6 +38,7 @@ impl Reason {
             Self::InvalidVan => "InvalidVAN",
             Self::InvalidEndpoint => "InvalidEndpoint",
             Self::VanNotAllowed => "VANNotAllowed",
+            Self::InvalidSite => "InvalidSite",
         }
     }
 }
@@ -57,6 +60,7 @@ impl SelectError {
         match &*self.0 {
             Fault::Endpoint(error) if error.field().starts_with("spec.van") => Reason::InvalidVan,
             Fault::Endpoint(_) => Reason::InvalidEndpoint,
+            Fault::Site(_) => Reason::InvalidSite,
             Fault::NoVan { .. } => Reason::NoAvailableVan,
             Fault::VanObject(_) => Reason::InvalidVan,
             Fault::NoDefaultAttach(_) => Reason::NoAvailableNetworkAttach,
@@ -81,6 +85,8 @@ impl From<Fault> for SelectError {
 pub(super) enum Fault {
     #[error("mend {0}")]
     Endpoint(SpecError),
+    #[error("mend or delete the Site {}, which cannot be read", Quoted(.0))]
+    Site(SmolStr),
     #[error(
         "set spec.van, or create a Site or a VAN named \"default\" in namespace {}",
         Quoted(.namespace)

@@ -13,7 +13,7 @@ pub use error::{Reason, SelectError};
 pub use step::Step;
 pub use topology::Topology;
 
-pub(crate) use decide::Wish;
+pub(crate) use decide::Request;
 pub(crate) use topology::{Fact, Question};
 
 /// An endpoint's result.

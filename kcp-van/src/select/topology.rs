@@ -4,9 +4,9 @@ use std::{fmt, sync::Arc};
 use kcp_core::{ClusterName, ObjectKey};
 use smol_str::SmolStr;
 
-use super::sites::{Created, Sites};
+use super::sites::{Rank, Sites, Why};
 use super::step::{Finding, Step};
-use super::{Binding, Join, SelectError, Selection, Wish};
+use super::{Binding, Join, Request, SelectError, Selection};
 use crate::key::namespace_or_default;
 use crate::{DEFAULT, Endpoint, Kind, NetworkAttachSpec, Object, ResourceKey, SpecError, VanSpec};
 
@@ -43,7 +43,7 @@ impl Namespace {
 /// All that selection reads of an object other than an endpoint.
 #[derive(Clone, Debug)]
 pub(crate) enum Fact {
-    Site(Created),
+    Site(Rank),
     Van(Result<VanSpec, SpecError>),
     Attach(Result<NetworkAttachSpec, SpecError>),
     MultiTenantSite,
@@ -53,9 +53,7 @@ impl Fact {
     pub fn of(object: &Object) -> Option<Self> {
         Some(match object {
             Object::Endpoint(_) => return None,
-            Object::Site(site) => {
-                Self::Site(site.metadata().creation_timestamp.map_or(Created::NotYet, Created::At))
-            }
+            Object::Site(site) => Self::Site(Rank::of(site, object.is_unreadable())),
             Object::Van(van) => Self::Van(van.spec().cloned().map_err(Clone::clone)),
             Object::NetworkAttach(to) => Self::Attach(to.spec().cloned().map_err(Clone::clone)),
             Object::MultiTenantSite(_) => Self::MultiTenantSite,
@@ -108,7 +106,8 @@ impl Topology {
 
     /// Says which of a namespace's Sites is active, or with `None` takes that back.
     ///
-    /// While no Site has that name, the oldest wins, then the first by name.
+    /// While no Site has that name, one whose status says that it runs wins, and one that is marked
+    /// as an error loses. Among equals the oldest wins, then the first by name.
     pub fn set_active_site(&mut self, cluster: &ClusterName, namespace: &str, site: Option<&str>) {
         self.put_active(cluster, namespace, site);
     }
@@ -122,9 +121,9 @@ impl Topology {
                 return Selection { outcome, steps: vec![Step(Finding::Malformed)] };
             }
         };
-        let wish = Wish::new(cluster, endpoint.metadata().namespace.as_deref(), spec);
+        let request = Request::new(cluster, endpoint.metadata().namespace.as_deref(), spec);
         let mut steps = Vec::with_capacity(6);
-        let target = self.decide(&wish, &mut steps);
+        let target = self.decide(&request, &mut steps);
         let outcome = target.map(|target| Binding::new(target, spec.routing_keys.clone()));
         Selection { outcome, steps }
     }
@@ -135,8 +134,8 @@ impl Topology {
         let namespace = Namespace::new(key.cluster(), key.namespace());
         match (kind, fact) {
             (Kind::Van, _) if key.name() != DEFAULT => None,
-            (_, Some(Fact::Site(created))) => {
-                self.edit_sites(namespace, |sites| sites.put(key.name(), Some(created)))
+            (_, Some(Fact::Site(rank))) => {
+                self.edit_sites(namespace, |sites| sites.put(key.name(), Some(rank)))
             }
             (_, Some(Fact::Van(spec))) => {
                 let old = self.vans.insert(namespace.clone(), spec.clone());
@@ -177,7 +176,8 @@ impl Topology {
         namespace: Namespace,
         edit: impl FnOnce(&mut Sites),
     ) -> Option<Question> {
-        let winner = |sites: &Sites| sites.winner().map(|(name, _)| name);
+        let winner =
+            |sites: &Sites| sites.winner().map(|(name, why)| (name, why == Why::Unreadable));
         let sites = self.sites.entry(namespace.clone()).or_default();
         let before = winner(sites);
         edit(sites);

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::Change;
-use crate::select::{Question, Wish};
+use crate::select::{Question, Request};
 use crate::{Binding, Outcome, ResourceKey, RoutingKeys, SelectError, Target, Topology};
 
-/// The well-formed endpoints, grouped by wish, so that one decision serves a whole group.
+/// The well-formed endpoints, grouped by request, so that one decision serves a whole group.
 ///
 /// The inner collections are trees because walking a hash table costs its largest past size.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Groups {
-    groups: HashMap<Arc<Wish>, Group>,
-    askers: HashMap<Question, BTreeSet<Arc<Wish>>>,
+    groups: HashMap<Arc<Request>, Group>,
+    askers: HashMap<Question, BTreeSet<Arc<Request>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,10 +29,10 @@ struct Decision {
 }
 
 impl Decision {
-    fn new(topology: &Topology, wish: &Wish) -> Self {
+    fn new(topology: &Topology, request: &Request) -> Self {
         let mut steps = Vec::with_capacity(6);
-        let target = topology.decide(wish, &mut steps);
-        Self { target, asked: steps.iter().filter_map(|step| wish.question(step)).collect() }
+        let target = topology.decide(request, &mut steps);
+        Self { target, asked: steps.iter().filter_map(|step| request.question(step)).collect() }
     }
 
     fn outcome(&self, keys: &Arc<RoutingKeys>) -> Outcome {
@@ -41,20 +41,20 @@ impl Decision {
 }
 
 impl Groups {
-    pub fn outcome(&self, wish: &Wish, keys: &Arc<RoutingKeys>) -> Option<Outcome> {
-        Some(self.groups.get(wish)?.decision.outcome(keys))
+    pub fn outcome(&self, request: &Request, keys: &Arc<RoutingKeys>) -> Option<Outcome> {
+        Some(self.groups.get(request)?.decision.outcome(keys))
     }
 
     pub fn join(
         &mut self,
         topology: &Topology,
-        wish: Wish,
+        request: Request,
         key: ResourceKey,
         keys: Arc<RoutingKeys>,
     ) -> Outcome {
-        let group = self.groups.entry(Arc::new(wish)).or_insert_with_key(|wish| {
-            let decision = Decision::new(topology, wish);
-            link(&mut self.askers, wish, &[], &decision.asked);
+        let group = self.groups.entry(Arc::new(request)).or_insert_with_key(|request| {
+            let decision = Decision::new(topology, request);
+            link(&mut self.askers, request, &[], &decision.asked);
             Group { decision, members: BTreeMap::new() }
         });
         let outcome = group.decision.outcome(&keys);
@@ -63,12 +63,12 @@ impl Groups {
     }
 
     /// Gives the outcome that the endpoint had.
-    pub fn leave(&mut self, wish: &Wish, key: &ResourceKey) -> Option<Outcome> {
-        let group = self.groups.get_mut(wish)?;
+    pub fn leave(&mut self, request: &Request, key: &ResourceKey) -> Option<Outcome> {
+        let group = self.groups.get_mut(request)?;
         let outcome = group.decision.outcome(&group.members.remove(key)?);
         if group.members.is_empty() {
-            let (wish, group) = self.groups.remove_entry(wish)?;
-            link(&mut self.askers, &wish, &group.decision.asked, &[]);
+            let (request, group) = self.groups.remove_entry(request)?;
+            link(&mut self.askers, &request, &group.decision.asked, &[]);
         }
         Some(outcome)
     }
@@ -81,20 +81,25 @@ impl Groups {
         changes: &mut Vec<Change>,
     ) {
         let askers = questions.into_iter().filter_map(|question| self.askers.get(&question));
-        let wishes: BTreeSet<_> = askers.flatten().cloned().collect();
-        wishes.iter().for_each(|wish| self.decide_again(topology, wish, changes));
+        let requests: BTreeSet<_> = askers.flatten().cloned().collect();
+        requests.iter().for_each(|request| self.decide_again(topology, request, changes));
     }
 
     pub fn reconsider_all(&mut self, topology: &Topology, changes: &mut Vec<Change>) {
-        let wishes: Vec<_> = self.groups.keys().cloned().collect();
-        wishes.iter().for_each(|wish| self.decide_again(topology, wish, changes));
+        let requests: Vec<_> = self.groups.keys().cloned().collect();
+        requests.iter().for_each(|request| self.decide_again(topology, request, changes));
     }
 
-    fn decide_again(&mut self, topology: &Topology, wish: &Arc<Wish>, changes: &mut Vec<Change>) {
-        let Some(group) = self.groups.get_mut(wish) else { return };
-        let old = std::mem::replace(&mut group.decision, Decision::new(topology, wish));
+    fn decide_again(
+        &mut self,
+        topology: &Topology,
+        request: &Arc<Request>,
+        changes: &mut Vec<Change>,
+    ) {
+        let Some(group) = self.groups.get_mut(request) else { return };
+        let old = std::mem::replace(&mut group.decision, Decision::new(topology, request));
         let new = &group.decision;
-        link(&mut self.askers, wish, &old.asked, &new.asked);
+        link(&mut self.askers, request, &old.asked, &new.asked);
         if old.target != new.target {
             changes.extend(group.members.iter().map(|(key, keys)| Change {
                 key: key.clone(),
@@ -105,22 +110,22 @@ impl Groups {
     }
 }
 
-/// Records that `wish` now asks the questions `new`, and no longer `old`.
+/// Records that `request` now asks the questions `new`, and no longer `old`.
 fn link(
-    askers: &mut HashMap<Question, BTreeSet<Arc<Wish>>>,
-    wish: &Arc<Wish>,
+    askers: &mut HashMap<Question, BTreeSet<Arc<Request>>>,
+    request: &Arc<Request>,
     old: &[Question],
     new: &[Question],
 ) {
     for question in old.iter().filter(|question| !new.contains(question)) {
-        if let Some(wishes) = askers.get_mut(question)
-            && wishes.remove(wish)
-            && wishes.is_empty()
+        if let Some(requests) = askers.get_mut(question)
+            && requests.remove(request)
+            && requests.is_empty()
         {
             askers.remove(question);
         }
     }
     for question in new.iter().filter(|question| !old.contains(question)) {
-        askers.entry(question.clone()).or_default().insert(wish.clone());
+        askers.entry(question.clone()).or_default().insert(request.clone());
     }
 }

@@ -4,10 +4,10 @@ mod groups;
 
 use std::collections::{HashMap, HashSet};
 
-use kcp_core::{ClusterName, WatchEvent};
+use kcp_core::{ClusterName, Relist, WatchEvent};
 
 use crate::kind::PerKind;
-use crate::select::{Fact, Wish};
+use crate::select::{Fact, Request};
 use crate::{
     EndpointSpec, Join, Kind, Object, Outcome, ResourceKey, SelectError, SpecError, Topology,
 };
@@ -39,8 +39,7 @@ pub struct VanState {
     topology: Topology,
     endpoints: PerKind<HashMap<ResourceKey, Result<EndpointSpec, SpecError>>>,
     groups: Groups,
-    relists: PerKind<Option<HashMap<ResourceKey, Essence>>>,
-    listed: PerKind<bool>,
+    relists: PerKind<Relist<ResourceKey, Option<Entry>>>,
 }
 
 /// An endpoint whose result changed.
@@ -70,12 +69,12 @@ impl Change {
 
 /// All that is kept of an object.
 #[derive(Clone, Debug)]
-enum Essence {
+enum Entry {
     Endpoint(Result<EndpointSpec, SpecError>),
     Fact(Fact),
 }
 
-impl Essence {
+impl Entry {
     fn of(object: &Object) -> Option<Self> {
         match object {
             Object::Endpoint(it) => Some(Self::Endpoint(it.spec().cloned().map_err(Clone::clone))),
@@ -95,28 +94,12 @@ impl VanState {
     /// A relist takes effect whole at its end, so no endpoint passes through a result that a
     /// half-read list would give. An object always counts as the kind that it says it is.
     pub fn apply(&mut self, kind: Kind, event: WatchEvent<Object>) -> Vec<Change> {
-        match event {
-            WatchEvent::Apply(cluster, object) => {
-                self.put(object.key(&cluster), Essence::of(&object))
-            }
-            WatchEvent::Delete(cluster, object) => self.put(object.key(&cluster), None),
-            WatchEvent::RelistStart => {
-                self.relists[kind] = Some(HashMap::new());
-                Vec::new()
-            }
-            WatchEvent::RelistApply(cluster, object) => {
-                let (key, essence) = (object.key(&cluster), Essence::of(&object));
-                match &mut self.relists[key.kind()] {
-                    Some(list) => {
-                        list.extend(essence.map(|essence| (key, essence)));
-                        Vec::new()
-                    }
-                    None => self.put(key, essence),
-                }
-            }
-            WatchEvent::RelistDone => self.finish_relist(kind),
-            _ => Vec::new(),
-        }
+        let kind = event.object().map_or(kind, |(_, object)| object.kind());
+        let read = |cluster, object: Object| (object.key(&cluster), Entry::of(&object));
+        let held =
+            || self.topology.keys(kind).into_iter().chain(self.endpoints[kind].keys().cloned());
+        let edits = self.relists[kind].apply(event, read, held);
+        self.commit(edits.into_iter().map(|(key, entry)| (key, entry.flatten())))
     }
 
     /// As [`Topology::set_active_site`].
@@ -144,18 +127,20 @@ impl VanState {
         sorted(changes)
     }
 
-    /// Whether each kind that results depend on has been listed once.
+    /// Whether each kind that results depend on has been listed, and no kind is being listed again.
     ///
-    /// Act on no result before that: an endpoint whose Site has yet to be listed would seem to
-    /// belong on its namespace's VAN.
+    /// Act on no result otherwise: an endpoint whose Site has yet to be listed would seem to belong on
+    /// its namespace's VAN. So apply `RelistStart` as soon as a watch breaks.
     pub fn is_synced(&self) -> bool {
-        Kind::ALL.iter().all(|&kind| kind.is_endpoint() || self.listed[kind])
+        Kind::ALL.iter().map(|&kind| (kind, &self.relists[kind])).all(|(kind, relist)| {
+            !relist.is_relisting() && (kind.is_endpoint() || relist.is_synced())
+        })
     }
 
     /// An endpoint's result, or `None` if there is no such endpoint.
     pub fn outcome(&self, key: &ResourceKey) -> Option<Outcome> {
         match self.endpoints[key.kind()].get(key)? {
-            Ok(spec) => self.groups.outcome(&wish(key, spec), &spec.routing_keys),
+            Ok(spec) => self.groups.outcome(&request(key, spec), &spec.routing_keys),
             Err(error) => Some(Err(SelectError::malformed(error))),
         }
     }
@@ -171,38 +156,17 @@ impl VanState {
         &self.topology
     }
 
-    fn put(&mut self, key: ResourceKey, essence: Option<Essence>) -> Vec<Change> {
-        // This is newer than the list under way, whose end must not undo it.
-        if let Some(list) = &mut self.relists[key.kind()] {
-            match &essence {
-                Some(essence) => list.insert(key.clone(), essence.clone()),
-                None => list.remove(&key),
-            };
-        }
-        self.commit([(key, essence)])
-    }
-
-    fn finish_relist(&mut self, kind: Kind) -> Vec<Change> {
-        let Some(list) = self.relists[kind].take() else { return Vec::new() };
-        self.listed[kind] = true;
-        let mut gone = self.topology.keys(kind);
-        gone.extend(self.endpoints[kind].keys().cloned());
-        gone.retain(|key| !list.contains_key(key));
-        let listed = list.into_iter().map(|(key, essence)| (key, Some(essence)));
-        self.commit(listed.chain(gone.into_iter().map(|key| (key, None))))
-    }
-
     /// Takes edits to distinct objects of one kind, so no endpoint is reported twice.
     fn commit(
         &mut self,
-        edits: impl IntoIterator<Item = (ResourceKey, Option<Essence>)>,
+        edits: impl IntoIterator<Item = (ResourceKey, Option<Entry>)>,
     ) -> Vec<Change> {
         let (mut changes, mut questions) = (Vec::new(), HashSet::new());
-        for (key, essence) in edits {
-            match essence {
-                Some(Essence::Endpoint(spec)) => changes.extend(self.put_endpoint(key, Some(spec))),
+        for (key, entry) in edits {
+            match entry {
+                Some(Entry::Endpoint(spec)) => changes.extend(self.put_endpoint(key, Some(spec))),
                 None if key.kind().is_endpoint() => changes.extend(self.put_endpoint(key, None)),
-                Some(Essence::Fact(fact)) => questions.extend(self.topology.put(&key, Some(fact))),
+                Some(Entry::Fact(fact)) => questions.extend(self.topology.put(&key, Some(fact))),
                 None => questions.extend(self.topology.put(&key, None)),
             }
         }
@@ -220,13 +184,13 @@ impl VanState {
             return None;
         }
         let before = endpoints.remove(&key).and_then(|old| match old {
-            Ok(old) => self.groups.leave(&wish(&key, &old), &key),
+            Ok(old) => self.groups.leave(&request(&key, &old), &key),
             Err(error) => Some(Err(SelectError::malformed(&error))),
         });
         let after = spec.as_ref().map(|spec| match spec {
             Ok(spec) => {
                 let keys = spec.routing_keys.clone();
-                self.groups.join(&self.topology, wish(&key, spec), key.clone(), keys)
+                self.groups.join(&self.topology, request(&key, spec), key.clone(), keys)
             }
             Err(error) => Err(SelectError::malformed(error)),
         });
@@ -235,8 +199,8 @@ impl VanState {
     }
 }
 
-fn wish(key: &ResourceKey, spec: &EndpointSpec) -> Wish {
-    Wish::new(key.object().cluster(), key.object().namespace(), spec)
+fn request(key: &ResourceKey, spec: &EndpointSpec) -> Request {
+    Request::new(key.object().cluster(), key.object().namespace(), spec)
 }
 
 fn sorted(mut changes: Vec<Change>) -> Vec<Change> {

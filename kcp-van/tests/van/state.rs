@@ -151,3 +151,66 @@ fn an_event_decides_again_only_where_it_matters() {
     assert_eq!(apply(&mut state, Van::new(meta(7, "default"), van("ops"))).len(), 2);
     assert_eq!(decisions.load(Relaxed), 1);
 }
+
+mod sites {
+    use kcp_core::{ClusterName, ObjectMeta, WatchEvent};
+    use kcp_van::{Endpoint, Kind, Object, Reason, Report, VanState};
+    use serde_json::{Value, json};
+
+    fn site(name: &str, created: &str, status: Value) -> Object {
+        let metadata =
+            json!({"name": name, "creationTimestamp": format!("{created}-01-01T00:00:00Z")});
+        let site = json!({"apiVersion": Kind::API_VERSION, "kind": "Site", "metadata": metadata, "status": status});
+        serde_json::from_value(site).unwrap()
+    }
+
+    fn report(sites: Vec<Object>) -> (Result<(), Reason>, String) {
+        let (mut state, root) = (VanState::new(), ClusterName::root());
+        let listener = Object::from(Endpoint::listener(ObjectMeta::named("db"), "db"));
+        for object in [listener.clone()].into_iter().chain(sites) {
+            state.apply(object.kind(), WatchEvent::Apply(root.clone(), object));
+        }
+        let outcome = state.outcome(&listener.key(&root)).unwrap();
+        (
+            outcome.as_ref().map(drop).map_err(|it| it.reason()),
+            Report::of(&outcome).message().into(),
+        )
+    }
+
+    #[test]
+    fn the_site_that_runs_wins_over_an_older_one_in_error() {
+        for runs in [
+            json!({"status": "Ready"}),
+            json!({"conditions": [{"type": "Configured", "status": "True"}]}),
+            Value::Null,
+        ] {
+            let sites =
+                vec![site("east", "2020", json!({"status": "Error"})), site("west", "2026", runs)];
+            assert!(report(sites).1.contains("west"));
+        }
+    }
+
+    #[test]
+    fn an_unreadable_site_gives_its_endpoints_an_error() {
+        let unreadable = Object::unreadable(Kind::Site, ObjectMeta::named("west"));
+        assert_eq!(
+            report(vec![site("east", "2020", Value::Null), unreadable]).0,
+            Err(Reason::InvalidSite)
+        );
+    }
+
+    #[test]
+    fn no_result_is_trusted_while_any_kind_is_listed_again() {
+        let mut state = VanState::new();
+        for &kind in Kind::ALL {
+            state.apply(kind, WatchEvent::RelistStart);
+            state.apply(kind, WatchEvent::RelistDone);
+        }
+        for &kind in Kind::ALL {
+            assert!(state.is_synced());
+            state.apply(kind, WatchEvent::RelistStart);
+            assert!(!state.is_synced(), "{kind}");
+            state.apply(kind, WatchEvent::RelistDone);
+        }
+    }
+}

@@ -231,7 +231,7 @@ fn another_shard_makes_a_deferred_cluster_once() {
     assert_eq!(far["status"]["phase"], "Scheduling");
     assert_eq!(host.lifecycle.find(&host.store, &path), Ok(Found::Elsewhere));
     for expected in [2, 0] {
-        let (place, new) = ((&ClusterName::root(), &path), NewCluster::new().on_shard("two"));
+        let (place, new) = ((&ClusterName::root(), &path), NewCluster::new());
         let puts = shard
             .lifecycle
             .create_cluster(&shard.store, place, &far, new, &mut shard.stamp)

@@ -78,7 +78,7 @@ fn a_shard_hears_of_privileged_groups_only_if_the_host_says_so() {
     };
     assert_eq!(told(sent(&admin, Mock::proxy, ON_SHARD)), ["staff", "system:authenticated"]);
     let trusting = |mock: &Mock| {
-        mock.proxy().bind_shards(|| Binding::remote_headers().allow_privileged_groups())
+        mock.proxy().bind_shards(|_| Binding::remote_headers().allow_privileged_groups())
     };
     assert_eq!(told(sent(&admin, trusting, ON_SHARD))[..3], groups[..3]);
     assert_eq!(told(sent(&admin, Mock::proxy, PODS)).len(), 4, "the empty group is left out");
@@ -87,7 +87,7 @@ fn a_shard_hears_of_privileged_groups_only_if_the_host_says_so() {
 #[test]
 fn a_mount_never_gets_the_binding_of_the_shards() {
     let mock = Mock::ok();
-    let proxy = mock.proxy().bind_shards(|| Binding::impersonate("secret".parse().unwrap()));
+    let proxy = mock.proxy().bind_shards(|_| Binding::impersonate("secret".parse().unwrap()));
     let tree = tree().mount("root", "sly", "Proxy", "https://shard.test");
     let service = stack(tree, token_is_name, allow_all).proxy(proxy).layer(Recorder::default());
     for (workspace, has_secret) in [("far", true), ("sly", false)] {

@@ -13,8 +13,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
 
+/// How a [`MockServer`] behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
+    /// It serves.
     Up,
     /// It takes connections, and neither reads nor writes.
     Stalled,
@@ -23,14 +25,17 @@ pub enum Health {
 }
 
 /// Dropping it stops it.
-pub struct Server {
+#[derive(Debug)]
+pub struct MockServer {
+    /// `https://127.0.0.1:PORT`.
     pub url: String,
     /// The health, and how often it has died, so that no connection misses a short death.
     state: watch::Sender<(Health, u64)>,
     _accepting: JoinSet<()>,
 }
 
-impl Server {
+impl MockServer {
+    /// Serves `router` over HTTP/1.1.
     pub async fn start(authority: &Authority, router: Router) -> Result<Self> {
         let mut tls = authority.server_config(&["127.0.0.1"])?;
         tls.alpn_protocols.clear();
@@ -49,6 +54,7 @@ impl Server {
         Ok(Self { url, state, _accepting: accepting })
     }
 
+    /// Changes how it behaves.
     pub fn set(&self, health: Health) {
         self.state
             .send_modify(|state| *state = (health, state.1 + u64::from(health == Health::Dead)));

@@ -1,7 +1,5 @@
 //! Protobuf, patches and server-side apply: alone, and beside kube-apiserver.
 
-#![cfg(test)]
-
 mod apply;
 mod oracle;
 mod patch;

@@ -1,7 +1,5 @@
 //! The `ws` program, and the client layers under kube-rs.
 
-#![cfg(test)]
-
 mod files;
 mod layers;
 mod moves;

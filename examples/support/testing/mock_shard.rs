@@ -17,28 +17,33 @@ use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::server::{Server, lines};
+use super::{MockServer, lines};
 
 /// The group and version of the one kind, `Edge`, that discovery lists.
 pub const EDGE_API: &str = "example.com/v1";
 
+/// The token that a [`MockShard`] knows `user` by.
 pub fn token_of(user: &str) -> String {
     format!("token-of-{user}")
 }
 
-pub struct Shard {
-    pub server: Server,
+/// A stand-in for a shard of kcp.
+#[derive(Debug)]
+pub struct MockShard {
+    /// Its server.
+    pub server: MockServer,
     store: Store,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 struct Store {
-    data: Arc<Mutex<Data>>,
+    data: Arc<Mutex<ShardData>>,
     changed: watch::Sender<()>,
 }
 
-#[derive(Default)]
-pub struct Data {
+/// What a [`MockShard`] holds.
+#[derive(Debug, Default)]
+pub struct ShardData {
     /// The installed kinds by plural, and their objects by cluster and name.
     pub kinds: BTreeMap<String, BTreeMap<(String, String), Value>>,
     /// The plural and the event of every change. A resource version is a length of this list.
@@ -47,14 +52,16 @@ pub struct Data {
     pub grants: BTreeSet<(String, String)>,
     /// The cluster and the spec of every review so far, if they are to be kept.
     pub reviews: Option<Vec<(String, Value)>>,
+    /// Users that only one cluster's own identity provider knows, with that cluster.
+    pub local_users: BTreeMap<String, String>,
 }
 
-impl Shard {
+impl MockShard {
     /// A shard with the cluster `root`, where Workspaces and Edges are installed.
     pub async fn start(authority: &Authority) -> Result<Self> {
         let store = Store::default();
         let router = Router::new().fallback(handle).with_state(store.clone());
-        let shard = Self { server: Server::start(authority, router).await?, store };
+        let shard = Self { server: MockServer::start(authority, router).await?, store };
         shard
             .data()
             .kinds
@@ -63,12 +70,14 @@ impl Shard {
         Ok(shard)
     }
 
+    /// Writes the kubeconfig of the user `gateway`.
     pub fn write_kubeconfig(&self, authority: &Authority, file: &Path) -> Result<()> {
         let server = format!("{}/clusters/root", self.server.url);
         Ok(authority.write_kubeconfig(file, &server, &[("gateway", token_of("gateway"))])?)
     }
 
-    pub fn data(&self) -> MutexGuard<'_, Data> {
+    /// What it holds, to read or change.
+    pub fn data(&self) -> MutexGuard<'_, ShardData> {
         self.store.lock()
     }
 
@@ -88,6 +97,7 @@ impl Shard {
         data.kinds.entry(plural.into()).or_default().insert((cluster.into(), name.into()), object);
     }
 
+    /// Removes an object.
     pub fn delete(&self, plural: &str, cluster: &str, name: &str) {
         let mut data = self.data();
         let key = (cluster.to_owned(), name.to_owned());
@@ -96,7 +106,7 @@ impl Shard {
         }
     }
 
-    fn record(&self, data: &mut Data, plural: &str, type_: &str, mut object: Value) -> Value {
+    fn record(&self, data: &mut ShardData, plural: &str, type_: &str, mut object: Value) -> Value {
         object["metadata"]["resourceVersion"] = (data.log.len() + 1).to_string().into();
         data.log.push((plural.into(), format!(r#"{{"type":"{type_}","object":{object}}}"#)));
         self.store.changed.send_replace(());
@@ -105,7 +115,7 @@ impl Shard {
 }
 
 impl Store {
-    fn lock(&self) -> MutexGuard<'_, Data> {
+    fn lock(&self) -> MutexGuard<'_, ShardData> {
         self.data.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -139,6 +149,7 @@ impl Store {
         let spec = serde_json::from_slice::<Value>(body).unwrap_or_default()["spec"].take();
         let mut data = self.lock();
         let user = spec["token"].as_str().and_then(|token| token.strip_prefix("token-of-"));
+        let user = user.filter(|&user| data.local_users.get(user).is_none_or(|own| own == cluster));
         let asker = spec["user"].as_str().unwrap_or_default();
         let status = json!({
             "authenticated": user.is_some(),
@@ -155,11 +166,15 @@ impl Store {
 async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
     let segments: Vec<&str> = uri.path().split('/').skip(1).collect();
     let token = headers.get("authorization").and_then(|value| value.to_str().ok());
-    let Some(caller) = token.and_then(|token| token.strip_prefix("Bearer token-of-")) else {
+    let named = headers.get("x-remote-user").and_then(|value| value.to_str().ok());
+    let Some(caller) = token.and_then(|token| token.strip_prefix("Bearer token-of-")).or(named)
+    else {
         return StatusCode::UNAUTHORIZED.into_response();
     };
     let reply = match segments[..] {
-        ["clusters", "*", "apis", _, _, plural] | ["apis", _, _, plural] => {
+        ["clusters", "*", "apis", _, _, plural]
+        | ["apis", _, _, plural]
+        | ["clusters", "root", "apis", _, _, plural @ ("shards" | "apiexports")] => {
             return store.collection(plural, uri.query().unwrap_or_default());
         }
         ["clusters", cluster, .., "tokenreviews" | "subjectaccessreviews"] => {
@@ -173,6 +188,7 @@ async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: 
             "resources": [{"name": "edges", "singularName": "", "kind": "Edge", "namespaced": false, "verbs": []}],
         }),
         ["clusters", cluster, ..] => json!({"tenant": cluster, "caller": caller}),
+        ["services", ..] => json!({"service": uri.to_string(), "caller": caller}),
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
     Json(reply).into_response()

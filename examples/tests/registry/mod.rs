@@ -1,5 +1,4 @@
 //! The registry on servers.
-#![cfg(test)]
 
 mod apiserver;
 mod common;

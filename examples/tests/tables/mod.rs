@@ -1,7 +1,5 @@
 //! Tables, from the objects in this folder: offline, through `explain`, and against kube-apiserver.
 
-#![cfg(test)]
-
 mod cells;
 mod damage;
 mod explain;

@@ -1,5 +1,4 @@
 //! The `apiserver` example, driven as its users drive it: by kube-rs and by kubectl.
-#![cfg(test)]
 
 mod boundary;
 mod common;

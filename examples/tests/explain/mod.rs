@@ -1,5 +1,4 @@
 //! The `explain` program.
-#![cfg(test)]
 
 mod clusters;
 mod home;

@@ -1,5 +1,4 @@
 //! The `gateway` program, and the watch that feeds it.
-#![cfg(test)]
 
 mod apiserver;
 mod common;

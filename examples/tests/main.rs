@@ -1,0 +1,16 @@
+//! The example programs, and what they share. Tests that need kubectl or kube-apiserver are ignored.
+#![cfg(test)]
+
+mod apiserver;
+mod explain;
+mod formats;
+mod gateway;
+mod manifest;
+mod mounts_e2e;
+mod programs;
+mod registry;
+mod request_audit;
+mod tables;
+mod target_flags;
+mod van_controller;
+mod ws;
