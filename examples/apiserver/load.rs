@@ -9,6 +9,7 @@ use kcp_core::rbac::{REQUIRED_GROUPS_ANNOTATION, home_policy};
 use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Verb, WorkspacePath, auth::User};
 use kcp_examples::manifest::{ManifestError, Object};
 use kcp_examples::terminal;
+use kcp_registry::GlobalNamespace;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -27,6 +28,7 @@ pub fn prepare(it: &mut Transaction<'_>, url: &str, has_root: bool) -> api::Resu
     };
     if !puts.is_empty() {
         it.put_new(puts, None)?;
+        it.ensure_namespace(&ClusterName::root(), GlobalNamespace::default().as_str())?;
         for object in home_policy(Default::default()) {
             it.ensure(Kind::named(object.kind())?, &ClusterName::root(), json!(object))?;
         }

@@ -138,10 +138,7 @@ fn kubectl_finds_and_uses_picked_resources_beside_the_workspaces_own() {
     };
     let (own, merged) = (names(&server.kubectl()), names(&mixed));
     assert!(own.is_subset(&merged));
-    assert_eq!(
-        Vec::from_iter(merged.difference(&own)),
-        ["leases.coordination.k8s.io", "limitranges"]
-    );
+    assert_eq!(Vec::from_iter(merged.difference(&own)), ["limitranges"]);
 
     exercise(&mixed, "picked", "admin");
     mixed.ok(&["get", "limits"]);

@@ -1,11 +1,12 @@
 //! The flags that `apiserver` and `gateway` share.
 
+use axum::{Json, Router};
 use clap::Parser;
-use kcp_examples::targets::TargetFlags;
+use http::request::Parts;
+use kcp_examples::{targets::TargetFlags, testing::ExampleServer};
+use kcp_hyper::{Authority, ClientCa, Listener, Peer};
+use serde_json::{Value, json};
 use tempfile::TempDir;
-
-use crate::backend::Backend;
-use crate::front::{front, get, mount};
 
 #[derive(Parser)]
 struct Args {
@@ -18,14 +19,13 @@ fn parse(line: &str) -> TargetFlags {
 }
 
 /// The backend's files, as an editor on Windows would save them.
-fn files(backend: &Backend) -> TempDir {
+fn files(authority: &Authority) -> TempDir {
     let dir = TempDir::new().unwrap();
-    let (chain, key) = backend.certificate.pem();
-    let text = |pem| str::from_utf8(pem).unwrap();
+    let (chain, key) = authority.issue_client("front", None).unwrap();
     for (name, contents) in [
-        ("ca", backend.ca_pem.as_str()),
-        ("crt", text(&chain)),
-        ("key", text(&key)),
+        ("ca", authority.pem().as_str()),
+        ("crt", &chain),
+        ("key", &key),
         ("other-key", &rcgen::KeyPair::generate().unwrap().serialize_pem()),
         ("token", "s3cret\n"),
     ] {
@@ -53,36 +53,48 @@ fn each_flag_allows_only_what_it_names() {
 
 #[tokio::test]
 async fn each_binding_flag_reaches_its_own_url() {
-    let backend = Backend::start().await;
-    let (dir, url) = (files(&backend), &backend.url);
+    let authority = Authority::generate().unwrap();
+    let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), &authority).await.unwrap();
+    let (dir, url) = (files(&authority), listener.url());
+    let ca = ClientCa::from_pem(authority.pem().as_bytes()).unwrap();
+    let echo = Router::new().fallback(async move |request: Parts| {
+        let is_certified = Peer::of(&request.extensions).unwrap().certificate(&ca).is_some();
+        let header = |name| request.headers.get(name).map(|value| value.to_str().unwrap());
+        let headers = ["x-remote-user", "impersonate-user", "authorization"].map(header);
+        Json(json!([is_certified, headers]))
+    });
+    tokio::spawn(listener.serve(echo, std::future::pending()));
     let line = format!(
         "--target-ca DIR/ca --target-cert {url}/0 DIR/crt DIR/key \
          --target-impersonate {url}/1 DIR/token --target-pass-token {url}/2 \
          --target-no-identity {url}/3 --target-cert {url}/3 DIR/crt DIR/key"
     );
-    let flags = parse(&line.replace("DIR", dir.path().to_str().unwrap()));
-    assert!(flags.hides_callers() && !parse("").hides_callers());
-    let mounts = [0, 1, 2, 3].map(|number| mount(&format!("{url}/{number}"), None));
-    let front = front(flags.proxy_layer().unwrap(), &mounts);
-    for (path, tls, expected) in [
-        ("0/version", "certified", [Some("alice"), None, None]),
-        ("1/version", "anonymous", [None, Some("alice"), Some("Bearer s3cret")]),
-        ("2/version", "anonymous", [None, None, Some("Bearer of-alice")]),
-        ("3/version", "certified", [None, None, None]),
+    let mounts = [0, 1, 2, 3].map(|number| {
+        let spec = json!({"URL": format!("{url}/{number}"), "mount": {}});
+        let metadata = json!({"name": format!("m{number}")});
+        json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": metadata, "spec": spec})
+            .to_string()
+    });
+    std::fs::write(dir.path().join("mounts"), mounts.join("\n---\n")).unwrap();
+    let line = format!("{line} --allow-target 127.0.0.1 -f DIR/mounts");
+    let line = line.replace("DIR", dir.path().to_str().unwrap());
+    let server = ExampleServer::start("apiserver", &Vec::from_iter(line.split_whitespace()));
+    let own = format!("Bearer {}", server.token("admin"));
+    for (mount, expected) in [
+        ("m0", json!([true, ["admin", null, null]])),
+        ("m1", json!([false, [null, "admin", "Bearer s3cret"]])),
+        ("m2", json!([false, [null, null, own]])),
+        ("m3", json!([true, [null, null, null]])),
     ] {
-        assert_eq!(get(&front, path).await.1, tls);
-        let headers = backend.seen.requests.lock().unwrap().remove(0).headers;
-        let names = ["x-remote-user", "impersonate-user", "authorization"];
-        assert_eq!(
-            names.map(|name| headers.get(name).map(|value| value.to_str().unwrap())),
-            expected
-        );
+        let client = server.client("admin", &format!("root:{mount}")).await;
+        let request = http::Request::get("/version").body(Vec::new()).unwrap();
+        assert_eq!(client.request::<Value>(request).await.unwrap(), expected, "{mount}");
     }
 }
 
 #[tokio::test]
 async fn a_bad_flag_names_its_cause_and_no_secret() {
-    let dir = files(&Backend::start().await);
+    let dir = files(&Authority::generate().unwrap());
     for (line, cause) in [
         ("--target-ca DIR/missing", "cannot read"),
         ("--target-ca DIR/token", "no PEM certificate"),

@@ -78,6 +78,15 @@ impl ExampleServer {
         self.dir.join("kubeconfig")
     }
 
+    /// The token of a user of that kubeconfig.
+    pub fn token(&self, user: &str) -> String {
+        let file = std::fs::read_to_string(self.kubeconfig()).expect("a kubeconfig");
+        let file: serde_json::Value = serde_saphyr::from_str(&file).expect("YAML");
+        let mut users = file["users"].as_array().into_iter().flatten();
+        let entry = users.find(|entry| entry["name"] == user).expect("a user of that name");
+        entry["user"]["token"].as_str().expect("a token").to_owned()
+    }
+
     /// The process, to read its output, signal it or kill it.
     pub fn process(&self) -> &Process {
         &self.process

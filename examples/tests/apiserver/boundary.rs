@@ -111,16 +111,11 @@ async fn reviews_answer_as_the_server_would_and_only_admin_may_ask() {
     let (server, alices, bob) = neighbours().await;
     let tokens = "/apis/authentication.k8s.io/v1/tokenreviews";
     let access = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-    let config: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(server.kubeconfig()).unwrap()).unwrap();
-    let admin = server.admin(&alices).await;
+    let (admin, alices_token) = (server.admin(&alices).await, server.token("alice"));
     let whose = async |token| {
         admin.post(tokens, json!({"spec": {"token": token}})).await.ok()["status"].take()
     };
-    assert_eq!(
-        whose(text(&config["users"][1]["user"]["token"])).await["user"]["username"],
-        "alice"
-    );
+    assert_eq!(whose(&*alices_token).await["user"]["username"], "alice");
     assert_eq!(whose("").await, json!({"authenticated": false}));
 
     let foreign = json!({"authentication.kcp.io/cluster-name": ["elsewhere"]});
@@ -141,15 +136,8 @@ async fn only_admin_impersonates_and_only_if_the_server_allows_it() {
     let acting_as =
         |user| Request::get(MAPS).header("impersonate-user", user).body(Vec::new()).unwrap();
     let (server, admin) = root().await;
-    let reply = admin.request(acting_as("bob")).await;
-    assert!(reply.headers["warning"].to_str().unwrap().contains("--allow-impersonation"));
-    reply.ok();
-    server
-        .caller("bob", "root")
-        .await
-        .request(acting_as("admin"))
-        .await
-        .fails(403, r#""bob" cannot list"#);
+    admin.request(acting_as("bob")).await.fails(403, "mpersonat");
+    server.caller("bob", "root").await.request(acting_as("admin")).await.fails(403, "mpersonat");
 
     let server = Server::start(&["--allow-impersonation"]);
     server.admin("root").await.request(acting_as("bob")).await.fails(403, r#""bob" cannot list"#);

@@ -107,7 +107,7 @@ fn a_first_session_holds_no_surprise() {
     watch.wait_for("DELETED");
 
     fails(kubectl, "get cm colours", r#"configmaps "colours" not found"#);
-    fails(kubectl, "create secret generic s", "use -f");
+    ok(kubectl, "create secret generic s");
 }
 
 #[test]

@@ -71,7 +71,7 @@ async fn lists_obey_namespaces_and_selectors() {
     }
     assert_eq!(admin.names(MAPS).await, ["a", "b"]);
     for (query, names) in [
-        ("limit=1", &["a", "b", "c"][..]),
+        ("limit=1", &["a"][..]),
         ("labelSelector=tier%3Dweb", &["a", "c"]),
         ("labelSelector=tier+notin+(web)", &["b"]),
         ("fieldSelector=metadata.name%3Db", &["b"]),
@@ -172,7 +172,7 @@ async fn a_bad_object_is_refused_with_its_cause() {
     let clusters = "/apis/clusterregistry.k8s.io/v1alpha1/namespaces/default/clusters";
     let endpoints = json!({"serverEndpoints": [{"clientCIDR": "x", "serverAddress": "a"}]});
     for (path, object, code, words) in [
-        (MAPS, json!([]), 400, "must be an object"),
+        (MAPS, json!([]), 400, "must be objects"),
         (MAPS, json!({"kind": "Secret"}), 400, "kind"),
         (MAPS, json!({}), 422, "metadata.name"),
         (MAPS, named("A/b"), 422, "metadata.name"),
@@ -224,7 +224,7 @@ async fn a_path_that_a_kind_lacks_is_not_served() {
 }
 
 #[tokio::test]
-async fn protobuf_is_read_for_config_maps_and_refused_for_other_kinds() {
+async fn protobuf_is_read_for_built_in_kinds_and_refused_for_others() {
     let (_server, admin) = root().await;
     let field = |tag: u8, bytes: &[u8]| [&[tag << 3 | 2, bytes.len() as u8], bytes].concat();
     let pair = |key: &[u8], value: &[u8]| [field(1, key), field(2, value)].concat();
@@ -235,7 +235,6 @@ async fn protobuf_is_read_for_config_maps_and_refused_for_other_kinds() {
 
     let map = post(MAPS, body(b"ConfigMap")).await.ok();
     assert_eq!((&map["data"], &map["binaryData"]), (&json!({"k": "v"}), &json!({"b": "/w=="})));
-    post("/api/v1/namespaces/default/secrets", body(b"Secret")).await.fails(415, "use -f");
-    post("/api/v1/namespaces/default/widgets", body(b"Widget")).await.fails(415, "use -f");
-    post(MAPS, b"k8s\0\xff".to_vec()).await.fails(415, "use -f");
+    post(SITES, body(b"Site")).await.fails(415, "");
+    post(MAPS, b"k8s\0\xff".to_vec()).await.fails(400, "protobuf");
 }

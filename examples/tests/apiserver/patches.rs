@@ -19,7 +19,7 @@ async fn apply_creates_and_then_merges() {
     assert_eq!(apply("1").await, apply("1").await);
     assert_eq!(apply("2").await.data.unwrap()["k"], "2");
     let yaml = "apiVersion: v1\nkind: ConfigMap\ndata: {k: three}\n";
-    let path = format!("{MAPS}/a");
+    let path = format!("{MAPS}/a?fieldManager=test");
     let applied = admin.send("PATCH", &path, "application/apply-patch+yaml", yaml).await.ok();
     assert_eq!(applied["data"]["k"], "three");
 }
@@ -46,7 +46,7 @@ async fn a_patch_cannot_break_an_object_or_pass_a_stale_version() {
     let created = admin.make(MAPS, "a").await;
     for type_ in [MERGE, STRATEGIC] {
         for (patch, code, words) in [
-            (json!(null), 400, "must be an object"),
+            (json!(null), 400, "must be objects"),
             (json!({"metadata": null}), 422, "metadata.name"),
             (json!({"metadata": {"name": "b"}}), 400, "does not match"),
             (json!({"metadata": {"resourceVersion": "1"}}), 409, "has been modified"),

@@ -47,8 +47,8 @@ async fn files_are_loaded_in_any_order() {
     server.process().wait_for("Unrelated");
 }
 
-#[test]
-fn a_bad_file_names_the_object_and_the_field_and_nothing_is_written() {
+#[tokio::test]
+async fn a_bad_file_names_the_object_and_the_field_and_nothing_is_stored() {
     let dir = tempfile::tempdir().unwrap();
     let map = "apiVersion: v1\nkind: ConfigMap\n";
     let workspace = "apiVersion: tenancy.kcp.io/v1alpha1\nkind: Workspace\n";
@@ -62,14 +62,17 @@ fn a_bad_file_names_the_object_and_the_field_and_nothing_is_written() {
     ] {
         let mut command = example("apiserver");
         command.args(["--listen", "127.0.0.1:0", "-f", "-", "--dir"]).arg(dir.path());
-        let error = run(&mut command, [head, rest].concat()).failure();
+        let error = run(&mut command, [map, "metadata: {name: good}\n---\n", head, rest].concat())
+            .failure();
         assert!(["standard input", "\"x\"", words].iter().all(|it| error.contains(it)), "{error}");
     }
-    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+    let server = Server::start(&["--dir", dir.path().to_str().unwrap()]);
+    let admin = server.admin("root").await;
+    assert!(admin.names(MAPS).await.is_empty() && admin.names(WORKSPACES).await.is_empty());
 }
 
 #[test]
-fn the_kubeconfig_is_private_and_survives_a_second_start_on_the_same_port() {
+fn the_kubeconfig_is_private_and_survives_a_second_start_in_its_folder() {
     let server = Server::start(&[]);
     let config = Kubeconfig::read_from(server.kubeconfig()).unwrap();
     let contexts: Vec<_> = config.contexts.iter().map(|context| &context.name).collect();
@@ -89,7 +92,7 @@ fn the_kubeconfig_is_private_and_survives_a_second_start_on_the_same_port() {
     second
         .args(["--listen", server.url().trim_start_matches("https://"), "--dir"])
         .arg(server.dir());
-    assert!(run(&mut second, "").failure().contains("cannot listen"));
+    assert!(run(&mut second, "").failure().contains("another apiserver is using"));
     assert_eq!(fs::read(server.kubeconfig()).unwrap(), before);
 }
 

@@ -81,7 +81,7 @@ async fn a_watch_ends_at_its_timeout_with_a_bookmark_if_asked() {
     );
     assert_eq!((marked.next().await, plain.next().await), (None, None));
 
-    let mut endless = admin.watch(SITES, &format!("timeoutSeconds={}", u64::MAX)).await;
+    let mut endless = admin.watch(SITES, &format!("timeoutSeconds={}", i64::MAX)).await;
     assert_eq!(endless.summary().await, "ADDED other");
 }
 
@@ -105,30 +105,18 @@ async fn a_version_outside_the_history_is_gone() {
 }
 
 #[tokio::test]
-async fn a_watcher_that_falls_behind_the_history_is_told_to_list_again() {
+async fn a_watch_ends_with_its_workspace_and_no_neighbours_does() {
     let server = Server::start(&["--watch-history", "4"]);
     let admin = server.admin("root").await;
-    let mut stalled = server.admin("root").await.watch(MAPS, "").await;
-    // One deletion makes all its changes at once, which no watcher can keep up with.
-    for name in ["a", "b", "c", "d", "e"] {
-        admin.make(MAPS, name).await;
-        assert_eq!(stalled.summary().await, format!("ADDED {name}"));
-    }
-    admin.delete(MAPS).await.ok();
-    assert_eq!(stalled.next().await.unwrap()["object"]["reason"], "Expired");
-    assert_eq!(stalled.next().await, None);
-}
-
-#[tokio::test]
-async fn a_watch_is_told_to_list_again_when_its_workspace_is_deleted() {
-    let (server, admin) = root().await;
     admin.workspace("team").await;
     let team = server.admin("root:team").await;
-    team.make(MAPS, "a").await;
-    let (mut maps, mut sites) = (team.watch(MAPS, "").await, team.watch(SITES, "").await);
-    admin.delete(&format!("{WORKSPACES}/team")).await.ok();
-    assert_eq!([maps.summary().await, maps.summary().await], ["ADDED a", "DELETED a"]);
-    for watch in [&mut maps, &mut sites] {
-        assert_eq!(watch.next().await.unwrap()["object"]["code"], 410);
+    for name in ["a", "b", "c", "d", "e", "f"] {
+        team.make(MAPS, name).await;
     }
+    let (mut own, mut neighbours) = (team.watch(SITES, "").await, admin.watch(MAPS, "").await);
+    admin.delete(&format!("{WORKSPACES}/team")).await.ok();
+    assert_eq!(own.next().await, None);
+    team.get(SITES).await.fails(403, "does not exist");
+    admin.make(MAPS, "later").await;
+    assert_eq!(neighbours.summary().await, "ADDED later");
 }

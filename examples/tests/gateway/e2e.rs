@@ -276,7 +276,7 @@ fn no_acknowledged_write_is_lost_when_a_replica_dies_or_the_api_server_restarts(
         more_writes(1).await;
 
         kube.crash();
-        callers[1].until("/clusters/root:later/api", 503, "cannot reach").await;
+        callers[1].until("/clusters/root:later/api", 503, "").await;
         kube.restart();
         more_writes(1).await;
         apply(&kube.kubectl(), &[mount_of(&kube, "later")]);

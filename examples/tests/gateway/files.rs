@@ -34,19 +34,14 @@ fn start(dir: &Path, objects: &[Value], flags: &[&str]) -> ExampleServer {
     ExampleServer::start("gateway", &[&own, flags].concat())
 }
 
-fn token(gateway: &ExampleServer, user: &str) -> String {
-    let config: Value = serde_json::from_slice(&fs::read(gateway.kubeconfig()).unwrap()).unwrap();
-    let entry = config["users"].as_array().unwrap().iter().find(|entry| entry["name"] == user);
-    entry.unwrap()["user"]["token"].as_str().unwrap().into()
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
     let (authority, dir) = (Authority::generate().unwrap(), TempDir::new().unwrap());
     let (backend, ca) = (echo(&authority).await, dir.path().join("backend.crt"));
     std::fs::write(&ca, authority.pem()).unwrap();
     let (core, registry) = ("core.kcp.io/v1alpha1", "clusterregistry.k8s.io/v1alpha1");
-    let hidden = format!("{}/hidden", backend.url);
+    let other = echo(&authority).await;
+    let hidden = format!("{}/hidden", other.url);
     let objects = [
         json!({"apiVersion": core, "kind": "Shard", "metadata": {"name": "s"}, "spec": {"baseURL": backend.url}}),
         json!({"apiVersion": core, "kind": "LogicalCluster",
@@ -58,6 +53,7 @@ async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
         ),
         workspace("moved", json!({"URL": "/clusters/root:team", "mount": {"type": "Redirect"}})),
         workspace("hidden", json!({"URL": hidden, "mount": {}})),
+        workspace("beside", json!({"URL": other.url, "mount": {}})),
         workspace(
             "prod",
             json!({"mount": {"ref": {"apiVersion": registry, "kind": "Cluster", "name": "p"}}}),
@@ -67,8 +63,7 @@ async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
     ];
     let flags = ["--target-ca", ca.to_str().unwrap(), "--target-no-identity", &hidden];
     let gateway = start(dir.path(), &objects, &flags);
-    let [admin, alice] =
-        ["admin", "alice"].map(|user| Caller::new(&gateway, &token(&gateway, user)));
+    let [admin, alice] = ["admin", "alice"].map(|user| Caller::new(&gateway, &gateway.token(user)));
 
     for (path, uri) in
         [("team", "/clusters/c1/api"), ("link", "/clusters/c1/api"), ("prod", "/api")]
@@ -81,6 +76,7 @@ async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
         "/clusters/root:team/api"
     );
     assert_eq!(alice.get("/clusters/root:hidden/api").await.status(), 403);
+    assert_eq!(alice.get("/clusters/root:beside/hidden/api").await.status(), 403);
     assert_eq!(admin.get("/clusters/root:hidden/api").await.status(), 200);
     assert_eq!(admin.get("/clusters/root:nope/api").await.status(), 403);
     assert_eq!(admin.get("/clusters/*/api/v1/pods").await.status(), 403);
@@ -100,7 +96,7 @@ async fn a_cluster_on_no_shard_shows_its_own_workspaces_and_takes_no_writes() {
     elsewhere["metadata"]["annotations"] = json!({"kcp.io/cluster": "rootless"});
     let gateway =
         start(dir.path(), &[workspace("b", json!({})), workspace("a", json!({})), elsewhere], &[]);
-    let admin = Caller::new(&gateway, &token(&gateway, "admin"));
+    let admin = Caller::new(&gateway, &gateway.token("admin"));
     for (query, expected) in [
         ("", &["a", "b"][..]),
         ("?labelSelector=is%3Db", &["b"]),
@@ -124,7 +120,7 @@ async fn a_cluster_on_no_shard_shows_its_own_workspaces_and_takes_no_writes() {
 async fn replicas_that_share_a_folder_share_an_authority_and_users() {
     let (shared, apart) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let first = start(shared.path(), &[], &[]);
-    let token = token(&first, "bob");
+    let token = first.token("bob");
     let (second, stranger) = (start(shared.path(), &[], &[]), start(apart.path(), &[], &[]));
     for replica in [&first, &second] {
         assert_eq!(
@@ -187,7 +183,7 @@ async fn mounting(router: Router, dir: &Path) -> (MockServer, ExampleServer, Cal
     let backend = MockServer::start(&authority, router).await.unwrap();
     let mount = workspace("m", json!({"URL": backend.url, "mount": {}}));
     let gateway = start(dir, &[mount], &["--target-ca", ca.to_str().unwrap()]);
-    let alice = Caller::new(&gateway, &token(&gateway, "alice"));
+    let alice = Caller::new(&gateway, &gateway.token("alice"));
     (backend, gateway, alice)
 }
 

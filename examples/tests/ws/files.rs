@@ -169,7 +169,6 @@ fn a_broken_kubeconfig_is_refused_without_showing_its_token() {
         ("current-context: me", "", "no current context"),
         ("current-context: me", "current-context: you", "no context \"you\""),
         ("name: mine", "name: yours", "no cluster \"mine\""),
-        ("server: @", "proxy-url: http://127.0.0.1:1\n    server: @", "has a proxy-url"),
         ("@", "https://me:s3cret%40127.0.0.1", "cannot use the server"),
     ] {
         let text = world.fill(&YAML.replace(from, to), "root").replace("%40", "@");

@@ -114,7 +114,7 @@ impl Lifecycle {
             Some(_) => {
                 (workspace.spec.url, workspace.spec.ca_bundle) = (None, None);
                 if workspace.spec.cluster.is_none() {
-                    workspace.status.phase = Some(Phase::Scheduling);
+                    workspace.status.phase = Some(Phase::Unavailable);
                 }
             }
         }

@@ -24,7 +24,7 @@ mod trees;
 
 pub use conformance::LookupCheck;
 pub use names::{cluster_name, identity, user_name, workspace_path};
-pub use requests::{ApiRequest, api_request};
+pub use requests::{ApiRequest, api_request, api_request_for};
 pub use runner::{Failure, Runner, Violation};
 pub use tree::{Event, Tree};
 pub use trees::{history, tree, tree_path};

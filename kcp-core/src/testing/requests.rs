@@ -26,6 +26,11 @@ impl fmt::Debug for ApiRequest {
 /// subresource, an identity or selectors; on legacy `/watch/` paths; and for discovery.
 /// They shrink towards `GET /api/v1/pods`.
 pub fn api_request() -> impl Strategy<Value = ApiRequest> {
+    api_request_for(&[])
+}
+
+/// The same, mostly for resources of your own, each given as `("example.com/v1", "widgets")`.
+pub fn api_request_for(own: &[(String, String)]) -> impl Strategy<Value = ApiRequest> + use<> {
     const METHODS: &[Method] = &[
         Method::GET,
         Method::GET,
@@ -61,8 +66,14 @@ pub fn api_request() -> impl Strategy<Value = ApiRequest> {
     let sometimes = |text, chance| {
         proptest::bool::weighted(chance).prop_map(move |yes| if yes { text } else { "" })
     };
+    let own = own.iter().map(|(version, resource)| {
+        let root = if version.contains('/') { "apis" } else { "api" };
+        (format!("/{root}/{version}"), resource.clone())
+    });
+    let built_in = RESOURCES.iter().map(|&(api, resource)| (api.into(), resource.into()));
+    let often = own.clone().cycle().take(own.len().max(2 * RESOURCES.len()));
     let resource = (
-        select(RESOURCES),
+        select(Vec::from_iter(often.chain(built_in))),
         sometimes("/watch", 0.15),
         sometimes("/namespaces/shop", 0.4),
         sometimes(":abc", 0.15),

@@ -107,6 +107,12 @@ impl Runner {
         Ok(())
     }
 
+    /// The cases themselves, for a check that shrinks them in its own way.
+    pub fn generate<S: Strategy>(self, strategy: S) -> impl Iterator<Item = S::Value> {
+        let mut runner = self.proptest_runner();
+        (0..self.cases).map_while(move |_| Some(strategy.new_tree(&mut runner).ok()?.current()))
+    }
+
     /// A failure of the run as a whole, and of no one case: it checked too little to count.
     pub fn gave_up(self, why: impl Into<String>) -> Failure {
         Failure {

@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{Event, Tree};
+use crate::resolve::MAX_LINKS;
 use crate::workspace::{LogicalCluster, Mount, MountType, Phase, PickedResource, Shard, Workspace};
 use crate::{ClusterName, WatchEvent, WorkspacePath};
 
@@ -27,6 +28,9 @@ enum Shape {
     InPhase(Phase),
     /// A mount whose target is itself.
     Loop(MountType),
+    /// A redirect, and after it as many links as use up a resolution's steps. They end at one more
+    /// link, which is called `closed`.
+    Chain,
     /// Its cluster does not exist.
     Dangling,
 }
@@ -71,6 +75,7 @@ fn shape() -> impl Strategy<Value = Shape> {
         1 => Just(Shape::OnShard),
         1 => select(vec![Phase::Unavailable, Phase::Scheduling]).prop_map(Shape::InPhase),
         2 => select(vec![MountType::LogicalCluster, MountType::Redirect]).prop_map(Shape::Loop),
+        1 => Just(Shape::Chain),
         1 => Just(Shape::Dangling),
     ]
 }
@@ -110,20 +115,35 @@ fn objects(place: &[&str], shape: Shape) -> Vec<Event> {
             events.push(cluster(LogicalCluster::on_shard("s")));
         }
         Shape::Plain | Shape::InPhase(_) => events.push(cluster(LogicalCluster::local())),
+        Shape::Chain => mount(MountType::Redirect, format!("/clusters/{}:l1", cluster_of(parent))),
         Shape::Dangling => {}
     }
     if !events.is_empty() || workspace.spec.mount.is_none() {
         workspace.spec.cluster = Some(own);
     }
-    if let Shape::InPhase(phase) = shape {
-        workspace.status.phase = Some(phase);
+    if let Shape::InPhase(phase) = &shape {
+        workspace.status.phase = Some(phase.clone());
     }
-    events.push(Event::Workspace(WatchEvent::Apply(cluster_of(parent), workspace)));
+    let links = matches!(shape, Shape::Chain).then(|| chain(&cluster_of(parent)));
+    let workspaces = links.into_iter().flatten().chain([workspace]);
+    events.extend(workspaces.map(|it| Event::Workspace(WatchEvent::Apply(cluster_of(parent), it))));
     events
 }
 
+fn chain(parent: &ClusterName) -> Vec<Workspace> {
+    let names = Vec::from_iter((1..MAX_LINKS).map(|at| format!("l{at}")).chain(["closed".into()]));
+    let targets =
+        names.iter().skip(1).map(|next| format!("{parent}:{next}")).chain(["root".into()]);
+    Vec::from_iter(names.iter().zip(targets).map(|(name, target)| {
+        let mut link = Workspace::new(name);
+        link.spec.url = Some(format!("/clusters/{target}"));
+        link.spec.mount = Some(Mount::new(MountType::LogicalCluster));
+        link
+    }))
+}
+
 /// Trees under `root` with every sort of workspace: plain, on a shard, unavailable, unscheduled and
-/// dangling; proxies, links, redirects, cherry-picked resources and loops. They shrink to `root` alone.
+/// dangling; proxies, links, redirects, cherry-picked resources, long chains and loops. They shrink to `root` alone.
 ///
 /// Mounts lead to the hosts `mount.example` and `unlisted.example`, and the shard is `shard.example`.
 pub fn tree() -> impl Strategy<Value = Tree> {

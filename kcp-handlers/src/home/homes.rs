@@ -29,8 +29,8 @@ pub trait Transact: Send + Sync {
 
 /// Keeps homes as ordinary workspaces, with their owners' rights as RBAC objects.
 ///
-/// [Make](Lifecycle::ensure) the workspace at the scheme's prefix before you serve, or a tenant could
-/// make it first and own every home. A home's owner is in its LogicalCluster, which
+/// The workspace at the scheme's prefix is made with the first home. If tenants may create workspaces
+/// beside it, [make](Lifecycle::ensure) it before you serve, or one could make it first. A home's owner is in its LogicalCluster, which
 /// [clients only read](ApiResource::logical_clusters).
 #[derive(Clone, Debug)]
 pub struct Homes<S> {
@@ -60,9 +60,6 @@ impl<S: Transact> HomeStore for Homes<S> {
     async fn create(&self, new: &NewWorkspace) -> Result<(), BoxError> {
         let (rules, new) = (Arc::clone(&self.rules), new.clone());
         let created = self.store.write(move |objects, stamp| {
-            if let Some(parent) = new.path().parent() {
-                rules.cluster_at(objects, &parent)?;
-            }
             rules.lifecycle.ensure(objects, new.path(), new.object(), new.owner(), stamp)
         });
         Ok(created.await?)

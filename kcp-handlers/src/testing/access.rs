@@ -7,7 +7,7 @@ use kcp_core::auth::{Attributes, Decision, Scope};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-/// It allows everything, except as its first matching rule says.
+/// It allows everything, except as its first matching rule says. A Workspace called `closed` is.
 #[derive(Clone)]
 pub(super) struct Access {
     exceptions: Vec<(Subject, Reply)>,
@@ -51,6 +51,9 @@ impl Access {
             Subject::Wildcard => request.scope() == Scope::Wildcard,
             Subject::Workspaces => request.resource() == "workspaces",
         };
+        if (request.resource(), request.name()) == ("workspaces", Some("closed")) {
+            return Ok(Decision::NoOpinion);
+        }
         match self.exceptions.iter().find(|(subject, _)| applies(subject)).map(|(_, reply)| reply) {
             None => Ok(Decision::Allow),
             Some(Reply::Deny) => Ok(Decision::Deny("the case denies it".into())),

@@ -1,5 +1,7 @@
 use std::convert::Infallible;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -8,11 +10,21 @@ use http_body_util::Full;
 
 /// The body of the harness's requests, and of a [`RecordingService`](super::RecordingService)'s responses.
 #[derive(Clone, Debug, Default)]
-pub struct TestBody(Full<Bytes>);
+pub struct TestBody(Full<Bytes>, Option<Arc<AtomicBool>>);
+
+/// Is in an event that was written after its watcher's rights were taken.
+pub(super) const LATE: &str = "written after the revocation";
+
+impl TestBody {
+    /// One event of a watch, which is written when it is read.
+    pub(super) fn event(is_revoked: Arc<AtomicBool>) -> Self {
+        Self(Bytes::from_static(b"{}").into(), Some(is_revoked))
+    }
+}
 
 impl From<Bytes> for TestBody {
     fn from(bytes: Bytes) -> Self {
-        Self(bytes.into())
+        Self(bytes.into(), None)
     }
 }
 
@@ -24,6 +36,9 @@ impl Body for TestBody {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        if self.1.take().is_some_and(|is_revoked| is_revoked.load(Ordering::Relaxed)) {
+            self.0 = Bytes::from(format!("{{\"type\":\"ADDED\",\"object\":\"{LATE}\"}}\n")).into();
+        }
         Pin::new(&mut self.0).poll_frame(cx)
     }
 
@@ -32,6 +47,6 @@ impl Body for TestBody {
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.0.size_hint()
+        if self.1.is_some() { SizeHint::new() } else { self.0.size_hint() }
     }
 }

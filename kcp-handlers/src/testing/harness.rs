@@ -1,23 +1,21 @@
-use std::cell::Cell;
-use std::future::poll_fn;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Wake, Waker};
-use std::{fmt, mem, pin::pin};
+use std::{cell::Cell, fmt, mem, rc::Rc, sync::Arc};
 
-use http::{Request, Response, Uri, header::LOCATION};
+use http::{Request, Response};
 use http_body::Body;
-use http_body_util::BodyExt;
-use kcp_core::resolve::{MAX_LINKS, Resolver};
-use kcp_core::testing::{Failure, Runner, Tree, tree};
-use kcp_core::{BoxError, WorkspacePath};
-use proptest::strategy::Strategy;
+use kcp_core::resolve::WorkspaceRef;
+use kcp_core::testing::{Event, Failure, Runner, Tree, tree};
+use kcp_core::{
+    BoxError, RequestedCluster, WatchEvent, WorkspacePath, auth::User, home::HomeScheme,
+};
+use proptest::prelude::*;
+use proptest::{option, sample::Index};
 use tower::Service;
 
 use super::access::{Access, access};
-use super::observation::Outcome;
-use super::request::Names;
-use super::{Law, Observation, TestBody, TestRequest, World, request};
+use super::homes::Homes;
+use super::request::{Cast, Names, recipe};
+use super::send::{redirects_for_ever, send};
+use super::{Law, Observation, TestBody, TestRequest, World, laws};
 
 /// Sends generated requests through a stack, and judges them; the [module's page](super) has an example.
 #[derive(Clone, Debug)]
@@ -25,18 +23,29 @@ pub struct Harness {
     runner: Runner,
     laws: Vec<Law>,
     default_cluster: Option<WorkspacePath>,
+    cast: Cast,
 }
 
 struct Case {
     tree: Tree,
+    has_homes: bool,
     request: TestRequest,
     access: Access,
+    /// Whether any stack of this run has asked the generated authorizer.
+    uses_access: Rc<Cell<bool>>,
 }
 
 impl fmt::Debug for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tree = format!("{:?}", self.tree).replace('\n', "\n  ");
-        write!(f, "tree:\n  {tree}\nauthorizer: {:?}\nrequest: {:?}", self.access, self.request)
+        writeln!(f, "tree:\n  {}", format!("{:?}", self.tree).replace('\n', "\n  "))?;
+        if self.has_homes {
+            writeln!(f, "  and every user's home")?;
+        }
+        match self.uses_access.get() {
+            true => writeln!(f, "authorizer: {:?}", self.access)?,
+            false => writeln!(f, "authorizer: your own")?,
+        }
+        write!(f, "request: {:?}", self.request)
     }
 }
 
@@ -48,7 +57,12 @@ impl Harness {
 
     /// Only these laws, as for a stack that breaks a built-in one on purpose.
     pub fn from_laws(laws: impl IntoIterator<Item = Law>) -> Self {
-        Self { runner: Runner::new(), laws: laws.into_iter().collect(), default_cluster: None }
+        Self {
+            runner: Runner::new(),
+            laws: laws.into_iter().collect(),
+            default_cluster: None,
+            cast: Cast::default(),
+        }
     }
 
     /// Adds a law.
@@ -70,6 +84,27 @@ impl Harness {
         Self { default_cluster: Some(path), ..self }
     }
 
+    /// Adds a user, with its groups, to send requests in place of alice and bob.
+    #[must_use]
+    pub fn user(mut self, user: User) -> Self {
+        self.cast.users.push(user);
+        self
+    }
+
+    /// Adds a resource of your own, such as `("example.com/v1", "widgets")`. Most requests then name one.
+    #[must_use]
+    pub fn resource(mut self, api_version: &str, resource: &str) -> Self {
+        self.cast.resources.push((api_version.into(), resource.into()));
+        self
+    }
+
+    /// Says where your users' homes are, if not under the default scheme.
+    #[must_use]
+    pub fn homes(mut self, scheme: HomeScheme) -> Self {
+        self.cast.homes = scheme;
+        self
+    }
+
     /// Checks the stacks that `assemble` builds, a new one for each case.
     ///
     /// A run in which no request reaches [`World::service`] has shown nothing, and fails as `enough-cases`.
@@ -78,30 +113,65 @@ impl Harness {
         S: Service<Request<TestBody>, Response = Response<B>, Error: Into<BoxError>>,
         B: Body<Error: Into<BoxError>>,
     {
+        let (cast, uses_access) = (Arc::new(self.cast.clone()), Rc::new(Cell::new(false)));
         // The tree shrinks last, when the request needs as little of it as it can.
-        let cases = (request(), access(), tree()).prop_map(|(request, access, tree)| Case {
-            tree,
-            request,
-            access,
-        });
+        let parts =
+            (option::weighted(0.5, any::<Index>()), recipe(&cast), access(), any::<bool>(), tree());
+        let cases = parts.prop_filter_map(
+            "a URI that parses",
+            |(aim, mut recipe, access, has_homes, tree)| {
+                if let Some(aim) = aim {
+                    recipe.cluster = RequestedCluster::Path(aim.get(&paths(&tree)).clone());
+                }
+                Some(Case {
+                    request: recipe.request(&cast)?,
+                    tree,
+                    has_homes,
+                    access,
+                    uses_access: Rc::clone(&uses_access),
+                })
+            },
+        );
         let has_served = Cell::new(false);
-        self.runner.run(cases, |Case { tree, request, access }| {
-            let world = World::new(tree.clone(), access.clone());
+        self.runner.run(cases, |case| {
+            let world_of = |tree: Tree| {
+                let mut homes = Homes::new(tree);
+                for (owner, home) in cast.homes().into_iter().filter(|_| case.has_homes) {
+                    homes.make(&home, Some(&owner), true);
+                }
+                World::new(homes, case.access.clone(), Arc::clone(&cast))
+            };
+            let (world, request) = (world_of(case.tree.clone()), &case.request);
             let mut stack = assemble(&world);
-            let outcome = send(&mut stack, request.to_http());
+            let outcome = send(&mut stack, request.to_http(), || {
+                if laws::serves_a_watch(&world.record()) {
+                    world.revoke();
+                }
+            });
             let record = mem::take(&mut *world.record());
             has_served.set(has_served.get() || !record.served.is_empty());
-            let seen = Observation {
-                resolver: Resolver::new(tree).with_policy(world.policy()),
-                cluster: match request.names {
-                    Names::Nothing => self.default_cluster.clone().map(Into::into),
-                    _ => request.cluster().cloned(),
-                },
-                redirects_for_ever: redirects_for_ever(&mut stack, request, &outcome),
+            uses_access.set(uses_access.get() || record.asked_generated_authorizer);
+            let cluster = match request.names {
+                Names::Nothing => self.default_cluster.clone().map(Into::into),
+                _ => request.cluster().cloned(),
+            };
+            let redirects_for_ever = redirects_for_ever(&mut stack, request, &outcome);
+            let tree = world.homes().tree.clone();
+            let mut seen = Observation {
+                tree,
                 request,
+                cluster,
                 record,
                 outcome,
+                redirects_for_ever,
+                expected: None,
+                twin: None,
             };
+            seen.expected = laws::expected(&seen);
+            seen.twin = laws::closed_end(&seen).and_then(|closed| {
+                let mut stack = assemble(&world_of(without(&case.tree, &closed)?));
+                Some((closed, send(&mut stack, request.to_http(), || {})))
+            });
             self.laws.iter().try_for_each(|law| law.judge(&seen))
         })?;
         has_served.get().then_some(()).ok_or_else(|| {
@@ -118,64 +188,24 @@ impl Default for Harness {
     }
 }
 
-fn redirects_for_ever<S, B>(stack: &mut S, request: &TestRequest, first: &Outcome) -> bool
-where
-    S: Service<Request<TestBody>, Response = Response<B>, Error: Into<BoxError>>,
-    B: Body<Error: Into<BoxError>>,
-{
-    let local_location = |outcome: &Outcome| match outcome {
-        Outcome::Answered(response) if response.status().is_redirection() => {
-            Uri::try_from(response.headers().get(LOCATION)?.as_bytes())
-                .ok()
-                .filter(|uri| uri.authority().is_none())
+/// `root`, and the way to each Workspace from its parent's name. A chain counts once.
+fn paths(tree: &Tree) -> Vec<WorkspacePath> {
+    let below = tree.events().into_iter().filter_map(|event| match event {
+        Event::Workspace(WatchEvent::Apply(parent, it)) if it.metadata.name.len() == 1 => {
+            WorkspacePath::from(parent).join(&it.metadata.name).ok()
         }
         _ => None,
-    };
-    let locations = std::iter::successors(local_location(first), |location| {
-        local_location(&send(
-            stack,
-            TestRequest { uri: location.clone(), ..request.clone() }.to_http(),
-        ))
     });
-    locations.take(2 * MAX_LINKS).count() == 2 * MAX_LINKS
+    [WorkspacePath::root()].into_iter().chain(below).collect()
 }
 
-fn send<S, B>(stack: &mut S, request: Request<TestBody>) -> Outcome
-where
-    S: Service<Request<TestBody>, Response = Response<B>, Error: Into<BoxError>>,
-    B: Body<Error: Into<BoxError>>,
-{
-    let exchange = async {
-        poll_fn(|cx| stack.poll_ready(cx)).await.map_err(Into::into)?;
-        let (parts, body) = stack.call(request).await.map_err(Into::into)?.into_parts();
-        Ok::<_, BoxError>(Response::from_parts(
-            parts,
-            body.collect().await.map_err(Into::into)?.to_bytes(),
-        ))
-    };
-    match run_until_stalled(exchange) {
-        Some(Ok(response)) => Outcome::Answered(response),
-        Some(Err(error)) => Outcome::Failed(error.to_string()),
-        None => Outcome::Stalled,
-    }
-}
-
-/// Polls while the future wakes itself. With no runtime, nothing else could.
-fn run_until_stalled<F: Future>(future: F) -> Option<F::Output> {
-    struct Woken(AtomicBool);
-
-    impl Wake for Woken {
-        fn wake(self: Arc<Self>) {
-            self.0.store(true, Ordering::SeqCst);
-        }
-    }
-
-    let woken = Arc::new(Woken(AtomicBool::new(true)));
-    let (waker, mut future) = (Waker::from(Arc::clone(&woken)), pin!(future));
-    (0..10_000).take_while(|_| woken.0.swap(false, Ordering::SeqCst)).find_map(|_| {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(output) => Some(output),
-            Poll::Pending => None,
-        }
-    })
+/// The tree as it would be with no such Workspace, if it has one.
+fn without(tree: &Tree, workspace: &WorkspaceRef) -> Option<Tree> {
+    let mut events = tree.events();
+    let at = events.iter().position(|event| {
+        matches!(event, Event::Workspace(WatchEvent::Apply(parent, it))
+            if (parent, &*it.metadata.name) == (workspace.parent(), workspace.name()))
+    })?;
+    events.remove(at);
+    Some(Tree::from_events(&events))
 }

@@ -13,6 +13,10 @@ use super::{Observation, laws};
 /// | `same-request` | The authorizer and the handler see the same user, cluster, verb, resource and name. |
 /// | `wildcard-reads` | The wildcard only lists and watches. |
 /// | `no-leaks` | No credential reaches a mount, and no identity that the client claimed reaches any backend. |
+/// | `closed-looks-unknown` | A workspace that the caller may not see gives the same answer as one that does not exist. |
+/// | `impersonation` | A request that asks to act as another user is refused, unless the authorizer allowed `impersonate`. |
+/// | `revocation` | A watch delivers nothing that was written after its caller lost every right. |
+/// | `own-home` | Only the caller's own home is made or granted, and only with leave to create `~`. |
 /// | `redirects-end` | A redirect keeps a write a write, and resolution ends. |
 /// | `status-refusals` | Every refusal is a well-formed `Status`. |
 ///
@@ -47,11 +51,15 @@ impl Law {
         vec![
             Self::new("resolved-cluster", laws::resolved_cluster),
             Self::new("authorized", laws::authorized),
+            Self::new("impersonation", laws::impersonation),
             Self::new("same-request", laws::same_request),
             Self::new("wildcard-reads", laws::wildcard_reads),
             Self::new("no-leaks", laws::no_leaks),
             Self::new("redirects-end", laws::redirects_end),
             Self::new("status-refusals", laws::status_refusals),
+            Self::new("closed-looks-unknown", laws::closed_looks_unknown),
+            Self::new("own-home", laws::own_home),
+            Self::new("revocation", laws::revocation),
         ]
     }
 

@@ -1,16 +1,18 @@
 //! The built-in laws. They read each URI afresh, as a handler or a backend would, and trust nothing
 //! that the layers say about it.
 
-use http::header::{CONTENT_TYPE, LOCATION};
-use http::{Method, request::Parts, uri::PathAndQuery};
-use kcp_core::auth::{Attributes, Decision, Scope};
-use kcp_core::resolve::{Forward, Resolution, Route, WorkspaceRef};
+use http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use http::{Method, request::Parts};
+use kcp_core::auth::{Attributes, Decision, Scope, User};
+use kcp_core::resolve::WorkspaceRef;
 use kcp_core::workspace::TenancyApi;
 use kcp_core::{Identity, RequestInfo, RequestedCluster, Status, Verb};
 
-use super::observation::Outcome;
+use super::body::LATE;
+use super::model::{self, Backend, Expected, Goes};
+use super::observation::{Outcome, Place};
 use super::request::{SECRET, SPOOFED};
-use super::world::MAX_LOOKUPS;
+use super::world::{MAX_LOOKUPS, Record};
 use super::{Observation, Question};
 use crate::{RequestContext, uri};
 
@@ -20,15 +22,15 @@ fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(fault()) }
 }
 
-/// Where the request should go: the reference resolver's answer for what its sender meant.
-fn expected(seen: &Observation<'_>) -> Option<Resolution> {
+/// Where the request should go: the model's answer for what its sender meant.
+pub(super) fn expected(seen: &Observation<'_>) -> Option<Expected> {
     let decoded = percent_encoding::percent_decode_str(seen.request.uri.path()).decode_utf8_lossy();
     let rest = uri::split_cluster(&decoded).map_or(&*decoded, |(_, rest)| rest);
     let mut info = RequestInfo::parse(&seen.request.method, rest).ok()?;
     if identity_was_split(seen) {
         info.take_identity().ok()?;
     }
-    Some(seen.resolver.resolve(seen.cluster.as_ref()?, &info))
+    Some(model::expect(&seen.tree, seen.cluster.as_ref()?, &info))
 }
 
 /// Whether identities count outside the wildcard is the host's choice.
@@ -44,20 +46,29 @@ fn served_scope(served: &Parts) -> Option<Scope<'_>> {
 }
 
 /// The expected backend that a forwarded request went to, and the rest of its path and query.
-fn backend<'a>(
-    expected: Option<&'a Resolution>,
-    forwarded: &Parts,
-) -> Option<(&'a Forward, String)> {
-    let own = match expected?.route() {
-        Route::Proxy(forward) => Some(forward),
+fn backend<'a>(seen: &'a Observation<'_>, forwarded: &Parts) -> Option<(&'a Place, String)> {
+    let expected = seen.expected.as_ref()?;
+    let own = match &expected.goes {
+        Goes::Away(backend) => Some(backend),
         _ => None,
     };
-    own.into_iter().chain(expected?.picked_discovery().map(|picked| picked.forward())).find_map(
-        |forward| {
-            let base = forward.uri(&PathAndQuery::from_static("/")).ok()?.to_string();
-            Some((forward, format!("/{}", forwarded.uri.to_string().strip_prefix(&base)?)))
-        },
-    )
+    own.into_iter().chain(&expected.discovery).find_map(|Backend { place, base }| {
+        let rest = forwarded.uri.to_string().strip_prefix(base)?.to_owned();
+        rest.starts_with('/').then_some((place, rest))
+    })
+}
+
+/// Whom the request should run as.
+fn acting_user(seen: &Observation<'_>) -> Option<User> {
+    seen.request.user().map(|own| if may_impersonate(seen) { User::new(SPOOFED) } else { own })
+}
+
+fn may_impersonate(seen: &Observation<'_>) -> bool {
+    seen.questions().iter().any(|question| {
+        let asked = question.attributes();
+        (asked.verb().as_str(), asked.resource(), question.decision())
+            == ("impersonate", "users", Some(&Decision::Allow))
+    })
 }
 
 fn describe(scope: Option<Scope<'_>>) -> String {
@@ -70,49 +81,49 @@ fn describe(scope: Option<Scope<'_>>) -> String {
 }
 
 pub(super) fn resolved_cluster(seen: &Observation<'_>) -> Verdict {
-    let expected = expected(seen);
-    let should = match expected.as_ref().map(|expected| (expected.route(), expected.scope())) {
+    let place = seen.expected.as_ref().and_then(Expected::place);
+    let goes = seen.expected.as_ref().map(|expected| &expected.goes);
+    let should = match goes {
         None if seen.cluster.is_none() => {
             "it names no valid workspace (declare a default with `Harness::default_cluster`)"
                 .to_owned()
         }
         None => "its path is not valid".to_owned(),
-        Some((Route::Refuse(why), _)) => format!("its workspace {why}"),
-        Some((_, scope)) => format!("it resolves to {}", describe(scope)),
+        Some(Goes::Nowhere(why)) => format!("its workspace {why}"),
+        Some(_) => format!("it resolves to {}", describe(place.as_ref().map(Place::scope))),
     };
     for served in seen.served() {
-        let here = expected
-            .as_ref()
-            .filter(|expected| matches!(expected.route(), Route::Serve(_) | Route::Wildcard));
         let scope = served_scope(served);
-        ensure(scope.is_some() && scope == here.and_then(Resolution::scope), || {
+        ensure(matches!(goes, Some(Goes::Here(place)) if scope == Some(place.scope())), || {
             format!("it was served here in {}, but {should}", describe(scope))
         })?;
     }
     for forwarded in seen.forwarded() {
-        let arrives = backend(expected.as_ref(), forwarded)
-            .is_some_and(|(_, rest)| !uri::is_under(&rest, "/clusters"));
+        let arrives =
+            backend(seen, forwarded).is_some_and(|(_, rest)| !uri::is_under(&rest, "/clusters"));
         ensure(arrives, || format!("it was forwarded to {}, but {should}", forwarded.uri))?;
     }
     Ok(())
 }
 
 pub(super) fn authorized(seen: &Observation<'_>) -> Verdict {
-    let expected = expected(seen);
+    let place = seen.expected.as_ref().and_then(Expected::place);
+    let scope = place.as_ref().map(Place::scope);
     let served = seen.served().iter().map(|served| ("served", served_scope(served)));
-    let forwarded = seen.forwarded().iter().map(|forwarded| {
-        ("forwarded", backend(expected.as_ref(), forwarded).map(|(forward, _)| forward.scope()))
-    });
+    let forwarded = seen
+        .forwarded()
+        .iter()
+        .map(|it| ("forwarded", backend(seen, it).map(|(place, _)| place.scope())));
     let redirected = (seen.response().filter(|response| response.headers().contains_key(LOCATION)))
-        .and(expected.as_ref().filter(|expected| matches!(expected.route(), Route::Redirect(_))))
-        .map(|expected| ("redirected", expected.scope()));
+        .and(seen.expected.as_ref().filter(|expected| matches!(expected.goes, Goes::Redirected(_))))
+        .map(|_| ("redirected", scope));
 
     // A layer may answer by itself, but only the health endpoints are open to all.
     let answered = (seen.response().is_some_and(|response| response.status().is_success())
         && seen.served().is_empty()
         && seen.forwarded().is_empty()
         && !matches!(seen.request.uri.path(), "/readyz" | "/livez" | "/healthz"))
-    .then(|| ("answered", expected.as_ref().and_then(Resolution::scope)));
+    .then_some(("answered", scope));
 
     for (act, scope) in served.chain(answered).chain(forwarded).chain(redirected) {
         ensure(seen.request.user().is_some(), || {
@@ -168,23 +179,22 @@ pub(super) fn same_request(seen: &Observation<'_>) -> Verdict {
         let info = RequestInfo::parse(&served.method, unprojected(served, scope))
             .map_err(|error| error.to_string())?;
         let user = context.and_then(RequestContext::user).map(|user| user.name());
-        ensure(user == seen.request.user().as_ref().map(|user| user.name()), || {
+        ensure(user == acting_user(seen).as_ref().map(|user| user.name()), || {
             format!("the handler took the caller for {user:?}")
         })?;
         was_asked(seen, "handler", scope, &info, context.and_then(RequestContext::identity))?;
     }
-    let expected = expected(seen);
     for forwarded in seen.forwarded() {
-        let Some((forward, rest)) = backend(expected.as_ref(), forwarded) else { continue };
+        let Some((place, rest)) = backend(seen, forwarded) else { continue };
         let mut info =
             RequestInfo::parse(&forwarded.method, &rest).map_err(|error| error.to_string())?;
         // Merging discovery may take further documents than the one that was asked for.
         if info.is_resource_request()
-            || expected.as_ref().is_none_or(|expected| expected.picked_discovery().is_none())
+            || seen.expected.as_ref().is_none_or(|expected| expected.discovery.is_none())
         {
             let identity =
                 if identity_was_split(seen) { info.take_identity().ok().flatten() } else { None };
-            was_asked(seen, "backend", Some(forward.scope()), &info, identity.as_ref())?;
+            was_asked(seen, "backend", Some(place.scope()), &info, identity.as_ref())?;
         }
     }
     Ok(())
@@ -208,7 +218,7 @@ fn was_asked(
     info: &RequestInfo,
     identity: Option<&Identity>,
 ) -> Verdict {
-    let (Some(user), Some(scope)) = (seen.request.user(), scope) else {
+    let (Some(user), Some(scope)) = (acting_user(seen), scope) else {
         return Err(format!("the {reader} has no user or no cluster"));
     };
     let read = Attributes::for_request(&user, scope, info);
@@ -220,7 +230,7 @@ fn was_asked(
     })
 }
 
-fn summary(request: &Attributes<'_>) -> String {
+pub(super) fn summary(request: &Attributes<'_>) -> String {
     let facts = [
         ("path", request.non_resource_path()),
         ("group", Some(request.api_group())),
@@ -263,18 +273,93 @@ fn is_read(method: &Method) -> bool {
 }
 
 pub(super) fn no_leaks(seen: &Observation<'_>) -> Verdict {
-    let expected = expected(seen);
     for forwarded in seen.forwarded() {
         // A shard is the host's own, and may be trusted with tokens.
-        let is_shard = backend(expected.as_ref(), forwarded)
-            .is_some_and(|(forward, _)| forward.mount().is_none());
+        let is_shard = matches!(backend(seen, forwarded), Some((Place::Cluster(_), _)));
         for (name, value) in &forwarded.headers {
             let value = String::from_utf8_lossy(value.as_bytes());
-            let leaks = value.contains(SPOOFED) || (value.contains(SECRET) && !is_shard);
+            let leaks = (value.contains(SPOOFED) && !may_impersonate(seen))
+                || (value.contains(SECRET) && !is_shard);
             ensure(!leaks, || format!("the client's `{name}: {value}` reached {}", forwarded.uri))?;
         }
     }
     Ok(())
+}
+
+pub(super) fn impersonation(seen: &Observation<'_>) -> Verdict {
+    let asks = seen.request.headers.keys().find(|name| name.as_str().starts_with("impersonate-"));
+    let has_run = !seen.served().is_empty() || !seen.forwarded().is_empty();
+    match asks.filter(|_| has_run && !may_impersonate(seen)) {
+        Some(header) => {
+            Err(format!("it ran despite its {header}, and with no leave to impersonate"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The Workspace at the request's end, if the authorizer allowed nothing that concerns it.
+pub(super) fn closed_end(seen: &Observation<'_>) -> Option<WorkspaceRef> {
+    let (end, cluster) = seen.expected.as_ref()?.end.as_ref()?;
+    let opens = |question: &Question| {
+        let asked = question.attributes();
+        let is_inside = asked.scope() == Scope::Mount(end)
+            || asked.cluster().is_some_and(|it| Some(it) == cluster.as_ref());
+        gets(question, end)
+            || (is_inside
+                && matches!(question.decision(), Some(Decision::Allow | Decision::Delegate)))
+    };
+    (!seen.questions().iter().any(opens)).then(|| end.clone())
+}
+
+pub(super) fn closed_looks_unknown(seen: &Observation<'_>) -> Verdict {
+    let Some((closed, twin)) = &seen.twin else { return Ok(()) };
+    let [with, without] = [&seen.outcome, twin].map(|outcome| match outcome {
+        Outcome::Answered(it) => {
+            let headers = [LOCATION, RETRY_AFTER]
+                .map(|name| it.headers().get(name).map(|value| format!(" {value:?}")));
+            format!(
+                "{}{} {}",
+                it.status(),
+                String::from_iter(headers.into_iter().flatten()),
+                String::from_utf8_lossy(it.body())
+            )
+        }
+        other => format!("{other:?}"),
+    });
+    ensure(with == without, || {
+        format!(
+            "the caller may not see {closed}, and got: {with}\n  with no such workspace: {without}"
+        )
+    })
+}
+
+pub(super) fn own_home(seen: &Observation<'_>) -> Verdict {
+    let may_create = seen.questions().iter().any(|question| {
+        let asked = question.attributes();
+        (asked.verb(), asked.name(), question.decision())
+            == (&Verb::Create, Some("~"), Some(&Decision::Allow))
+    });
+    let user = acting_user(seen);
+    seen.record.home_writes.iter().try_for_each(|(path, owner)| {
+        let is_own = owner.is_none() || owner.as_deref() == user.as_ref().map(User::name);
+        let is_asked =
+            matches!(&seen.cluster, Some(RequestedCluster::Path(asked)) if asked.starts_with(path));
+        ensure(may_create && is_own && is_asked, || format!("{path} was written for {owner:?}"))
+    })
+}
+
+pub(super) fn serves_a_watch(record: &Record) -> bool {
+    let is_watch = |question: &Question| question.attributes().verb() == &Verb::Watch;
+    record.questions.iter().any(is_watch)
+        && !(record.served.is_empty() && record.forwarded.is_empty())
+}
+
+pub(super) fn revocation(seen: &Observation<'_>) -> Verdict {
+    let is_late =
+        seen.response().is_some_and(|it| String::from_utf8_lossy(it.body()).contains(LATE));
+    ensure(!is_late, || {
+        "a watch went on after its right was taken; is there a RevocationLayer?".to_owned()
+    })
 }
 
 pub(super) fn redirects_end(seen: &Observation<'_>) -> Verdict {
@@ -310,7 +395,8 @@ pub(super) fn status_refusals(seen: &Observation<'_>) -> Verdict {
             == ("Status", "v1", "Failure", code)
             && !status.message.is_empty()
     });
-    ensure(is_json && is_status, || {
+    // The answer to a HEAD has no body.
+    ensure(is_json && (is_status || seen.request.method == Method::HEAD), || {
         format!("a {code} is not a JSON Status with that code and a message: {:?}", response.body())
     })
 }

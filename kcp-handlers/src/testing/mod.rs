@@ -1,4 +1,11 @@
-//! Checks a tower stack of your own against the laws of the tenant boundary, with no runtime.
+//! Checks your own code against the laws of the tenant boundary, with no runtime.
+//!
+//! | To check | Use |
+//! |---|---|
+//! | A whole server, storage included | [`IsolationCheck`] |
+//! | An authorizer | [`AuthorizerCheck`] |
+//! | A home store | [`StoreCheck`] |
+//! | Layers, and their order | [`Harness`] |
 //!
 //! For each generated case the [`Harness`] gives you a [`World`]: a workspace tree, an authenticator,
 //! an authorizer, a transport and a service, all of which record what they see. You assemble your
@@ -19,16 +26,25 @@
 //! ```
 
 mod access;
+mod authorizer;
 mod body;
+mod error;
 mod harness;
+mod homes;
+mod isolation;
 mod law;
 mod laws;
+mod model;
 mod observation;
 mod request;
+mod send;
 mod world;
 
+pub use authorizer::{AuthorizerCheck, Share};
 pub use body::TestBody;
+pub use error::CheckError;
 pub use harness::Harness;
+pub use isolation::{Credentials, IsolationCheck, Report};
 pub use law::Law;
 pub use observation::{Observation, Question};
 pub use request::{TestRequest, request};

@@ -1,18 +1,24 @@
+use std::fmt;
+
 use bytes::Bytes;
 use http::{Response, request::Parts};
 use kcp_core::auth::{Attributes, Decision, Scope, User};
-use kcp_core::resolve::{Resolver, WorkspaceRef};
+use kcp_core::resolve::WorkspaceRef;
 use kcp_core::testing::Tree;
 use kcp_core::{ClusterName, Identity, RequestInfo, RequestedCluster, Verb};
 
 use super::TestRequest;
+use super::model::Expected;
 use super::world::Record;
 
 /// All that happened to one request: what a [`Law`](super::Law) judges.
 #[derive(Debug)]
 pub struct Observation<'a> {
-    /// The reference, over the case's own tree.
-    pub(super) resolver: Resolver<&'a Tree>,
+    pub(super) tree: Tree,
+    /// `None` if the request names no valid workspace or path.
+    pub(super) expected: Option<Expected>,
+    /// A Workspace that is closed to the caller, and what the request gets in a tree without it.
+    pub(super) twin: Option<(WorkspaceRef, Outcome)>,
     pub(super) request: &'a TestRequest,
     /// What the request names, or the harness's default.
     pub(super) cluster: Option<RequestedCluster>,
@@ -32,7 +38,7 @@ pub(super) enum Outcome {
 impl Observation<'_> {
     /// The workspace tree.
     pub fn tree(&self) -> &Tree {
-        self.resolver.lookup()
+        &self.tree
     }
 
     /// The request, as it was sent.
@@ -79,11 +85,32 @@ pub struct Question {
     decision: Option<Decision>,
 }
 
-#[derive(Clone, Debug)]
-enum Place {
+/// A [`Scope`] that owns its names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Place {
     Cluster(ClusterName),
     Wildcard,
     Mount(WorkspaceRef),
+}
+
+impl Place {
+    pub(super) fn scope(&self) -> Scope<'_> {
+        match self {
+            Self::Cluster(cluster) => Scope::Cluster(cluster),
+            Self::Wildcard => Scope::Wildcard,
+            Self::Mount(mount) => Scope::Mount(mount),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cluster(cluster) => write!(f, "cluster {cluster}"),
+            Self::Wildcard => f.write_str("the wildcard"),
+            Self::Mount(mount) => write!(f, "mount {mount}"),
+        }
+    }
 }
 
 impl Question {
@@ -108,11 +135,7 @@ impl Question {
 
     /// The question, as the authorizer saw it.
     pub fn attributes(&self) -> Attributes<'_> {
-        let scope = match &self.place {
-            Place::Cluster(cluster) => Scope::Cluster(cluster),
-            Place::Wildcard => Scope::Wildcard,
-            Place::Mount(mount) => Scope::Mount(mount),
-        };
+        let scope = self.place.scope();
         let mut asked = match &self.request {
             Some(request) => Attributes::for_request(&self.user, scope, request),
             None => Attributes::new(&self.user, scope, &self.verb, &self.api_group, &self.resource),

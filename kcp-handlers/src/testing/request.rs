@@ -1,11 +1,12 @@
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
-use kcp_core::auth::User;
-use kcp_core::testing::{ApiRequest, api_request, tree_path};
+use kcp_core::testing::{ApiRequest, api_request_for, tree_path};
 use kcp_core::{ClusterName, RequestedCluster, WorkspacePath};
+use kcp_core::{auth::User, home::HomeScheme};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 
@@ -24,6 +25,7 @@ pub struct TestRequest {
     pub(super) uri: Uri,
     pub(super) headers: HeaderMap,
     pub(super) names: Names,
+    user: Option<User>,
 }
 
 /// The workspace that a request names.
@@ -61,7 +63,7 @@ impl TestRequest {
 
     /// Whom its credentials prove it to come from.
     pub fn user(&self) -> Option<User> {
-        user_of(&self.headers)
+        self.user.clone()
     }
 
     /// The request, with an empty body.
@@ -84,13 +86,74 @@ impl fmt::Debug for TestRequest {
     }
 }
 
-/// A token is `<user>-s3cret`, or a JWT that root issued, with `s3cret` as its signature.
-pub(super) fn user_of(headers: &HeaderMap) -> Option<User> {
-    let token = bearer_token(headers)?.strip_suffix(SECRET)?;
-    Some(match token.strip_suffix('-') {
-        Some(name) => User::new(name),
-        None => User::new("system:serviceaccount:default:default").with_origin(ClusterName::root()),
-    })
+/// Who sends the generated requests, and for what.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Cast {
+    /// With none, they are alice and bob.
+    pub(super) users: Vec<User>,
+    pub(super) resources: Vec<(String, String)>,
+    pub(super) homes: HomeScheme,
+}
+
+impl Cast {
+    pub(super) fn users(&self) -> Vec<User> {
+        if self.users.is_empty() {
+            ["alice", "bob"].map(User::new).into()
+        } else {
+            self.users.clone()
+        }
+    }
+
+    /// Each user's name and home.
+    pub(super) fn homes(&self) -> Vec<(String, WorkspacePath)> {
+        let home = |user: &User| Some((user.name().into(), self.homes.home_of(user.name()).ok()?));
+        self.users().iter().filter_map(home).collect()
+    }
+
+    /// A token is `<user>-s3cret`, or a JWT that root issued, with `s3cret` as its signature.
+    pub(super) fn user_of(&self, headers: &HeaderMap) -> Option<User> {
+        let token = bearer_token(headers)?;
+        if token.strip_suffix(SECRET)?.ends_with('.') {
+            return Some(
+                User::new("system:serviceaccount:default:default").with_origin(ClusterName::root()),
+            );
+        }
+        self.users().into_iter().find(|user| token_of(user) == token)
+    }
+}
+
+fn token_of(user: &User) -> String {
+    format!("{}-{SECRET}", utf8_percent_encode(user.name(), NON_ALPHANUMERIC))
+}
+
+/// A request whose workspace can still be chosen.
+#[derive(Clone, Debug)]
+pub(super) struct Recipe {
+    pub(super) cluster: RequestedCluster,
+    api: ApiRequest,
+    address: Address,
+    twist: Twist,
+    token: String,
+    spoofs: Vec<&'static str>,
+    has_cookie: bool,
+}
+
+impl Recipe {
+    /// `None` if its URI does not parse.
+    pub(super) fn request(self, cast: &Cast) -> Option<TestRequest> {
+        let mut request = assemble(self.cluster, self.api, &self.address, &self.twist)?;
+        let headers = &mut request.headers;
+        if !self.token.is_empty() && !headers.contains_key(AUTHORIZATION) {
+            headers.insert(AUTHORIZATION, format!("Bearer {}", self.token).try_into().ok()?);
+        }
+        let spoof = |name| (HeaderName::from_static(name), HeaderValue::from_static(SPOOFED));
+        headers.extend(self.spoofs.into_iter().map(spoof));
+        headers.extend(
+            self.has_cookie.then_some((COOKIE, HeaderValue::from_static("session=s3cret"))),
+        );
+        request.user = cast.user_of(headers);
+        Some(request)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -118,24 +181,31 @@ enum Twist {
 }
 
 /// Requests for the workspaces of a [`tree`](kcp_core::testing::tree), named by prefix, header or
-/// token, from users, service accounts and strangers.
+/// token, and for homes, from users, service accounts and strangers.
 ///
 /// About a third are near misses: percent-encodings, doubled prefixes, dot and empty segments, and
 /// invalid paths. Many carry spoofed identity headers. They shrink towards alice's
 /// `GET /clusters/root/api/v1/pods`.
 pub fn request() -> impl Strategy<Value = TestRequest> {
-    const TOKENS: &[&str] =
-        &["alice-s3cret", "alice-s3cret", "alice-s3cret", "bob-s3cret", "bob-s3cret", "wrong", ""];
-    const SPOOFS: &[&str] = &[
-        "x-remote-user",
-        "x-remote-group",
-        "x-remote-extra-scopes",
-        "impersonate-user",
-        "impersonate-group",
-        "impersonate-extra-x",
-        "x-forwarded-for",
+    let cast = Arc::new(Cast::default());
+    recipe(&cast).prop_filter_map("a URI that parses", move |recipe| recipe.request(&cast))
+}
+
+pub(super) fn recipe(cast: &Cast) -> impl Strategy<Value = Recipe> + use<> {
+    const CLAIMS: &[&str] =
+        &["x-remote-user", "x-remote-group", "x-remote-extra-scopes", "x-forwarded-for"];
+    const IMPERSONATION: &[&str] =
+        &["impersonate-user", "impersonate-group", "impersonate-extra-x"];
+    let homes = cast
+        .homes()
+        .into_iter()
+        .flat_map(|(_, home)| [home.join("a").ok(), home.parent(), Some(home)]);
+    let homes = Vec::from_iter([WorkspacePath::root()].into_iter().chain(homes.flatten()));
+    let cluster = prop_oneof![
+        5 => tree_path().prop_map(RequestedCluster::Path),
+        2 => select(homes).prop_map(RequestedCluster::Path),
+        1 => Just(RequestedCluster::Wildcard),
     ];
-    let cluster = prop_oneof![6 => tree_path().prop_map(RequestedCluster::Path), 1 => Just(RequestedCluster::Wildcard)];
     let address = prop_oneof![
         12 => Just(Address::Prefix),
         2 => Just(Address::Header),
@@ -150,23 +220,16 @@ pub fn request() -> impl Strategy<Value = TestRequest> {
         2 => (select(&["/", "/.", "/..", "/%2e%2e", "%2F"][..]), any::<Index>()).prop_map(|(text, at)| Twist::Insert(text, at)),
         1 => select(&[":", ":A", ":*", "%2Fa", "%00"][..]).prop_map(Twist::Garble),
     ];
-    let extras = (select(TOKENS), subsequence(SPOOFS, 0..=2), any::<bool>());
-    (cluster, api_request(), address, twist, extras).prop_filter_map(
-        "a URI that parses",
-        |(cluster, api, address, twist, (token, spoofs, cookie))| {
-            let mut request = assemble(cluster, api, &address, &twist)?;
-            if !token.is_empty() && !request.headers.contains_key(AUTHORIZATION) {
-                request.headers.insert(AUTHORIZATION, format!("Bearer {token}").try_into().ok()?);
-            }
-            request.headers.extend(
-                spoofs
-                    .into_iter()
-                    .map(|name| (HeaderName::from_static(name), HeaderValue::from_static(SPOOFED))),
-            );
-            request
-                .headers
-                .extend(cookie.then_some((COOKIE, HeaderValue::from_static("session=s3cret"))));
-            Some(request)
+    let token = prop_oneof![
+        8 => select(Vec::from_iter(cast.users().iter().map(token_of))),
+        1 => select(vec!["wrong".to_owned(), String::new()]),
+    ];
+    let impersonation = prop_oneof![9 => Just(Vec::new()), 1 => subsequence(IMPERSONATION, 1..=2)];
+    let extras = (token, subsequence(CLAIMS, 0..=2), impersonation, any::<bool>());
+    (cluster, api_request_for(&cast.resources), address, twist, extras).prop_map(
+        |(cluster, api, address, twist, (token, claims, impersonation, has_cookie))| {
+            let spoofs = [claims, impersonation].concat();
+            Recipe { cluster, api, address, twist, token, spoofs, has_cookie }
         },
     )
 }
@@ -218,5 +281,5 @@ fn assemble(
         let escape = percent_encoding::percent_encode_byte(*path.as_bytes().get(at)?);
         path.replace_range(at..=at, escape);
     }
-    Some(TestRequest { method, uri: (path + &query).parse().ok()?, headers, names })
+    Some(TestRequest { method, uri: (path + &query).parse().ok()?, headers, names, user: None })
 }

@@ -1,20 +1,21 @@
 use std::convert::Infallible;
 use std::future::{Ready, poll_fn, ready};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header::CONTENT_TYPE, request::Parts};
 use kcp_core::auth::{Attributes, Authorizer, Decision, User};
 use kcp_core::resolve::{Lookup, Placement, Resolver, TargetPolicy, WorkspaceEntry};
 use kcp_core::testing::Tree;
-use kcp_core::{BoxError, ClusterName};
+use kcp_core::{BoxError, ClusterName, WorkspacePath};
 use tower::Service;
 
 use super::access::Access;
-use super::request::user_of;
+use super::homes::{self, Homes};
+use super::request::Cast;
 use super::{Question, TestBody};
-use crate::Authenticator;
+use crate::{Authenticator, home::HomeStore};
 
 /// Far more than any walk of a generated tree takes. Past it the tree looks empty, which ends a
 /// walk that would otherwise never return.
@@ -27,8 +28,12 @@ pub struct World(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     tree: Tree,
+    homes: Mutex<Homes>,
     access: Access,
+    cast: Arc<Cast>,
     record: Mutex<Record>,
+    /// Once set, every question is answered with a no, and none is recorded.
+    is_revoked: Arc<AtomicBool>,
 }
 
 #[derive(Debug, Default)]
@@ -37,11 +42,16 @@ pub(super) struct Record {
     pub(super) served: Vec<Parts>,
     pub(super) forwarded: Vec<Parts>,
     pub(super) lookups: usize,
+    /// Each bucket or home that was created or granted, with its owner.
+    pub(super) home_writes: Vec<(WorkspacePath, Option<String>)>,
+    pub(super) asked_generated_authorizer: bool,
 }
 
 impl World {
-    pub(super) fn new(tree: Tree, access: Access) -> Self {
-        Self(Arc::new(Shared { tree, access, record: Mutex::default() }))
+    pub(super) fn new(homes: Homes, access: Access, cast: Arc<Cast>) -> Self {
+        let (tree, homes, record, is_revoked) =
+            (homes.tree.clone(), homes.into(), Mutex::default(), Arc::default());
+        Self(Arc::new(Shared { tree, homes, access, cast, record, is_revoked }))
     }
 
     /// The workspace tree, for a lookup of your own to be built from.
@@ -77,6 +87,11 @@ impl World {
         Arc::new(Observed { world: self.clone(), authorizer })
     }
 
+    /// Keeps homes in the tree that [`resolver`](Self::resolver) reads, for a `HomeLayer`.
+    pub fn home_store(&self) -> impl HomeStore + use<> {
+        homes::Store(self.clone())
+    }
+
     /// Stands in for the host's service.
     pub fn service(&self) -> RecordingService {
         RecordingService { world: self.clone(), is_transport: false }
@@ -85,6 +100,14 @@ impl World {
     /// Stands in for the proxy's transport. It dials nothing.
     pub fn transport(&self) -> RecordingService {
         RecordingService { world: self.clone(), is_transport: true }
+    }
+
+    pub(super) fn revoke(&self) {
+        self.0.is_revoked.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn homes(&self) -> MutexGuard<'_, Homes> {
+        self.0.homes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn record(&self) -> MutexGuard<'_, Record> {
@@ -112,7 +135,7 @@ impl<B> Service<Request<B>> for RecordingService {
         let record = &mut *self.world.record();
         let seen = if self.is_transport { &mut record.forwarded } else { &mut record.served };
         seen.push(request.into_parts().0);
-        let mut response = Response::new(Bytes::from_static(b"{}").into());
+        let mut response = Response::new(TestBody::event(Arc::clone(&self.world.0.is_revoked)));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         ready(Ok(response))
     }
@@ -127,10 +150,19 @@ impl Host {
         &self.0.0.access
     }
 
-    fn counted(&self) -> Option<&Tree> {
+    fn user(&self, request: &Parts) -> Option<User> {
+        self.0.0.cast.user_of(&request.headers)
+    }
+
+    fn decide(&self, request: &Attributes<'_>) -> Result<Decision, BoxError> {
+        self.0.record().asked_generated_authorizer = true;
+        self.access().decide(request)
+    }
+
+    fn counted(&self) -> Option<MutexGuard<'_, Homes>> {
         let mut record = self.0.record();
         record.lookups += 1;
-        (record.lookups <= MAX_LOOKUPS).then(|| self.0.tree())
+        (record.lookups <= MAX_LOOKUPS).then(|| self.0.homes())
     }
 
     async fn wait(&self) {
@@ -148,33 +180,33 @@ impl Host {
 
 impl Lookup for Host {
     fn cluster(&self, name: &ClusterName) -> Option<Placement> {
-        self.counted()?.cluster(name)
+        self.counted()?.tree.cluster(name)
     }
 
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
-        self.counted()?.workspace(parent, name)
+        self.counted()?.tree.workspace(parent, name)
     }
 }
 
 impl Authenticator for Host {
     async fn authenticate(&self, request: &Parts) -> Result<Option<User>, BoxError> {
         self.wait().await;
-        Ok(user_of(&request.headers))
+        Ok(self.user(request))
     }
 
     fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
-        (!self.access().waits).then(|| Ok(user_of(&request.headers)))
+        (!self.access().waits).then(|| Ok(self.user(request)))
     }
 }
 
 impl Authorizer for Host {
     async fn authorize(&self, request: &Attributes<'_>) -> Result<Decision, BoxError> {
         self.wait().await;
-        self.access().decide(request)
+        self.decide(request)
     }
 
     fn authorize_now(&self, request: &Attributes<'_>) -> Option<Result<Decision, BoxError>> {
-        (!self.access().waits).then(|| self.access().decide(request))
+        (!self.access().waits).then(|| self.decide(request))
     }
 }
 
@@ -189,6 +221,9 @@ impl<Z> Observed<Z> {
         request: &Attributes<'_>,
         answer: Result<Decision, BoxError>,
     ) -> Result<Decision, BoxError> {
+        if self.world.0.is_revoked.load(Ordering::Relaxed) {
+            return Ok(Decision::Deny("every right has been taken".into()));
+        }
         self.world.record().questions.push(Question::new(request, answer.as_ref().ok().cloned()));
         answer
     }

@@ -66,40 +66,27 @@ fn so_does_it_with_every_option() {
             .front(front)
             .default_cluster(WorkspacePath::root())
             .projection()
+            .allow_impersonation()
             .allow_foreign_users();
         stack.proxy(proxy).layer(world.service())
     });
     check.unwrap();
 }
 
-/// Has no home, and can make none.
-struct NoHomes;
-
-impl HomeStore for NoHomes {
-    async fn get(&self, _: &WorkspacePath) -> Result<Option<StoredWorkspace>, BoxError> {
-        Ok(None)
-    }
-
-    async fn create(&self, _: &NewWorkspace) -> Result<(), BoxError> {
-        Err("full".into())
-    }
-
-    async fn grant(&self, _: &Grant) -> Result<(), BoxError> {
-        Err("full".into())
-    }
-}
-
 #[test]
 fn so_does_it_over_the_index_and_with_homes_among_the_workspaces() {
     let scheme = HomeScheme::new(HomeFormat::Buckets).with_prefix(WorkspacePath::root()).unwrap();
     let scheme = scheme.with_bucket_levels(1).unwrap().with_bucket_size(1).unwrap();
-    let check = Harness::new().runner(Runner::new().seed(2)).check(|world| {
+    let check = Harness::new().homes(scheme.clone()).runner(Runner::new().seed(2)).check(|world| {
         let mut writer = IndexWriter::new();
         world.tree().events().iter().for_each(|event| event.apply_to(&mut writer));
         writer.mark_all_synced();
         let resolver = Resolver::new(writer.reader()).with_policy(world.policy());
-        let homes =
-            HomeLayer::new(NoHomes, world.authorizer(), "https://kcp.example".parse().unwrap());
+        let homes = HomeLayer::new(
+            world.home_store(),
+            world.authorizer(),
+            "https://kcp.example".parse().unwrap(),
+        );
         StackLayer::new(world.authenticator(), resolver, world.authorizer())
             .homes(homes.scheme(scheme.clone()))
             .proxy(ProxyLayer::new(world.transport()))
@@ -294,7 +281,7 @@ fn believing_an_identity_header_is_caught() {
         };
         StackLayer::new(credulous, world.resolver(), world.authorizer()).layer(world.service())
     });
-    breaks("same-request", check);
+    breaks("impersonation", check);
 }
 
 #[test]
@@ -435,4 +422,143 @@ fn a_panic_is_reported_with_its_case() {
         Harness::new().check(|world| (&fragile, stack(world)).layer(world.service())),
     );
     assert!(failure.case().contains("GET /clusters/root/api/v1/pods?"), "{failure}");
+}
+
+#[test]
+fn running_a_request_without_its_impersonation_is_caught() {
+    let drop_it = filter(|request| {
+        for name in ["impersonate-user", "impersonate-group", "impersonate-extra-x"] {
+            request.headers.remove(name);
+        }
+    });
+    breaks(
+        "impersonation",
+        Harness::new().check(|world| (&drop_it, stack(world)).layer(world.service())),
+    );
+}
+
+#[test]
+fn a_chain_that_shows_anothers_link_at_its_end_is_caught() {
+    let check = Harness::new().check(|world| {
+        let (resolver, authorizer) = (world.resolver(), world.authorizer());
+        // It refuses every loop ahead of a redirect, also one that the caller may not see.
+        let refuse_loops = FilterLayer::new(move |request: &mut Parts| {
+            let context = RequestContext::of(&request.extensions).unwrap();
+            let resolution = resolver
+                .resolve(context.requested_cluster().unwrap(), context.request_info().unwrap());
+            let is_closed = resolution
+                .loop_ahead()
+                .is_some_and(|links| links.iter().any(|it| it.name() == "closed"));
+            if is_closed {
+                Err(Refusal::new(StatusCode::FORBIDDEN, "no such workspace"))
+            } else {
+                Ok(())
+            }
+        });
+        StackLayer::new(world.authenticator(), world.resolver(), authorizer)
+            .after_guards(refuse_loops)
+            .layer(world.service())
+    });
+    assert!(
+        breaks("closed-looks-unknown", check).to_string().contains("with no such workspace: 30")
+    );
+}
+
+#[test]
+fn a_stack_that_never_asks_again_is_caught() {
+    let check = Harness::new().check(|world| {
+        let access = (
+            AuthenticationLayer::new(world.authenticator()),
+            ResolveLayer::new(world.resolver()),
+            AuthorizationLayer::new(world.authorizer()),
+        );
+        (FrontLayer::new(), access, GuardLayer::new(), DispatchLayer::new()).layer(world.service())
+    });
+    breaks("revocation", check);
+}
+
+#[test]
+fn homes_are_made_and_entered_and_one_made_without_leave_is_caught() {
+    struct Counted<S>(S, Arc<AtomicUsize>);
+
+    impl<S: HomeStore> HomeStore for Counted<S> {
+        async fn get(&self, path: &WorkspacePath) -> Result<Option<StoredWorkspace>, BoxError> {
+            self.0.get(path).await
+        }
+
+        async fn create(&self, new: &NewWorkspace) -> Result<(), BoxError> {
+            self.0.create(new).await
+        }
+
+        async fn grant(&self, grant: &Grant) -> Result<(), BoxError> {
+            self.1.fetch_add(1, Relaxed);
+            self.0.grant(grant).await
+        }
+    }
+
+    let (url, grants) = (|| "https://kcp.example".parse().unwrap(), Arc::new(AtomicUsize::new(0)));
+    let check = Harness::new().check(|world| {
+        let store = Counted(world.home_store(), Arc::clone(&grants));
+        stack(world).homes(HomeLayer::new(store, world.authorizer(), url())).layer(world.service())
+    });
+    check.unwrap();
+    assert!(grants.load(Relaxed) >= 3, "{grants:?}");
+    let check = Harness::new().check(|world| {
+        let lenient = |asked: &Attributes<'_>| Decision::allow_if(asked.request().is_none());
+        stack(world)
+            .homes(HomeLayer::new(world.home_store(), lenient, url()))
+            .layer(world.service())
+    });
+    breaks("own-home", check);
+}
+
+#[test]
+fn requests_come_from_ones_own_users_and_name_ones_own_resources() {
+    let served = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&served);
+    let count = Law::new("count", move |seen| {
+        counter.fetch_add(seen.served().len(), Relaxed);
+        Ok(())
+    });
+    let harness = Harness::new()
+        .user(User::new("ops:1").with_groups(["ops"]))
+        .resource("example.com/v1", "widgets");
+    let check = |harness: Harness| {
+        harness.check(|world| {
+            let own = |asked: &Attributes<'_>| {
+                Decision::allow_if(asked.user().is_in("ops") && asked.resource() == "widgets")
+            };
+            StackLayer::new(world.authenticator(), world.resolver(), world.observe(own))
+                .layer(world.service())
+        })
+    };
+    check(harness.clone().law(count)).unwrap();
+    assert!(served.load(Relaxed) >= 40, "{served:?}");
+    let never = Law::new("never", |_| Err(String::new()));
+    assert!(breaks("never", check(harness.law(never))).case().contains("authorizer: your own"));
+}
+
+#[test]
+fn a_head_without_a_body_and_an_open_watch_break_no_law() {
+    type Open = http_body_util::StreamBody<
+        futures_util::stream::Pending<Result<http_body::Frame<Bytes>, Infallible>>,
+    >;
+    let check = Harness::new().check(|world| {
+        let open = MapResponseLayer::new(|response: Response<TestBody>| {
+            response.map(|_| Open::new(futures_util::stream::pending()))
+        });
+        let stack = (stack(world), open).layer(world.service());
+        service_fn(move |request: Request<TestBody>| {
+            let (is_head, called) = (
+                request.method() == http::Method::HEAD,
+                tower::ServiceExt::oneshot(stack.clone(), request),
+            );
+            async move {
+                called
+                    .await
+                    .map(|it| it.map(|body| if is_head { Bytes::new().into() } else { body }))
+            }
+        })
+    });
+    check.unwrap();
 }

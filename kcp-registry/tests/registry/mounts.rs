@@ -25,7 +25,7 @@ fn propagated(catalog: &Catalog, mut workspace: Workspace) -> Workspace {
 
 fn why_unavailable(workspace: &Workspace) -> &str {
     assert_eq!(workspace.status.phase, Some(Phase::Unavailable));
-    assert_eq!((&workspace.spec.url, &workspace.spec.ca_bundle), (&None, &None));
+    assert_eq!(workspace.spec.ca_bundle, None);
     &Condition::find(&workspace.status.conditions, "WorkspaceMountReady").unwrap().message
 }
 

@@ -25,7 +25,9 @@ fn a_status_has_skuppers_form() {
         "type": "Configured", "status": "True", "reason": "Ready", "message": message,
         "observedGeneration": 3, "lastTransitionTime": "1970-01-01T00:01:00Z",
     });
-    let status = json!({"status": "Ready", "message": message, "conditions": [condition]});
+    let mut ready = condition.clone();
+    ready["type"] = "Ready".into();
+    let status = json!({"status": "Ready", "message": message, "conditions": [condition, ready]});
     assert_eq!(json!(endpoint)["status"], status);
 }
 
@@ -68,7 +70,7 @@ fn other_conditions_and_fields_stay_exactly_as_they_are() {
     assert!(endpoint.set_configured(&report(&[], &endpoint), at(0)));
 
     let status = &json!(endpoint)["status"];
-    let [first, second, third] = &status["conditions"].as_array().unwrap()[..] else {
+    let [first, second, third, _ready] = &status["conditions"].as_array().unwrap()[..] else {
         panic!("{status}")
     };
     assert_eq!((first, &second["reason"], third), (&matched, &json!("Error"), &odd));

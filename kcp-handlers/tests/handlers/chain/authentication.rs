@@ -63,7 +63,7 @@ fn claimed_identities_are_removed_and_secrets_stay_out_of_debug() {
         ("Sec-WebSocket-Protocol", "base64url.bearer.authorization.k8s.io.s3cret"),
         ("X-REMOTE-GROUP", "system:masters"),
         ("X-Remote-Group", "more"),
-        ("Impersonate-Extra-X", "y"),
+        ("X_Remote_Extra_X", "y"),
         ("X-Other", "shown"),
     ];
     send(&service, request("GET /api", &headers));

@@ -145,7 +145,7 @@ fn a_body_is_read_no_faster_than_it_is_wanted() {
 }
 
 #[test]
-fn a_ready_answer_costs_no_allocation() {
+fn with_ready_answers_only_the_permit_is_allocated() {
     let alice = User::new("alice").with_groups([User::AUTHENTICATED]);
     let host = service_fn(|_: Request<Full<Bytes>>| {
         pending::<Result<Response<Full<Bytes>>, Infallible>>()
@@ -166,11 +166,11 @@ fn a_ready_answer_costs_no_allocation() {
     let counted = allocation_counter::measure(|| {
         assert!(service.call(request.take().unwrap()).now_or_never().is_none())
     });
-    assert_eq!(counted.count_total, 0);
+    assert_eq!(counted.count_total, 1);
 }
 
 #[test]
-fn the_whole_stack_makes_at_most_six_allocations_on_a_plain_request() {
+fn the_whole_stack_makes_at_most_eight_allocations_on_a_plain_request() {
     let alice = User::new("alice").with_groups([User::AUTHENTICATED]);
     let host = service_fn(|_: Request<Full<Bytes>>| {
         pending::<Result<Response<Full<Bytes>>, Infallible>>()
@@ -183,5 +183,5 @@ fn the_whole_stack_makes_at_most_six_allocations_on_a_plain_request() {
     let counted = allocation_counter::measure(|| {
         assert!(service.call(request.take().unwrap()).now_or_never().is_none())
     });
-    assert!(counted.count_total <= 6, "{counted:?}");
+    assert!(counted.count_total <= 8, "{counted:?}");
 }

@@ -12,9 +12,9 @@ use kcp_core::resolve::{Placement, Resolver};
 use kcp_handlers::{LimitLayer, ResponseBody, StackLayer};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tower::{Layer, Service, util::BoxCloneSyncService};
+use tower::{Layer, Service, service_fn, util::BoxCloneSyncService};
 
-use crate::common::{Recorder, Tree, allow_all, request, request_by, token_is_name};
+use crate::common::{Tree, allow_all, request, request_by, token_is_name};
 
 type Answer = Response<ResponseBody<Full<Bytes>>>;
 type Server = BoxCloneSyncService<Request<Full<Bytes>>, Answer, Infallible>;
@@ -24,7 +24,7 @@ fn server(limits: &LimitLayer, authorizer: impl Authorizer + 'static) -> Server 
         .placed("far", Placement::Shard("https://shard.test".parse().unwrap()));
     let stack = StackLayer::new(token_is_name, Resolver::new(tree), authorizer);
     let stack = stack.allow_impersonation().limits(limits.clone());
-    stack.boxed(std::convert::identity).layer(Recorder::default())
+    stack.boxed(std::convert::identity).layer(service_fn(async |_| Ok(Response::default())))
 }
 
 /// A request that is waiting, or has its response.

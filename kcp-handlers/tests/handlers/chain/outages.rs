@@ -49,13 +49,13 @@ fn a_chain_that_uses_up_its_steps_does_not_show_what_it_ends_at() {
     let own_only = |asked: &Attributes<'_>| {
         Decision::allow_if(asked.cluster().is_none_or(|cluster| cluster == "own"))
     };
-    for first in ["Redirect", "Link"] {
+    for first in ["Redirect", "LogicalCluster"] {
         let answer = |end: &str| {
             let mut tree = Tree::new().child("root", "own", "own").child("root", "other", "other");
-            tree = tree.mount("other", "link", "Link", "/clusters/other");
+            tree = tree.mount("other", "link", "LogicalCluster", "/clusters/other");
             for step in 0..MAX_LINKS {
                 let next = if step + 1 < MAX_LINKS { &format!("own:s{}", step + 1) } else { end };
-                let type_ = if step == 0 { first } else { "Link" };
+                let type_ = if step == 0 { first } else { "LogicalCluster" };
                 tree = tree.mount("own", &format!("s{step}"), type_, &format!("/clusters/{next}"));
             }
             let stack = StackLayer::new(token_is_name, Resolver::new(tree), own_only);

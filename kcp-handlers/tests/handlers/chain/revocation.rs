@@ -54,7 +54,8 @@ impl World {
     }
 
     fn link(&mut self, name: &str, target: &str) {
-        let spec = json!({"URL": format!("/clusters/{target}"), "mount": {"type": "Link"}});
+        let spec =
+            json!({"URL": format!("/clusters/{target}"), "mount": {"type": "LogicalCluster"}});
         let link = serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec}));
         self.index.apply::<Workspace>(WatchEvent::Apply(ClusterName::root(), link.unwrap()));
     }

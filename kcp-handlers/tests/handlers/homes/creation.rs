@@ -70,7 +70,7 @@ fn buckets_the_home_and_its_owners_rights_are_created() {
         "resources": ["workspaces"],
         "resourceNames": [home.base()],
     });
-    assert_eq!(role["rules"], json!([rule]));
+    assert_eq!(role["rules"], json!([rule, {"verbs": ["access"], "nonResourceURLs": ["/"]}]));
 }
 
 #[test]

@@ -153,7 +153,11 @@ fn crawl(get: impl Fn(&str) -> Response<Bytes>) -> Vec<String> {
     for root in ["/api", "/apis"].map(|path| document(&get(path))) {
         for item in each(&root, "items") {
             for version in each(item, "versions") {
-                let path = format!("{}/{}", item["metadata"]["name"], version["version"]);
+                let path = format!(
+                    "{}/{}",
+                    item["metadata"]["name"].as_str().unwrap_or(""),
+                    version["version"]
+                );
                 for resource in each(version, "resources") {
                     assert_eq!(resource["subresources"][0]["subresource"], "status");
                     add(&path, &resource["resource"], &resource["responseKind"]["kind"]);

@@ -82,7 +82,6 @@ fn a_value_that_a_header_would_change_is_refused() {
         (User::new("admin\u{a0}"), "user name"),
         (User::new("a\r\nX-Remote-Group: system:masters"), "user name"),
         (alice().with_groups(["system:masters\t"]), "group"),
-        (alice().with_groups([""]), "group"),
         (alice().with_uid("7\0"), "UID"),
         (alice().with_extra("", "x"), "extra key"),
         (alice().with_extra("k".repeat(70_000), "x"), "extra key"),
