@@ -8,6 +8,7 @@ mod client_rewrite;
 mod common;
 mod harness;
 mod homes;
+mod isolation;
 mod proxy_layer;
 mod table_crd;
 mod table_layer;

@@ -150,7 +150,7 @@ impl<'a> Actor<'a> {
     fn remember(&mut self, op: &Op, path: String, body: &Value) {
         match op.verb {
             Verb::CreateNamespace => {
-                drop(self.made.insert(format!("{NAMESPACES}/{SCRATCH}"), false))
+                self.made.extend([(format!("{NAMESPACES}/{SCRATCH}"), false)]);
             }
             Verb::GetNamespace | Verb::DeleteNamespace => {}
             _ => {

@@ -1,0 +1,101 @@
+use std::sync::Mutex;
+
+use futures_executor::block_on;
+use kcp_core::auth::{Attributes, Decision, Scope, User};
+use kcp_core::rbac::{CLUSTER_ADMIN, ClusterRoleBinding, RbacWriter, Subject};
+use kcp_core::{ClusterName, WatchEvent};
+use kcp_handlers::testing::{AuthorizerCheck, CheckError, Share};
+
+fn check() -> AuthorizerCheck {
+    AuthorizerCheck::new().user(User::new("alice").with_groups(["ops"])).user(User::new("bob"))
+}
+
+/// Checks an authorizer that decides by `allows` from the asker's own shares, past ones too if it `forgets_nothing`.
+fn judge(
+    forgets_nothing: bool,
+    allows: fn(&[ClusterName], Scope<'_>) -> bool,
+) -> Result<(), CheckError> {
+    let shares = Mutex::new(Vec::<Share>::new());
+    let authorizer = |asked: &Attributes<'_>| {
+        let shares = shares.lock().unwrap();
+        let own = shares.iter().filter(|share| share.user() == asked.user());
+        Decision::allow_if(allows(
+            &Vec::from_iter(own.map(|share| share.cluster().clone())),
+            asked.scope(),
+        ))
+    };
+    block_on(check().check(
+        &authorizer,
+        async |share| {
+            shares.lock().unwrap().push(share.clone());
+            Ok(())
+        },
+        async |share| {
+            shares.lock().unwrap().retain(|kept| forgets_nothing || kept != share);
+            Ok(())
+        },
+    ))
+}
+
+fn sound(own: &[ClusterName], scope: Scope<'_>) -> bool {
+    matches!(scope, Scope::Cluster(cluster) if own.contains(cluster))
+}
+
+#[test]
+fn each_way_to_ignore_the_scope_breaks_a_law() {
+    judge(false, sound).unwrap();
+    for (expected, outcome) in [
+        ("grant-is-needed", judge(false, |_, _| true)),
+        (
+            "grant-is-needed",
+            judge(false, |own, scope| sound(own, scope) || scope == Scope::Wildcard),
+        ),
+        ("grant-stays-inside", judge(false, |own, _| !own.is_empty())),
+        (
+            "grant-stays-inside",
+            judge(false, |own, scope| {
+                sound(own, scope) || (scope == Scope::Wildcard && !own.is_empty())
+            }),
+        ),
+        (
+            "grant-stays-inside",
+            judge(false, |own, scope| {
+                sound(own, scope) || matches!(scope, Scope::Mount(it) if own.contains(it.parent()))
+            }),
+        ),
+        (
+            "grant-stays-inside",
+            judge(
+                false,
+                |own, scope| matches!(scope, Scope::Cluster(it) if own.iter().any(|own| it.as_str().starts_with(own.as_str()))),
+            ),
+        ),
+        ("grant-stands-alone", judge(false, |own, scope| sound(&own[..own.len().min(1)], scope))),
+        ("revocation-restores", judge(true, sound)),
+    ] {
+        assert!(
+            matches!(outcome, Err(CheckError::Leak { law, .. }) if law == expected),
+            "{expected}: {outcome:?}"
+        );
+    }
+    assert!(matches!(judge(false, |_, _| false), Err(CheckError::CannotRun(_))));
+}
+
+#[test]
+fn the_rbac_engine_passes() {
+    let writer = Mutex::new(RbacWriter::new());
+    writer.lock().unwrap().mark_all_synced();
+    let rbac = writer.lock().unwrap().reader();
+    let apply = |share: &Share, event: fn(_, _) -> WatchEvent<_>| {
+        let subject =
+            share.group().map_or_else(|| Subject::user(share.user().name()), Subject::group);
+        let binding = ClusterRoleBinding::new("share", CLUSTER_ADMIN, [subject]);
+        writer.lock().unwrap().apply(event(share.cluster().clone(), binding));
+        Ok(())
+    };
+    let (grant, revoke) = (
+        async |it: &Share| apply(it, WatchEvent::Apply),
+        async |it: &Share| apply(it, WatchEvent::Delete),
+    );
+    block_on(check().check(&rbac, grant, revoke)).unwrap();
+}
