@@ -27,7 +27,7 @@ use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::{Resolver, TargetUrl};
 use kcp_core::{ClusterName, WorkspacePath, lifecycle::Lifecycle};
 use kcp_examples::audit::{self, AuditFlags};
-use kcp_examples::{files, manifest, serving::ServingFlags, targets::TargetFlags};
+use kcp_examples::{files, manifest, serving::ServingFlags, targets::TargetFlags, terminal};
 use kcp_handlers::home::{HomeLayer, Homes};
 use kcp_handlers::{DiscoveryLayer, LimitLayer, StackLayer, server::Server, table::TableLayer};
 use kcp_registry::GlobalReaders;
@@ -91,16 +91,19 @@ struct Flags {
     targets: TargetFlags,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    kcp_examples::terminal::start_logging();
-    match run(Flags::parse()).await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+fn main() -> ExitCode {
+    terminal::main(|flags| {
+        terminal::start_logging();
+        // A busy worker looks for new requests often, so that they wait for no backlog.
+        // Its stack is a main thread's, for the deepest YAML.
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        runtime
+            .enable_all()
+            .event_interval(2)
+            .thread_stack_size(8 << 20)
+            .build()?
+            .block_on(run(flags))
+    })
 }
 
 async fn run(flags: Flags) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::{fmt::Display, net::IpAddr, path::PathBuf, time::SystemTime};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use kcp_core::{ClusterName, LabelSelector, NameError, Quoted, WatchEvent, check_dns_label};
 use kcp_examples::manifest::{self, ManifestError, Object};
 use kcp_examples::terminal;
@@ -46,6 +46,9 @@ pub struct Args {
     /// Print Clusters as this cluster manager's ClusterProfiles, and ClusterProfiles as Clusters
     #[arg(long, value_name = "MANAGER", conflicts_with_all = LISTING)]
     convert: Option<String>,
+    /// The version of the ClusterProfiles that --convert prints
+    #[arg(long, value_name = "VERSION", requires = "convert", value_parser = ["v1alpha1", "v1alpha2"])]
+    profile_version: Option<String>,
 }
 
 fn parse_namespace(name: &str) -> Result<String, NameError> {
@@ -67,7 +70,14 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
     }
     let objects = manifest::read(&args.files)?;
     if let Some(manager) = &args.convert {
-        return convert(objects, &Converter::new(manager));
+        let converter = Converter::new(manager);
+        return match args.profile_version.as_deref() {
+            Some("v1alpha2") => convert(
+                objects,
+                &converter.v1alpha2().context("v1alpha2 cannot have this manager")?,
+            ),
+            _ => convert(objects, &converter),
+        };
     }
     let catalog = load(objects, &args.global_namespace)?;
     let rows = rows(&catalog, &args)?;

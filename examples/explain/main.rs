@@ -1,7 +1,9 @@
 //! Answers "where does this go, and why?" with no server.
 
+mod access;
 mod clusters;
 mod home;
+mod mistyped;
 mod path;
 mod request;
 mod route;
@@ -39,6 +41,10 @@ enum Command {
     Request(request::Args),
     /// Decide where a request goes
     Route(route::Args),
+    /// Say whether RBAC lets a user do something, and why
+    CanI(access::CanI),
+    /// List the subjects that RBAC lets do something
+    WhoCan(access::Action),
     /// Find a user's home workspace
     Home(home::Args),
     /// Show objects of one kind as kubectl's table
@@ -54,6 +60,8 @@ fn main() -> ExitCode {
         Command::Path(args) => path::run(args, output),
         Command::Request(args) => request::run(args, output),
         Command::Route(args) => route::run(args, output),
+        Command::CanI(args) => access::can_i(args, output),
+        Command::WhoCan(args) => access::who_can(args, output),
         Command::Home(args) => home::run(args, output),
         Command::Table(args) => table::run(args, output),
         Command::Van(args) => van::run(args, output),

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, bail};
-use kcp_core::Time;
+use kcp_core::{Quoted, Time};
 use kcp_examples::{
     manifest::{self, Object},
     terminal,
@@ -11,7 +11,7 @@ use kcp_examples::{
 use kcp_handlers::table::{Table, TableProvider};
 use serde_json::Value;
 
-use crate::Format;
+use crate::{Format, mistyped};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,8 +43,18 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
         }
         let defines =
             |spec: &Value| spec["group"] == first.group() && spec["names"]["kind"] == first.kind();
-        for crd in crds.iter().filter(|crd| defines(&crd.value()["spec"])) {
+        let (own, others): (Vec<_>, Vec<_>) =
+            crds.iter().partition(|crd| defines(&crd.value()["spec"]));
+        for crd in &own {
             provider = provider.with_crd(crd.value()).with_context(|| crd.to_string())?;
+        }
+        if own.is_empty() {
+            for crd in others.iter().take(10) {
+                let kind =
+                    Quoted(crd.value()["spec"]["names"]["kind"].as_str().unwrap_or_default());
+                terminal::warn(format_args!("{crd}: no object has its group and its kind {kind}"));
+            }
+            mistyped::check(provider.printer(first.api_version(), first.kind()), &objects)?;
         }
     }
 

@@ -53,6 +53,8 @@ pub fn authenticator(tokens: &[(&str, String)]) -> impl Fn(&Parts) -> Option<Use
 /// Every user may see the tree. Beyond it, the backend decides for all but `admin`.
 pub fn authorize(tree: &Tree, request: &Attributes<'_>) -> Decision {
     match request.scope() {
+        // No one shard could answer for every cluster.
+        Scope::Wildcard => Decision::NoOpinion,
         _ if request.user().is_in(MASTERS) => Decision::Allow,
         Scope::Cluster(cluster) if request.is_mount_check() || tree.serves(cluster) => {
             Decision::Allow

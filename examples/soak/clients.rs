@@ -4,8 +4,9 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
-use http::Request;
+use http::{Request, Response};
 use http_body_util::{BodyExt, Empty};
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
@@ -28,7 +29,7 @@ const OPENING: usize = 32;
 type Http = Client<HttpsConnector<HttpConnector>, Empty<bytes::Bytes>>;
 
 #[derive(Clone)]
-struct Caller {
+pub struct Caller {
     http: Http,
     gateway: String,
     counts: Arc<Counts>,
@@ -42,13 +43,7 @@ pub async fn start(
     counts: &Arc<Counts>,
     watches: usize,
 ) -> Result<JoinSet<()>> {
-    let connect = |http2: bool| {
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_only();
-        let connector =
-            if http2 { connector.enable_http2().build() } else { connector.enable_http1().build() };
-        let http = Client::builder(TokioExecutor::new()).http2_only(http2).build(connector);
-        Caller { http, gateway: gateway.to_owned(), counts: Arc::clone(counts) }
-    };
+    let connect = |http2| Caller::new(gateway, tls, counts, http2);
     let open = || counts.open_at_clients.load(Relaxed);
     let mut tasks = JoinSet::new();
     let mut shared = connect(true);
@@ -69,6 +64,26 @@ pub async fn start(
 }
 
 impl Caller {
+    pub fn new(gateway: &str, tls: &ClientConfig, counts: &Arc<Counts>, http2: bool) -> Self {
+        let connector = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_only();
+        let connector =
+            if http2 { connector.enable_http2().build() } else { connector.enable_http1().build() };
+        let http = Client::builder(TokioExecutor::new()).http2_only(http2).build(connector);
+        Self { http, gateway: gateway.to_owned(), counts: Arc::clone(counts) }
+    }
+
+    pub async fn send(
+        &self,
+        user: &str,
+        workspace: &str,
+        query: &str,
+    ) -> Result<Response<Incoming>> {
+        let request =
+            Request::get(format!("{}/clusters/{workspace}/api/v1/pods{query}", self.gateway));
+        let request = request.header("authorization", format!("Bearer {}", token_of(user)));
+        Ok(self.http.request(request.body(Empty::new())?).await?)
+    }
+
     async fn watch(self, user: String) {
         loop {
             self.call(&user, &format!("root:{user}:m{}", pick(MOUNTS)), "?watch=true").await;
@@ -101,11 +116,7 @@ impl Caller {
     }
 
     async fn try_call(&self, user: &str, workspace: &str, query: &str) -> Result<()> {
-        let request =
-            Request::get(format!("{}/clusters/{workspace}/api/v1/pods{query}", self.gateway))
-                .header("authorization", format!("Bearer {}", token_of(user)))
-                .body(Empty::new())?;
-        let response = self.http.request(request).await?;
+        let response = self.send(user, workspace, query).await?;
         if !response.status().is_success() {
             self.counts.refused.fetch_add(1, Relaxed);
             response.into_body().collect().await?;

@@ -1,8 +1,10 @@
-//! Holds watches open through the `gateway` program while workspaces churn and backends die or stall.
+//! Holds watches open through the `gateway` program while workspaces churn, backends die or stall,
+//! rights are taken away and a tenant floods.
 //!
-//! It fails if a request reaches the wrong tenant, or if the gateway's memory and descriptors do not
+//! It fails if a request reaches the wrong tenant, an event follows a revocation, or the gateway's memory and descriptors do not
 //! return to their level. All of it runs on loopback. It reads `/proc`, so it needs Linux.
 
+mod abuse;
 mod clients;
 mod usage;
 mod world;
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
+use futures_util::future::try_join;
 use kcp_examples::terminal::{self, print};
 use kcp_examples::testing::{DEADLINE, Health, Process};
 use kcp_hyper::Authority;
@@ -48,7 +51,7 @@ struct Args {
 
 fn main() -> ExitCode {
     terminal::main(|args: Args| {
-        usage::ensure_descriptors(3 * usize::from(args.watches) + 256)?;
+        usage::ensure_descriptors(5 * usize::from(args.watches) + 256)?;
         let program = args.gateway.clone().map_or_else(build_gateway, Ok)?;
         tokio::runtime::Runtime::new()?.block_on(soak(&args, Command::new(program)))
     })
@@ -68,7 +71,9 @@ async fn soak(args: &Args, mut command: Command) -> Result<()> {
     let dir = tempfile::tempdir()?;
     let kubeconfig = dir.path().join("shard");
     let world = World::start(&kubeconfig, args.misroute).await?;
-    command.args(["--listen", "127.0.0.1:0", "--kubeconfig"]).arg(kubeconfig);
+    command
+        .args(["--listen", "127.0.0.1:0", "--review-cache", "2", "--kubeconfig"])
+        .arg(kubeconfig);
     command.arg("--dir").arg(dir.path());
     command.args(world.hosts().flat_map(|host| ["--allow-proxy-target", host]));
     let gateway = Process::spawn(&mut command);
@@ -99,6 +104,9 @@ async fn soak(args: &Args, mut command: Command) -> Result<()> {
         ("watch events", &counts.events),
         ("workspace changes", &counts.changes),
         ("backend outages", &counts.outages),
+        ("flood requests", &counts.flooded),
+        ("revocations", &counts.revocations),
+        ("events after one", &counts.late),
         ("wrong tenant", &counts.wrong_tenant),
     ];
     terminal::print_rows(rows.map(|(what, count)| [what.into(), count.load(Relaxed).to_string()]))?;
@@ -117,10 +125,17 @@ async fn round(
     let (counts, watches) = (&world.counts, usize::from(args.watches));
     let mut clients = clients::start(url, tls, counts, watches).await?;
     let loaded = Usage::of(gateway)?;
+    let caller = clients::Caller::new(url, tls, counts, false);
+    let revocations = async {
+        abuse::revoke(world, &caller).await?;
+        abuse::revoke(world, &caller).await
+    };
     tokio::select! {
         () = world.churn() => {}
-        broken = world.break_things(args.requests.into()) => broken?,
+        () = abuse::flood(world, &caller, watches / 2) => {}
+        done = try_join(world.break_things(args.requests.into()), revocations) => { done?; }
     }
+    drop(caller);
     clients.shutdown().await;
     world.mend();
     let cancelled = || Ok(counts.open_at_backends.load(Relaxed) == 0);
@@ -128,6 +143,8 @@ async fn round(
     ensure!(gateway.is_running(), "the gateway has exited: {}", gateway.output());
     let wrong = counts.wrong_tenant.load(Relaxed);
     ensure!(wrong == 0, "{wrong} requests or answers reached the wrong tenant");
+    let late = counts.late.load(Relaxed);
+    ensure!(late == 0, "{late} events arrived after their watch was revoked");
     Ok(loaded)
 }
 

@@ -43,9 +43,14 @@ pub struct Counts {
     pub events: AtomicUsize,
     pub changes: AtomicUsize,
     pub outages: AtomicUsize,
+    pub revocations: AtomicUsize,
+    /// Events that were sent after their watch was revoked, and arrived.
+    pub late: AtomicUsize,
+    pub flooded: AtomicUsize,
     pub open_at_clients: Arc<AtomicUsize>,
     pub open_at_backends: Arc<AtomicUsize>,
-    event_due: watch::Sender<()>,
+    /// The number of the latest event.
+    event_due: watch::Sender<u64>,
 }
 
 /// Counts as one until it is dropped.
@@ -81,7 +86,8 @@ impl World {
         let router =
             Router::new().route("/{tenant}/{*rest}", get(backend)).with_state(counts.clone());
         let mut backends = Vec::new();
-        for _ in 0..BACKENDS {
+        // The last one never breaks.
+        for _ in 0..=BACKENDS {
             backends.push(MockServer::start(&authority, router.clone()).await?);
         }
         for name in (0..TENANTS).map(tenant) {
@@ -108,6 +114,24 @@ impl World {
     /// Sets the health of every backend and of the shard.
     pub fn set_all(&self, health: Health) {
         self.backends.iter().chain([&self.shard.server]).for_each(|server| server.set(health));
+    }
+
+    /// Makes a tenant of its own, whose mount `m` is left alone by the churn and the outages.
+    pub fn add_lasting_mount(&self, name: &str) {
+        let url = format!("{}/{name}", self.backends[BACKENDS].url);
+        self.shard.add_tenant(name, name);
+        self.shard.put(
+            "workspaces",
+            name,
+            "m",
+            json!({"spec": {"mount": {}, "URL": url, "caBundle": self.ca_bundle}}),
+        );
+    }
+
+    /// Has every backend send an event on every watch, and gives its number.
+    pub fn send_events(&self) -> u64 {
+        self.counts.event_due.send_modify(|number| *number += 1);
+        *self.counts.event_due.borrow()
     }
 
     /// Points a mount at any backend, through an Edge or by its own URL.
@@ -158,7 +182,7 @@ impl World {
             let backend = &self.backends[(first + turn) % BACKENDS];
             backend.set(if turn % 2 == 0 { Health::Dead } else { Health::Stalled });
             self.counts.outages.fetch_add(1, Relaxed);
-            self.counts.event_due.send_replace(());
+            self.send_events();
             let goal = self.counts.served.load(Relaxed) + requests.div_ceil(BACKENDS);
             let served = || Ok(self.counts.served.load(Relaxed) >= goal);
             until("requests to be served beside a broken backend", served).await?;
@@ -185,13 +209,17 @@ async fn backend(
     if !headers.get_all("x-remote-user").iter().eq([&tenant]) {
         counts.wrong_tenant.fetch_add(1, Relaxed);
     }
-    let line = json!({"tenant": tenant}).to_string();
-    if uri.query().is_none() {
-        return line.into();
+    let line = move |number| json!({"tenant": tenant, "number": number}).to_string();
+    match uri.query() {
+        None => return line(0).into(),
+        Some("hang") => return std::future::pending().await,
+        Some(_) => {}
     }
     let state = (Open::new(&counts.open_at_backends), counts.event_due.subscribe());
     let ticks = stream::unfold(state, |(open, mut due)| async move {
-        due.changed().await.ok().map(|()| ((), (open, due)))
+        due.changed().await.ok()?;
+        let number = *due.borrow_and_update();
+        Some((number, (open, due)))
     });
-    lines(stream::iter([()]).chain(ticks).map(move |()| line.clone()))
+    lines(stream::iter([0]).chain(ticks).map(line))
 }

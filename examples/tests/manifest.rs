@@ -58,8 +58,12 @@ fn every_encoding_and_line_ending_reads_alike() {
         for text in [text.replace('\n', "\r\n"), format!("\u{feff}{text}"), text] {
             let utf16 =
                 |unit: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(unit));
-            for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.clone().into()] {
-                assert_eq!(values(&bytes), [note("a")], "{bytes:?}");
+            assert_eq!(values(&text), [note("a")], "{text}");
+            for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+                match text.starts_with('\u{feff}') {
+                    true => assert_eq!(values(&bytes), [note("a")], "{bytes:?}"),
+                    false => assert!(refusal(&bytes).contains("with a byte-order mark")),
+                }
             }
         }
     }
@@ -95,9 +99,9 @@ fn a_broken_file_is_refused_with_its_cause() {
         (b"kind: A\n\tb: c", "found a tab"),
         (b"kind: A\nhash: 12e45678", "line 2: this reads as a number"),
         (b"kind: A\nb: *c", "line 2"),
-        (b"kind: A\nb: caf\xe9", "line 2 is not UTF-8"),
-        (b"kind: A\n\0---\nkind: B", "line 2 holds a zero byte"),
-        (b"\xff\xfek\0i", "middle of a character"),
+        (b"kind: A\nb: caf\xe9", "line 2 is not text: save the file as UTF-8"),
+        (b"kind: A\n\0---\nkind: B", "line 2 is not text"),
+        (b"\xff\xfek\0i", "is not text"),
         (b"\xff\xfe\0\0k\0\0\0", "UTF-32"),
         (b"hello", "expected an object with apiVersion and kind, found text"),
         (b"apiVersion: v1\nmetadata: {name: a}", r#"object "a": kind: is missing"#),
@@ -211,10 +215,11 @@ fn nesting_is_read_up_to_the_limit() {
         &|depth| format!("{YAML}x:\n{}1", "- ".repeat(depth - 1)),
     ];
     for form in forms {
-        assert!(!values(form(MAX_DEPTH)).is_empty());
+        let table = |depth| kcp_examples::testing::explain(&["table", "-f", "-"], form(depth));
+        assert!(table(MAX_DEPTH).success().starts_with("NAME"));
         for depth in [MAX_DEPTH + 1, 100_000] {
-            let refusal = refusal(form(depth));
-            assert!(refusal.contains("limit of 128 levels"), "{refusal}");
+            let refusal = table(depth).failure();
+            assert!(refusal.contains("limit of 127 levels"), "{refusal}");
         }
     }
 }
@@ -223,7 +228,8 @@ fn nesting_is_read_up_to_the_limit() {
 fn a_file_is_read_up_to_the_size_limit() {
     // A sparse file: what stops it at the limit is its content, not its size.
     let file = tempfile::NamedTempFile::new().unwrap();
-    for (size, cause) in [(MAX_FILE_BYTES, "zero byte"), (MAX_FILE_BYTES + 1, "limit of 256 MiB")] {
+    for (size, cause) in [(MAX_FILE_BYTES, "is not text"), (MAX_FILE_BYTES + 1, "limit of 256 MiB")]
+    {
         file.as_file().set_len(0).unwrap();
         fs::write(file.path(), YAML).unwrap();
         file.as_file().set_len(size as u64).unwrap();
@@ -261,6 +267,12 @@ fn aliases_expand_up_to_each_limit() {
         let refusal = refusal(repeated(anchored, fits + 1));
         assert!(refusal.contains("limit of 250000 events and 16 MiB"), "{refusal}");
     }
+}
+
+#[test]
+fn aliases_that_are_read_alone_are_read_whatever_follows() {
+    let aliased = format!("{YAML}a: &a [{}]\nx: [{}]\n", "x,".repeat(998), "*a,".repeat(200));
+    assert_eq!(values(aliased + &format!("---\n{YAML}").repeat(10_000)).len(), 10_001);
 }
 
 #[test]

@@ -11,6 +11,7 @@ fn every_program_has_help_and_every_server_defaults_to_loopback() {
         ("apiserver", "127.0.0.1:6443]"),
         ("explain", ""),
         ("gateway", "127.0.0.1:7443]"),
+        ("isolation", ""),
         ("minimal", "127.0.0.1:8080]"),
         ("planted-bug", ""),
         ("soak", ""),

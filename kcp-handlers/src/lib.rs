@@ -37,6 +37,7 @@ mod credentials;
 mod discovery;
 mod dispatch;
 mod filter;
+mod framing;
 mod front;
 mod guard;
 mod identity_headers;

@@ -16,7 +16,6 @@
 //! ```
 
 mod documents;
-mod encoding;
 mod object;
 mod slips;
 mod yaml;
@@ -34,8 +33,9 @@ use crate::terminal;
 
 /// The largest file read.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
-/// How deep maps and lists may nest in one document.
-pub const MAX_DEPTH: usize = 128;
+/// How deep maps and lists may nest in one document, which is serde_json's limit. Unoptimized, the
+/// YAML parser needs the stack of a main thread for that.
+pub const MAX_DEPTH: usize = 127;
 
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
 
@@ -85,8 +85,7 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Object>, ManifestError> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(too_large(file));
     }
-    let text = encoding::decode(bytes).map_err(|cause| ManifestError::new(file, cause))?;
-    let documents = documents::parse(&text).map_err(|cause| ManifestError::new(file, cause))?;
+    let documents = documents::parse(bytes).map_err(|cause| ManifestError::new(file, cause))?;
     object::collect(file, documents)
 }
 

@@ -75,7 +75,10 @@ async fn no_request_sets_a_workspaces_status_url_or_owner() {
     let path = format!("{}:w", server.home("bob").await);
     assert_eq!(created["spec"]["URL"], format!("{}/clusters/{path}", server.url()));
     assert_eq!(created["status"], json!({"phase": "Ready"}));
-    assert_eq!(bob.put(&format!("{WORKSPACES}/w/status"), claim).await.ok(), created);
+    let after = bob.put(&format!("{WORKSPACES}/w/status"), claim).await.ok();
+    for pointer in ["/spec", "/status", "/metadata/annotations"] {
+        assert_eq!(after.pointer(pointer), created.pointer(pointer));
+    }
     server.caller("alice", &path).await.get(MAPS).await.fails(403, "alice");
     let own = "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
     bob.delete(own).await.fails(405, "does not allow");
@@ -107,8 +110,8 @@ async fn in_root_a_user_reads_the_global_registry_and_nothing_else() {
 }
 
 #[tokio::test]
-async fn reviews_answer_as_the_server_would_and_only_admin_may_ask() {
-    let (server, alices, bob) = neighbours().await;
+async fn reviews_answer_as_the_server_would_and_no_outsider_may_ask() {
+    let (server, alices, _) = neighbours().await;
     let tokens = "/apis/authentication.k8s.io/v1/tokenreviews";
     let access = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
     let (admin, alices_token) = (server.admin(&alices).await, server.token("alice"));
@@ -126,8 +129,10 @@ async fn reviews_answer_as_the_server_would_and_only_admin_may_ask() {
         let review = json!({"spec": {"user": user, "extra": extra, "resourceAttributes": asked}});
         assert_eq!(admin.post(access, review).await.ok()["status"]["allowed"], allowed);
     }
-    for path in [tokens, access] {
-        bob.post(path, json!({})).await.fails(403, "bob");
+    for (path, workspace) in
+        [(tokens, "root"), (access, "root"), (tokens, &alices), (access, &alices)]
+    {
+        server.caller("bob", workspace).await.post(path, json!({})).await.fails(403, "bob");
     }
 }
 

@@ -173,3 +173,64 @@ fn under_each_scheme_alice_writes_at_home_at_once_and_bob_is_refused() {
         fails(&home.context("bob"), "get cm", r#"User "bob" cannot"#);
     }
 }
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_makes_roles_and_tokens_and_asks_what_it_may_do() {
+    let server = Server::start(&["--allow-impersonation"]);
+    let alice = server.kubectl().context("alice");
+    let alice = &alice.server(&ok(&alice, "get workspace ~ -o jsonpath={.spec.URL}"));
+    let bob = &alice.context("bob");
+    ok(
+        alice,
+        "create clusterrolebinding guests --clusterrole=system:kcp:workspace:access --user=bob",
+    );
+    ok(alice, "create role reader --verb=get,list --resource=configmaps");
+    ok(alice, "create rolebinding readers --role=reader --user=bob --serviceaccount=default:robot");
+    ok(alice, "create clusterrole viewer --verb=list --resource=deployments.apps");
+    assert_eq!(ok(bob, "auth can-i list configmaps"), "yes\n");
+    assert_eq!(bob.run(&["auth", "can-i", "get", "secrets"]).stdout, "no\n");
+    assert_eq!(alice.run(&["auth", "can-i", "get", "secrets", "--as", "bob"]).stdout, "no\n");
+    assert!(ok(bob, "auth can-i --list").contains("configmaps"));
+    assert!(ok(bob, "auth whoami").contains("bob"));
+
+    ok(alice, "create serviceaccount robot");
+    ok(alice, "create configmap hers");
+    let robot =
+        server.kubectl().server(server.url()).flag("token", ok(alice, "create token robot").trim());
+    assert_eq!(ok(&robot, "get configmaps -o name"), "configmap/hers\n");
+}
+
+#[test]
+#[ignore = "needs helm: run .ci/e2e"]
+fn helm_manages_a_release_in_a_users_home() {
+    let server = Server::start(&[]);
+    let alice = server.kubectl().context("alice");
+    let home = ok(&alice, "get workspace ~ -o jsonpath={.spec.URL}");
+    let helm = |line: &str| {
+        let mut helm = std::process::Command::new("helm");
+        helm.env("HOME", server.dir())
+            .current_dir(server.dir())
+            .arg("--kubeconfig")
+            .arg(server.kubeconfig());
+        run(
+            helm.args(["--kube-context", "alice", "--kube-apiserver", &home]).args(line.split(' ')),
+            "",
+        )
+        .success()
+    };
+    let replicas =
+        || ok(&alice.server(&home), "get deployments -o jsonpath={.items[*].spec.replicas}");
+    helm("create web");
+    helm("install shop ./web");
+    helm("upgrade shop ./web --set replicaCount=3");
+    assert_eq!(replicas(), "3");
+    helm("rollback shop 1");
+    assert_eq!(replicas(), "1");
+    assert!(helm("list").contains("deployed"));
+    helm("uninstall shop");
+    assert_eq!(
+        ok(&alice.server(&home), "get deployments,services,serviceaccounts,secrets -o name"),
+        ""
+    );
+}

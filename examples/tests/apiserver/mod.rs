@@ -1,7 +1,8 @@
 //! The `apiserver` example, driven as its users drive it: by kube-rs and by kubectl.
 
 mod boundary;
-mod common;
+pub mod common;
+mod durability;
 mod homes;
 mod kubectl;
 mod limits;
@@ -9,5 +10,6 @@ mod mounts;
 mod objects;
 mod patches;
 mod process;
+mod sharing;
 mod watches;
 mod workspaces;

@@ -81,19 +81,22 @@ async fn a_workspace_that_was_a_mount_for_a_while_keeps_its_data() {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_owner_may_use_a_target_only_if_it_is_told_who_calls() {
     let authority = Authority::generate().unwrap();
-    let backend = Listener::bind("127.0.0.1:0".parse().unwrap(), &authority).await.unwrap();
-    let (open, blind) = (format!("{}/open", backend.url()), format!("{}/blind", backend.url()));
-    let host = backend.address().to_string();
-    tokio::spawn(
-        backend.serve(axum::Router::new().fallback(async || "{}"), std::future::pending()),
-    );
+    let mut urls = Vec::new();
+    for _ in 0..2 {
+        let backend = Listener::bind("127.0.0.1:0".parse().unwrap(), &authority).await.unwrap();
+        urls.push(backend.url());
+        tokio::spawn(
+            backend.serve(axum::Router::new().fallback(async || "{}"), std::future::pending()),
+        );
+    }
+    let (open, blind) = (&urls[0], format!("{}/blind", urls[1]));
     let dir = tempfile::tempdir().unwrap();
     let ca = dir.path().join("ca.crt");
     std::fs::write(&ca, authority.pem()).unwrap();
     let ca = ca.to_str().unwrap();
     let server = Server::start(&[
         "--allow-target",
-        &host,
+        "127.0.0.1",
         "--target-ca",
         ca,
         "--target-no-identity",
@@ -104,6 +107,7 @@ async fn an_owner_may_use_a_target_only_if_it_is_told_who_calls() {
     for (name, spec, codes) in [
         ("open", json!({"URL": open, "mount": {}}), [200, 200, 403]),
         ("blind", json!({"URL": blind, "mount": {}}), [200, 403, 403]),
+        ("beside", json!({"URL": format!("{}/api", urls[1]), "mount": {}}), [200, 403, 403]),
         ("moved", json!({"URL": "/clusters/root", "mount": {"type": "Redirect"}}), [301, 301, 403]),
     ] {
         alice.post(WORKSPACES, with_spec(name, spec)).await.ok();

@@ -179,7 +179,7 @@ async fn a_bad_object_is_refused_with_its_cause() {
         (MAPS, meta(json!({"name": "a", "namespace": "shop"})), 400, "namespace"),
         (MAPS, meta(json!({"name": "a", "labels": {"a": "b c"}})), 422, "metadata.labels"),
         (MAPS, json!({"metadata": {"name": "a"}, "data": {"n": 1}}), 422, "data.n"),
-        (SITES, meta(json!("text")), 422, "metadata"),
+        (SITES, meta(json!("text")), 400, "metadata"),
         (SITES, meta(json!({"name": "a", "annotations": []})), 422, "metadata.annotations"),
         (WORKSPACES, named("a.b"), 422, "metadata.name"),
         (WORKSPACES, with_spec("a", json!({"mount": 1})), 422, "spec.mount"),

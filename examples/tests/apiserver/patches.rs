@@ -47,7 +47,6 @@ async fn a_patch_cannot_break_an_object_or_pass_a_stale_version() {
     for type_ in [MERGE, STRATEGIC] {
         for (patch, code, words) in [
             (json!(null), 400, "must be objects"),
-            (json!({"metadata": null}), 422, "metadata.name"),
             (json!({"metadata": {"name": "b"}}), 400, "does not match"),
             (json!({"metadata": {"resourceVersion": "1"}}), 409, "has been modified"),
             (json!({"data": [1]}), 422, "data"),

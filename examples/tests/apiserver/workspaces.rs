@@ -99,6 +99,8 @@ async fn an_identity_selects_the_objects_of_one_export() {
     assert_eq!([watch.summary().await, watch.summary().await], ["ADDED red", "DELETED red"]);
 
     server.at_home("alice").await.post(exports, export("private")).await.ok();
-    let stolen = bind(&server.home("alice").await, "private");
-    server.at_home("bob").await.post(bindings, stolen).await.fails(422, "no APIExport");
+    let (bob, home) = (server.at_home("bob").await, server.home("alice").await);
+    let closed = bob.post(bindings, bind(&home, "private")).await;
+    assert_eq!(closed.body, bob.post(bindings, bind("root:nowhere", "private")).await.body);
+    closed.fails(403, "cannot bind");
 }

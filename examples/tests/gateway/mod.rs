@@ -5,5 +5,6 @@ mod common;
 mod e2e;
 mod files;
 mod shard;
+mod shards;
 mod soak;
 mod watch;

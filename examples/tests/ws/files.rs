@@ -169,7 +169,7 @@ fn a_broken_kubeconfig_is_refused_without_showing_its_token() {
         ("current-context: me", "", "no current context"),
         ("current-context: me", "current-context: you", "no context \"you\""),
         ("name: mine", "name: yours", "no cluster \"mine\""),
-        ("@", "https://me:s3cret%40127.0.0.1", "cannot use the server"),
+        ("@", "https://me:s3cret%40127.0.0.1", "has user info"),
     ] {
         let text = world.fill(&YAML.replace(from, to), "root").replace("%40", "@");
         let message = refused(&world.write("config", text), &["use", "a"]);

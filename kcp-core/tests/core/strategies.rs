@@ -46,7 +46,7 @@ fn generated_values_shrink_to_the_plainest() {
         plainest.map(|failed| failed.unwrap_err().case().replace('"', "")),
         ["a", "0", "a", "a"]
     );
-    let failure = holds(tree(), |tree| !format!("{tree:?}").contains("Proxy")).unwrap_err();
+    let failure = holds(tree(), |tree| !format!("{tree:?}").contains("root: Proxy")).unwrap_err();
     assert_eq!(
         failure.case(),
         "cluster root\nworkspace a in root: Proxy mount to https://mount.example"

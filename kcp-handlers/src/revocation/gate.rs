@@ -4,7 +4,8 @@ use bytes::Bytes;
 use http_body::Frame;
 use kcp_core::BoxError;
 
-use super::{Lease, framing::Framing};
+use super::Lease;
+use crate::framing::Framing;
 
 type Next = Poll<Option<Result<Frame<Bytes>, BoxError>>>;
 

@@ -1,6 +1,5 @@
 //! Ends a long-running response when its [`Permit`] no longer holds.
 
-mod framing;
 mod gate;
 mod lease;
 
@@ -17,6 +16,7 @@ pub use lease::Lease;
 use crate::access::{Recheck, Stages, forbidden};
 use crate::check::{Attach, Check, CheckService};
 use crate::filter::Answer;
+use crate::framing::Framing;
 use crate::limit::StreamSeat;
 use crate::{
     AuthenticationLayer, Authenticator, AuthorizationLayer, Permit, RequestContext, ResolveLayer,
@@ -120,7 +120,7 @@ impl<B> Attach<ResponseBody<B>> for Box<Lease> {
         } else {
             let is_watch =
                 self.permit().info.verb() == &Verb::Watch && response.status().is_success();
-            let events = is_watch.then(|| framing::Framing::of(response.headers()));
+            let events = is_watch.then(|| Framing::of(response.headers()));
             response.body_mut().gate = Some(Box::new(Gate::new(*self, events)));
         }
     }

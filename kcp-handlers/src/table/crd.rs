@@ -1,11 +1,13 @@
 //! A CustomResourceDefinition's `additionalPrinterColumns`.
 
-use std::time::SystemTime;
+use std::{io, time::SystemTime};
 
 use kcp_core::Quoted;
-use serde_json::{Number, Value, json};
+use serde::Serialize;
+use serde_json::{Number, Serializer, Value, json, ser::Formatter};
 
 use super::field::{Field, ZERO_TIME};
+use super::json::Wanted;
 use super::jsonpath::{Budget, JsonPath};
 use super::{Column, Printer, Row, TableConverter, TableError};
 
@@ -85,7 +87,9 @@ fn printer(index: usize, version: Field<'_>) -> Result<Printer, TableError> {
         columns.push(column);
         cells.push(cell);
     }
-    Ok(Printer::new(columns, Cells(cells)))
+    let reads =
+        cells.iter().fold(Wanted::names(), |wanted, cell| wanted.with(cell.path.leading_keys()));
+    Ok(Printer::new(columns, Cells(cells)).with_reads(reads))
 }
 
 /// The error begins with the name of the field at fault.
@@ -161,10 +165,23 @@ fn text(value: &Value) -> String {
         Value::Array(_) | Value::Object(_) => {
             // Writing stops when the buffer is full. The spare bytes let `cut` see that it was.
             let mut json = std::io::Cursor::new([0; MAX_CELL_BYTES + 8]);
-            serde_json::to_writer(&mut json, value).ok();
+            value.serialize(&mut Serializer::with_formatter(&mut json, GoJson)).ok();
             let written = &json.get_ref()[..json.position() as usize];
             let json = String::from_utf8_lossy(written);
             cut(&json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"))
+        }
+    }
+}
+
+/// Go writes a whole float with no fraction, and uses an exponent only for the very large and small.
+struct GoJson;
+
+impl Formatter for GoJson {
+    fn write_f64<W: ?Sized + io::Write>(&mut self, writer: &mut W, value: f64) -> io::Result<()> {
+        match value.abs() {
+            1e21.. => writer.write_all(format!("{value:e}").replace('e', "e+").as_bytes()),
+            0.0 | 1e-6.. => write!(writer, "{value}"),
+            _ => write!(writer, "{value:e}"),
         }
     }
 }

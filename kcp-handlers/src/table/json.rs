@@ -1,113 +1,192 @@
-//! Parses JSON that a tenant wrote.
-//!
-//! `Value` and `RawValue` give a meaning of their own to a map whose first key is
-//! `$serde_json::private::RawValue`. One object with that key would cost a whole list its table.
+//! Finds its way through a response's JSON, and builds only what some column reads.
 
-use std::{collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Number, Value};
+use kcp_core::{ObjectMeta, json::Reader};
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
 
-/// How `serde_json` hands over a number if the host has turned on `arbitrary_precision`.
-const NUMBER_KEY: &str = "$serde_json::private::Number";
-const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
-
-pub(super) fn parse(json: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(json).map(|Literal(value)| value)
+/// The parts of a value to build. Of an array, it holds for each element.
+#[derive(Clone, Debug)]
+pub(super) enum Wanted {
+    All,
+    Fields(BTreeMap<String, Wanted>),
 }
 
-/// The text of each field, if `json` is an object.
-pub(super) fn fields(json: &str) -> Option<BTreeMap<String, &str>> {
-    let mut fields = BTreeMap::new();
-    each_member(json, ['{', '}'], |member| {
-        let (key, rest) = split_value(member)?;
-        let (value, rest) = split_value(rest.strip_prefix(':')?)?;
-        fields.insert(serde_json::from_str(key).ok()?, value);
-        Some(rest)
-    })?;
-    Some(fields)
-}
-
-/// The text of each element, if `json` is an array.
-pub(super) fn elements(json: &str) -> Option<Vec<&str>> {
-    let mut elements = Vec::new();
-    each_member(json, ['[', ']'], |member| {
-        let (element, rest) = split_value(member)?;
-        elements.push(element);
-        Some(rest)
-    })?;
-    Some(elements)
-}
-
-/// `take` gets the text from the start of a member on, and gives back what follows that member.
-fn each_member<'a>(
-    json: &'a str,
-    [open, close]: [char; 2],
-    mut take: impl FnMut(&'a str) -> Option<&'a str>,
-) -> Option<()> {
-    let inside = json.trim_matches(SPACE).strip_prefix(open)?.strip_suffix(close)?;
-    if inside.trim_start_matches(SPACE).is_empty() {
-        return Some(());
+impl Wanted {
+    /// What every row needs: the object's kind, name and logical cluster.
+    pub(super) fn names() -> Self {
+        let paths: [&[&str]; 4] = [
+            &["apiVersion"],
+            &["kind"],
+            &["metadata", "name"],
+            &["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION],
+        ];
+        paths.iter().fold(Self::Fields(BTreeMap::new()), |all, path| all.with(path.iter().copied()))
     }
-    let mut rest = take(inside)?;
-    while !rest.is_empty() {
-        rest = take(rest.strip_prefix(',')?)?;
-    }
-    Some(())
-}
 
-/// The first value, checked but not built, and what follows it.
-fn split_value(json: &str) -> Option<(&str, &str)> {
-    let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
-    values.next()?.ok()?;
-    let (value, rest) = json.split_at_checked(values.byte_offset())?;
-    Some((value, rest.trim_start_matches(SPACE)))
-}
-
-struct Literal(Value);
-
-impl<'de> Deserialize<'de> for Literal {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LiteralVisitor).map(Self)
-    }
-}
-
-struct LiteralVisitor;
-
-macro_rules! scalars {
-    ($($method:ident: $type:ty),*) => {$(
-        fn $method<E>(self, value: $type) -> Result<Value, E> {
-            Ok(value.into())
+    /// Adds all that is at the end of `path`.
+    pub(super) fn with<'a>(mut self, path: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut at = &mut self;
+        for key in path {
+            let Self::Fields(fields) = at else { break };
+            at = fields.entry(key.into()).or_insert(Self::Fields(BTreeMap::new()));
         }
-    )*};
+        *at = Self::All;
+        self
+    }
 }
 
-impl<'de> Visitor<'de> for LiteralVisitor {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON value")
+/// One object: the wanted parts, and the text of its metadata if that is an object.
+pub(super) fn object<'a>(json: &'a str, wanted: &Wanted) -> Option<(Value, Option<&'a str>)> {
+    let (mut cursor, mut fields, mut metadata) = (Cursor(json), Map::new(), None);
+    if !cursor.eat('{') {
+        return Some((parse(json)?, None));
     }
-
-    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let items = std::iter::from_fn(|| access.next_element().transpose());
-        items.map(|item| item.map(|Literal(item)| item)).collect()
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let mut fields = Map::new();
-        while let Some((key, Literal(value))) = access.next_entry()? {
-            fields.insert(key, value);
+    cursor.each('}', |cursor| {
+        let key = cursor.key()?;
+        let before = cursor.0.trim_ascii_start();
+        let value = cursor.member(&key, wanted, 0)?;
+        if key == "metadata" {
+            metadata = before.get(..before.len() - cursor.0.len()).filter(|it| it.starts_with('{'));
         }
-        let may_be_number = fields.len() == 1 && fields.contains_key(NUMBER_KEY);
-        let object = Value::Object(fields);
-        let number = may_be_number.then(|| Number::deserialize(&object).ok()).flatten();
-        Ok(number.map_or(object, Value::Number))
+        fields.extend(value.map(|value| (key.into_owned(), value)));
+        Some(())
+    })?;
+    Some((fields.into(), metadata))
+}
+
+/// Whatever is deeper than any column looks is left out, so that no object costs a list its table.
+pub(super) fn parse(json: &str) -> Option<Value> {
+    Some(Reader::new(MAX_DEPTH).parse(json.as_bytes()).ok()?.value)
+}
+
+const MAX_DEPTH: usize = 100;
+
+/// Where the fields of a document and the elements of its `items` are. It is found a step at a time.
+#[derive(Default)]
+pub(super) struct Outline {
+    /// How much has been read.
+    pub(super) at: usize,
+    is_in_items: bool,
+    pub(super) is_done: bool,
+    pub(super) fields: BTreeMap<String, Range<usize>>,
+    pub(super) items: Option<Vec<Range<usize>>>,
+}
+
+impl Outline {
+    /// Reads one more field or element. `None` if `json` is no object.
+    pub(super) fn step(&mut self, json: &str) -> Option<()> {
+        let mut cursor = Cursor(json.get(self.at..)?);
+        let span = |cursor: &mut Cursor<'_>| {
+            let length = cursor.skip()?.len();
+            let end = json.len() - cursor.0.len();
+            Some(end - length..end)
+        };
+        if let Some(items) = self.items.as_mut().filter(|_| self.is_in_items) {
+            self.is_in_items = !cursor.eat(']');
+            if self.is_in_items {
+                (items.is_empty() || cursor.eat(',')).then_some(())?;
+                items.push(span(&mut cursor)?);
+            }
+        } else {
+            (self.at > 0 || cursor.eat('{')).then_some(())?;
+            if cursor.eat('}') {
+                self.is_done = true;
+                return cursor.0.trim_ascii().is_empty().then_some(());
+            }
+            (self.at == 0 || cursor.eat(',')).then_some(())?;
+            match cursor.key()? {
+                key if key == "items" && cursor.eat('[') => {
+                    (self.items, self.is_in_items) = (Some(Vec::new()), true);
+                }
+                key => _ = self.fields.insert(key.into_owned(), span(&mut cursor)?),
+            }
+        }
+        self.at = json.len() - cursor.0.len();
+        Some(())
+    }
+
+    /// The whole outline at once.
+    pub(super) fn of(json: &str) -> Option<Self> {
+        let mut outline = Self::default();
+        while !outline.is_done {
+            outline.step(json)?;
+        }
+        Some(outline)
+    }
+
+    pub(super) fn field<'a>(&self, json: &'a str, name: &str) -> Option<&'a str> {
+        json.get(self.fields.get(name)?.clone())
+    }
+}
+
+/// The text that is left.
+struct Cursor<'a>(&'a str);
+
+impl<'a> Cursor<'a> {
+    fn eat(&mut self, sign: char) -> bool {
+        self.0.trim_ascii_start().strip_prefix(sign).map(|rest| self.0 = rest).is_some()
+    }
+
+    /// The next value, checked but not built.
+    fn skip(&mut self) -> Option<&'a str> {
+        let json = self.0.trim_ascii_start();
+        let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        let value;
+        (value, self.0) = json.split_at_checked(values.byte_offset())?;
+        Some(value)
+    }
+
+    fn key(&mut self) -> Option<Cow<'a, str>> {
+        let quoted = self.skip()?;
+        self.eat(':').then_some(())?;
+        match quoted.strip_prefix('"')?.strip_suffix('"')? {
+            escaped if escaped.contains('\\') => {
+                serde_json::from_str::<String>(quoted).ok().map(Into::into)
+            }
+            plain => Some(plain.into()),
+        }
+    }
+
+    fn each(&mut self, close: char, mut member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        let mut is_first = true;
+        while !self.eat(close) {
+            (std::mem::take(&mut is_first) || self.eat(',')).then_some(())?;
+            member(self)?;
+        }
+        Some(())
+    }
+
+    /// The value of the field `key`, if its object wants it.
+    fn member(&mut self, key: &str, of: &Wanted, depth: usize) -> Option<Option<Value>> {
+        match of {
+            Wanted::All => self.pick(of, depth).map(Some),
+            Wanted::Fields(fields) => match fields.get(key) {
+                Some(wanted) => self.pick(wanted, depth).map(Some),
+                None => self.skip().map(|_| None),
+            },
+        }
+    }
+
+    fn pick(&mut self, wanted: &Wanted, depth: usize) -> Option<Value> {
+        let is_partial = matches!(wanted, Wanted::Fields(_)) && depth < MAX_DEPTH;
+        if is_partial && self.eat('[') {
+            let mut items = Vec::new();
+            self.each(']', |cursor| cursor.pick(wanted, depth + 1).map(|item| items.push(item)))?;
+            return Some(items.into());
+        }
+        if is_partial && self.eat('{') {
+            let mut fields = Map::new();
+            self.each('}', |cursor| {
+                let key = cursor.key()?;
+                let value = cursor.member(&key, wanted, depth + 1)?;
+                fields.extend(value.map(|value| (key.into_owned(), value)));
+                Some(())
+            })?;
+            return Some(fields.into());
+        }
+        parse(self.skip()?)
     }
 }

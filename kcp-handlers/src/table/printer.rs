@@ -1,12 +1,13 @@
 //! From one object to one row, and from rows to a table.
 
-use std::{borrow::Cow, cmp::Ordering, fmt, sync::Arc, time::SystemTime};
+use std::{cmp::Ordering, fmt, sync::Arc, time::SystemTime};
 
-use kcp_core::ObjectMeta;
+use kcp_core::{ObjectMeta, wire::UnknownFields};
 use serde_json::Value;
 
 use super::field::Field;
-use super::source::Source;
+use super::json::Wanted;
+use super::source::{ObjectKind, Source};
 use super::{Column, IncludeObject, Row, Table, TableError, TableOptions};
 
 /// Makes the row of one object. Closures implement it.
@@ -31,7 +32,9 @@ impl<F: Fn(&Value, SystemTime) -> Row + Send + Sync + 'static> TableConverter fo
 pub struct Printer {
     columns: Arc<[Column]>,
     converter: Arc<dyn TableConverter>,
-    order: Option<RowOrder>,
+    pub(super) order: Option<RowOrder>,
+    /// All that the converter looks at.
+    pub(super) reads: Arc<Wanted>,
 }
 
 /// Compares two rows by their cells.
@@ -40,11 +43,16 @@ pub(super) type RowOrder = fn(&[Value], &[Value]) -> Ordering;
 impl Printer {
     /// A row with too few cells is filled with nulls, and one with too many is cut.
     pub fn new(columns: impl IntoIterator<Item = Column>, converter: impl TableConverter) -> Self {
-        Self { columns: columns.into_iter().collect(), converter: Arc::new(converter), order: None }
+        let (columns, converter) = (columns.into_iter().collect(), Arc::new(converter));
+        Self { columns, converter, order: None, reads: Arc::new(Wanted::All) }
     }
 
     pub(super) fn with_order(self, order: Option<RowOrder>) -> Self {
         Self { order, ..self }
+    }
+
+    pub(super) fn with_reads(self, reads: Wanted) -> Self {
+        Self { reads: Arc::new(reads), ..self }
     }
 
     /// The columns.
@@ -70,20 +78,15 @@ impl Printer {
         options: &TableOptions,
     ) -> Result<Table, TableError> {
         let Source { kind, metadata, objects } = source;
-        let mut rows = Vec::with_capacity(objects.size_hint().0);
+        let mut rows = Vec::with_capacity(objects.len());
         for object in objects {
-            let object = object?;
-            kind.check(&object)?;
-            let mut row = self.converter.row(&object, options.now);
-            row.cells.resize(self.columns.len(), Value::Null);
-            if options.cluster_column {
-                let cluster = Field(&object).annotation(ObjectMeta::CLUSTER_ANNOTATION);
-                row.cells.insert(0, cluster.text_or("<unknown>").into());
-            }
+            let mut row = self.row(&kind, object, options)?;
             row.object = match options.include {
                 IncludeObject::None => None,
-                IncludeObject::Metadata => Some(options.version.partial(metadata_of(object))),
-                IncludeObject::Object => Some(kind.stamp(object.into_owned())),
+                IncludeObject::Metadata => {
+                    Some(options.version.partial(object["metadata"].clone()))
+                }
+                IncludeObject::Object => Some(kind.stamp(object.clone())),
             };
             rows.push(row);
         }
@@ -91,26 +94,41 @@ impl Printer {
             let own = usize::from(options.cluster_column);
             rows.sort_by(|a, b| order(&a.cells[own..], &b.cells[own..]));
         }
+        Ok(Table { rows, ..self.head(metadata, options) })
+    }
+
+    /// One object's row, which does not carry the object yet.
+    pub(super) fn row(
+        &self,
+        kind: &ObjectKind,
+        object: &Value,
+        options: &TableOptions,
+    ) -> Result<Row, TableError> {
+        kind.check(object)?;
+        let mut row = self.converter.row(object, options.now);
+        row.cells.resize(self.columns.len(), Value::Null);
+        if options.cluster_column {
+            let cluster = Field(object).annotation(ObjectMeta::CLUSTER_ANNOTATION);
+            row.cells.insert(0, cluster.text_or("<unknown>").into());
+        }
+        Ok(Row { object: None, ..row })
+    }
+
+    /// A table with no rows yet.
+    pub(super) fn head(&self, metadata: UnknownFields, options: &TableOptions) -> Table {
         let cluster = options.cluster_column.then(|| {
             Column::new("Cluster", "string").with_description("The logical cluster that holds it.")
         });
         let columns = options
             .columns
             .then(|| cluster.into_iter().chain(self.columns.iter().cloned()).collect());
-        Ok(Table {
+        Table {
             kind: "Table".into(),
             api_version: options.version.api_version().into(),
             metadata,
             column_definitions: columns.unwrap_or_default(),
-            rows,
-        })
-    }
-}
-
-pub(super) fn metadata_of(object: Cow<'_, Value>) -> Value {
-    match object {
-        Cow::Borrowed(object) => object["metadata"].clone(),
-        Cow::Owned(mut object) => object.get_mut("metadata").map(Value::take).unwrap_or_default(),
+            rows: Vec::new(),
+        }
     }
 }
 
@@ -123,6 +141,7 @@ impl Default for Printer {
             let created = created.map_or_else(|| "<unknown>".into(), |time| time.to_string());
             Row::new([metadata.str("name"), &created])
         })
+        .with_reads(Wanted::names().with(["metadata", "creationTimestamp"]))
     }
 }
 

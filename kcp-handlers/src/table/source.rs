@@ -1,20 +1,15 @@
 //! What a table is made from: one object, or a list.
 
-use std::borrow::Cow;
-
 use kcp_core::{Quoted, wire::UnknownFields};
 use serde_json::Value;
 
 use super::{TableError, field::Field};
 
-/// Lazy, so that a large list need never be in memory as one tree.
-pub(super) type Objects<'a> = Box<dyn Iterator<Item = Result<Cow<'a, Value>, TableError>> + 'a>;
-
 pub(super) struct Source<'a> {
     pub(super) kind: ObjectKind,
     /// What a client needs to fetch the next page, or to start a watch.
     pub(super) metadata: UnknownFields,
-    pub(super) objects: Objects<'a>,
+    pub(super) objects: &'a [Value],
 }
 
 impl<'a> Source<'a> {
@@ -22,30 +17,23 @@ impl<'a> Source<'a> {
         if !value.is_object() {
             return Err(TableError::new("only a JSON object or a Kubernetes list has a table"));
         }
-        if !is_list(value, value["items"].is_array()) {
-            return Ok(Self::object(Cow::Borrowed(value)));
-        }
-        Ok(Self::list(value, Field(value).items("items").map(|item| Ok(Cow::Borrowed(item.0)))))
+        Ok(match is_list(value, value["items"].is_array()) {
+            true => Self::list(value, value["items"].as_array().map_or(&[], Vec::as_slice)),
+            false => Self::object(value),
+        })
     }
 
-    pub(super) fn object(object: Cow<'a, Value>) -> Self {
-        Self {
-            kind: ObjectKind::of(&object),
-            metadata: pick(&object["metadata"], &["resourceVersion"]),
-            objects: Box::new(std::iter::once(Ok(object))),
-        }
+    pub(super) fn object(object: &'a Value) -> Self {
+        let metadata = pick(&object["metadata"], &["resourceVersion"]);
+        Self { kind: ObjectKind::of(object), metadata, objects: std::slice::from_ref(object) }
     }
 
     /// Only the type and the metadata of `list` are read.
-    pub(super) fn list(
-        list: &Value,
-        items: impl Iterator<Item = Result<Cow<'a, Value>, TableError>> + 'a,
-    ) -> Self {
-        let mut items = items.peekable();
+    pub(super) fn list(list: &Value, objects: &'a [Value]) -> Self {
         // Items of built-in lists have no kind. Others must be asked: a CRD may name its list
         // anything, and kubectl writes `List`.
-        let kind = match items.peek() {
-            Some(Ok(first)) if Field(first).has("kind") && Field(first).has("apiVersion") => {
+        let kind = match objects.first() {
+            Some(first) if Field(first).has("kind") && Field(first).has("apiVersion") => {
                 ObjectKind::of(first)
             }
             _ => {
@@ -55,7 +43,7 @@ impl<'a> Source<'a> {
         };
         let metadata =
             pick(&list["metadata"], &["resourceVersion", "continue", "remainingItemCount"]);
-        Self { kind, metadata, objects: Box::new(items) }
+        Self { kind, metadata, objects }
     }
 }
 

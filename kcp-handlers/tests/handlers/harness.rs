@@ -29,6 +29,11 @@ fn stack(
     StackLayer::new(world.authenticator(), world.resolver(), world.authorizer())
 }
 
+/// For a stack that is assembled by hand, and lacks more than one thing.
+fn only(law: &str) -> Harness {
+    Harness::from_laws(Law::built_in().into_iter().filter(|it| it.name() == law))
+}
+
 #[track_caller]
 fn breaks(law: &str, outcome: Result<(), Failure>) -> Failure {
     let failure = outcome.expect_err("the fault went unnoticed");
@@ -128,7 +133,7 @@ fn taking_the_path_for_the_name_is_caught() {
 
 #[test]
 fn leaving_dispatch_out_is_caught() {
-    let check = Harness::new().check(|world| {
+    let check = only("resolved-cluster").check(|world| {
         let access = (
             AuthenticationLayer::new(world.authenticator()),
             ResolveLayer::new(world.resolver()),
@@ -181,7 +186,7 @@ fn letting_strangers_in_is_caught() {
 
 #[test]
 fn authorizing_after_serving_is_caught() {
-    let check = Harness::new().check(|world| {
+    let check = only("authorized").check(|world| {
         let (service, authorize) = (world.service(), AuthorizationLayer::new(world.authorizer()));
         let too_early = FilterLayer::new(move |request: &mut Parts| {
             if RequestContext::of(&request.extensions).and_then(RequestContext::cluster).is_some() {
@@ -286,7 +291,7 @@ fn believing_an_identity_header_is_caught() {
 
 #[test]
 fn leaving_the_guard_out_is_caught() {
-    let check = Harness::new().check(|world| {
+    let check = only("wildcard-reads").check(|world| {
         let access = (
             AuthenticationLayer::new(world.authenticator()),
             ResolveLayer::new(world.resolver()),

@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use kcp_core::ObjectMeta;
+use kcp_core::{NameError, ObjectMeta};
 
 use super::loss::{Losses, NO_EQUIVALENT};
 use super::{AccessProvider, ClusterProfile, Connection, Loss, conditions};
@@ -26,13 +26,26 @@ pub struct Converted<T> {
 pub struct Converter {
     manager: String,
     provider: String,
+    api_version: &'static str,
 }
 
 impl Converter {
     /// `manager` becomes each profile's `spec.clusterManager.name` and, if it is a valid label value,
     /// its `x-k8s.io/cluster-manager` label.
     pub fn new(manager: impl Into<String>) -> Self {
-        Self { manager: manager.into(), provider: "kubeconfig".into() }
+        Self {
+            manager: manager.into(),
+            provider: "kubeconfig".into(),
+            api_version: ClusterProfile::API_VERSION,
+        }
+    }
+
+    /// Writes `v1alpha2` in place of `v1alpha1`. That version needs the manager's name to be a label value.
+    pub fn v1alpha2(self) -> Result<Self, NameError> {
+        kcp_core::check_label_value(&self.manager)?;
+        // An empty label value is valid, and no name.
+        kcp_core::check_label_key(&self.manager)?;
+        Ok(Self { api_version: "multicluster.x-k8s.io/v1alpha2", ..self })
     }
 
     /// Names the access provider that is written, and preferred when reading: `kubeconfig` by default.
@@ -47,6 +60,7 @@ impl Converter {
     /// `Unspecified`, and its heartbeat or else `now`.
     pub fn to_profile(&self, cluster: &Cluster, now: SystemTime) -> Converted<ClusterProfile> {
         let (mut profile, mut losses) = (ClusterProfile::default(), Losses::default());
+        profile.api_version = self.api_version.into();
         profile.metadata = copy_metadata(&cluster.metadata, &mut losses);
         profile.spec.cluster_manager.name.clone_from(&self.manager);
         let old_label = match kcp_core::check_label_value(&self.manager).is_ok() {
@@ -144,7 +158,12 @@ fn connection_to(cluster: &Cluster, losses: &mut Losses) -> Option<Connection> {
             losses.add(field, "a ClusterProfile takes only the widest valid endpoint");
             continue;
         };
-        if chosen.clients.narrowness().is_some_and(|bits| bits > 0) {
+        // Kubernetes' own default for every client is `0.0.0.0/0`, but `::/0` leaves out all of IPv4.
+        if chosen
+            .clients
+            .narrowness()
+            .is_some_and(|bits| bits > 0 || endpoint.client_cidr.contains(':'))
+        {
             losses
                 .add(format!("{field}.clientCIDR"), "a ClusterProfile's server is for all clients");
         }
@@ -169,7 +188,10 @@ fn copy_metadata(source: &ObjectMeta, losses: &mut Losses) -> ObjectMeta {
     copy.labels.clone_from(&source.labels);
     copy.annotations.clone_from(&source.annotations);
     copy.annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    copy.annotations.remove(ObjectMeta::CLUSTER_ANNOTATION);
+    if copy.annotations.remove(ObjectMeta::CLUSTER_ANNOTATION).is_some_and(|it| it != "root") {
+        let field = format!("metadata.annotations[{:?}]", ObjectMeta::CLUSTER_ANNOTATION);
+        losses.add(field, "without its logical cluster, it may share a key with another tenant's");
+    }
     let mut rest = source.unknown.clone();
     rest.retain(|key, _| !matches!(key.as_str(), "managedFields" | "selfLink"));
     losses.add_unknown("metadata", &rest);

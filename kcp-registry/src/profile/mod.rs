@@ -1,4 +1,4 @@
-//! `multicluster.x-k8s.io/v1alpha1` `ClusterProfile`, the successor of the archived Cluster API, and
+//! `multicluster.x-k8s.io` `ClusterProfile`, the successor of the archived Cluster API, and
 //! conversion in both directions.
 //!
 //! ```

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClusterProfile {
-    /// `multicluster.x-k8s.io/v1alpha1`.
+    /// `multicluster.x-k8s.io/v1alpha1`, or `v1alpha2`.
     pub api_version: String,
     /// `ClusterProfile`.
     pub kind: String,

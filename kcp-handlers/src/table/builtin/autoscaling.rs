@@ -104,7 +104,7 @@ fn v1_targets(scaler: Field<'_>) -> String {
 
     let read = |annotation, cpu_path, cpu_key: &str| {
         let mut list = match parse(scaler.annotation(annotation).as_str()) {
-            Ok(Value::Array(list)) => list,
+            Some(Value::Array(list)) => list,
             _ => Vec::new(),
         };
         list.extend(scaler.at(cpu_path).0.as_i64().map(

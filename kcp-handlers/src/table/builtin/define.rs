@@ -6,7 +6,7 @@ use kcp_core::Condition;
 use serde_json::Value;
 
 pub(super) use crate::table::field::Field;
-use crate::table::{Column, Printer, Row, TableConverter, printer::RowOrder};
+use crate::table::{Column, Printer, Row, TableConverter, json::Wanted, printer::RowOrder};
 
 pub(super) const NONE: &str = "<none>";
 pub(super) const UNSET: &str = "<unset>";
@@ -23,11 +23,13 @@ pub(in crate::table) struct Kind {
     pub(in crate::table) version: Option<&'static str>,
     pub(super) columns: &'static [Col],
     pub(super) order: Option<RowOrder>,
+    /// The paths that its columns read beside the name and the age. With none, they read anything.
+    pub(super) reads: &'static [Str],
     pub(super) condition: fn(Field<'_>) -> Option<Condition>,
 }
 
 pub(super) const fn kind(name: &'static str, columns: &'static [Col]) -> Kind {
-    Kind { name, version: None, columns, order: None, condition: |_| None }
+    Kind { name, version: None, columns, order: None, reads: &[], condition: |_| None }
 }
 
 impl Kind {
@@ -38,7 +40,10 @@ impl Kind {
                 .with_description(column.about)
                 .with_priority(column.priority)
         });
-        Printer::new(columns, self).with_order(self.order)
+        let paths = self.reads.iter().chain(&["metadata.creationTimestamp"]);
+        let reads = paths.fold(Wanted::names(), |wanted, path| wanted.with(path.split('.')));
+        let printer = Printer::new(columns, self).with_order(self.order);
+        if self.reads.is_empty() { printer } else { printer.with_reads(reads) }
     }
 }
 

@@ -10,6 +10,18 @@ use crate::table::age;
 #[rustfmt::skip]
 pub(super) const POD: Kind = Kind {
     condition: completed,
+    reads: &[
+        "metadata.deletionTimestamp", "spec.nodeName", "spec.readinessGates",
+        // Only their number, so a key that none has.
+        "spec.containers.-", "spec.initContainers.name", "spec.initContainers.restartPolicy",
+        "status.phase", "status.reason", "status.podIP", "status.podIPs", "status.nominatedNodeName",
+        "status.conditions.type", "status.conditions.status", "status.conditions.reason",
+        "status.containerStatuses.ready", "status.containerStatuses.restartCount",
+        "status.containerStatuses.state", "status.containerStatuses.lastState.terminated.finishedAt",
+        "status.initContainerStatuses.name", "status.initContainerStatuses.started",
+        "status.initContainerStatuses.ready", "status.initContainerStatuses.restartCount",
+        "status.initContainerStatuses.state", "status.initContainerStatuses.lastState.terminated.finishedAt",
+    ],
     ..kind("Pod", &[
         NAME,
         made("Ready", "How many containers and sidecars are ready.", |o| Pod::new(o).ready()),

@@ -31,6 +31,8 @@ enum Step {
 enum Operand {
     Path(JsonPath),
     Literal(Value),
+    /// One without quotes. Kubernetes takes the path, and fails when it gets here.
+    Word,
 }
 
 #[derive(Clone, Copy)]
@@ -63,6 +65,14 @@ impl JsonPath {
     /// as an index out of range or a comparison of two types.
     pub(super) fn first<'a>(&self, root: &'a Value, budget: &mut Budget) -> Option<&'a Value> {
         self.find(smallvec![root], budget)?.first().copied()
+    }
+
+    /// The keys with which it starts. It reads nothing outside of them.
+    pub(super) fn leading_keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map_while(|step| match step {
+            Step::Key(key) => Some(key.as_str()),
+            _ => None,
+        })
     }
 
     fn find<'a>(&self, mut found: Found<'a>, budget: &mut Budget) -> Option<Found<'a>> {
@@ -170,6 +180,7 @@ impl Operand {
         match self {
             Self::Path(path) => path.find(smallvec![item], budget),
             Self::Literal(value) => Some(smallvec![value]),
+            Self::Word => None,
         }
     }
 }

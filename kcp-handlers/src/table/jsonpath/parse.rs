@@ -107,7 +107,8 @@ impl<'a> Parser<'a> {
         if self.eat("*") {
             return Ok(Step::Slice { start: None, end: None, stride: 1 });
         }
-        let start = self.integer()?;
+        // Kubernetes reads `[]` as `[0]`.
+        let start = self.integer()?.or(self.rest.starts_with(']').then_some(0));
         if !self.eat(":") {
             let wanted = "an index, \"*\" or a key in single quotes";
             return start.map(Step::Index).ok_or_else(|| self.expected(wanted));
@@ -144,7 +145,7 @@ impl<'a> Parser<'a> {
         let operand = match self.rest.chars().next() {
             Some('@' | '$' | '.' | '[') => Operand::Path(self.path()?),
             Some(quote @ ('"' | '\'')) => Operand::Literal(self.string(quote)?),
-            _ => Operand::Literal(self.scalar()?),
+            _ => self.scalar()?,
         };
         self.skip_spaces();
         Ok(operand)
@@ -171,12 +172,14 @@ impl<'a> Parser<'a> {
         serde_json::from_str(&json).map_err(|_| "a string has an unknown escape".into())
     }
 
-    fn scalar(&mut self) -> Result<Value, String> {
+    fn scalar(&mut self) -> Result<Operand, String> {
         let missing = self.expected("a path, a quoted string, a number, true or false");
-        let word = self.take_while(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+        let word = self.take_while(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
         let fraction = || word.parse().ok().and_then(serde_json::Number::from_f64).map(Value::from);
         let flag = word.parse::<bool>().ok().map(Value::from);
-        flag.or_else(|| word.parse::<i64>().ok().map(Value::from)).or_else(fraction).ok_or(missing)
+        let literal = flag.or_else(|| word.parse::<i64>().ok().map(Value::from)).or_else(fraction);
+        let is_word = word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+        literal.map(Operand::Literal).or(is_word.then_some(Operand::Word)).ok_or(missing)
     }
 
     fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> &'a str {

@@ -9,8 +9,13 @@ use http_body::Body;
 use kcp_core::{Accept, BoxError};
 use pin_project_lite::pin_project;
 
-use super::{render::Renderer, watch::WatchBody};
+use super::render::{Progress, Renderer};
+use super::watch::WatchBody;
 use crate::{Refusal, ResponseBody};
+
+/// How much of a list is converted in one poll, which takes well under a millisecond. A long list
+/// then holds up no other task.
+const BYTES_PER_POLL: usize = 64 << 10;
 
 pin_project! {
     /// The future of [`TableService`](super::TableService).
@@ -24,7 +29,8 @@ pin_project! {
     #[project = StateProjection]
     enum State<F, B> {
         Called { #[pin] future: F, renderer: Option<Renderer> },
-        Reading { #[pin] body: B, head: Response<()>, json: Vec<u8>, renderer: Renderer },
+        Reading { #[pin] body: B, head: Response<()>, json: Vec<u8>, renderer: Option<Renderer> },
+        Converting { head: Response<()>, json: String, renderer: Renderer, progress: Box<Progress> },
         Refused { refusal: Refusal },
     }
 }
@@ -61,31 +67,61 @@ where
                     head.headers.remove(CONTENT_LENGTH);
                     head.headers.remove(ETAG);
                     head.headers.append(VARY, HeaderValue::from_static("Accept"));
-                    if renderer.wish.is_watch {
+                    if renderer.conversion.is_watch {
                         let events = ResponseBody::stream(WatchBody::new(body, renderer));
                         break Response::from_parts(head, events);
                     }
                     let head = Response::from_parts(head, ());
-                    state.set(State::Reading { body, head, json: Vec::new(), renderer });
+                    state.set(State::Reading {
+                        body,
+                        head,
+                        json: Vec::new(),
+                        renderer: Some(renderer),
+                    });
                 }
                 StateProjection::Reading { body, head, json, renderer } => {
-                    let read = ready!(poll_read(body, json, renderer, cx));
-                    let (mut head, json) = (std::mem::take(head), std::mem::take(json));
-                    break match read.and_then(|()| renderer.document(&json)) {
-                        Ok(converted) => {
-                            head.map(|()| Bytes::from(converted.unwrap_or(json)).into())
+                    let Some(reader) = renderer else { return Poll::Pending };
+                    let read = ready!(poll_read(body, json, reader, cx));
+                    let head = std::mem::take(head);
+                    match (read, String::from_utf8(std::mem::take(json)), renderer.take()) {
+                        (Ok(()), Ok(json), Some(renderer)) => {
+                            state.set(State::Converting {
+                                head,
+                                json,
+                                renderer,
+                                progress: Box::default(),
+                            });
                         }
-                        Err(refusal) => {
-                            // The host's metrics and logs may still want what its service noted.
-                            let mut response = refusal.into_response();
-                            std::mem::swap(response.extensions_mut(), head.extensions_mut());
-                            response
+                        (read, json, _) => {
+                            let json = json.map_or_else(|error| error.into_bytes(), Into::into);
+                            break respond(head, read.map(|()| json));
                         }
+                    }
+                }
+                StateProjection::Converting { head, json, renderer, progress } => {
+                    let Poll::Ready(converted) = renderer.advance(json, progress, BYTES_PER_POLL)
+                    else {
+                        cx.waker().wake_by_ref();
+                        return Poll::Pending;
                     };
+                    let json = std::mem::take(json).into_bytes();
+                    break respond(std::mem::take(head), converted.map(|it| it.unwrap_or(json)));
                 }
                 StateProjection::Refused { refusal } => break refusal.clone().into_response(),
             }
         }))
+    }
+}
+
+fn respond<B>(mut head: Response<()>, body: Result<Vec<u8>, Refusal>) -> Response<ResponseBody<B>> {
+    match body {
+        Ok(body) => head.map(|()| Bytes::from(body).into()),
+        Err(refusal) => {
+            // The host's metrics and logs may still want what its service noted.
+            let mut response = refusal.into_response();
+            std::mem::swap(response.extensions_mut(), head.extensions_mut());
+            response
+        }
     }
 }
 

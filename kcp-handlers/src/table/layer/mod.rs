@@ -115,9 +115,10 @@ where
 
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        match negotiate::take_wish(&mut parts) {
-            Ok(wish) => {
-                let renderer = wish.map(|wish| Renderer::new(wish, self.config.clone()));
+        match negotiate::take_conversion(&mut parts) {
+            Ok(conversion) => {
+                let renderer =
+                    conversion.map(|conversion| Renderer::new(conversion, self.config.clone()));
                 TableFuture::called(self.inner.call(Request::from_parts(parts, body)), renderer)
             }
             Err(refusal) => TableFuture::refused(refusal),

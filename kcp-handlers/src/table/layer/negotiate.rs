@@ -8,7 +8,7 @@ use crate::negotiate::{Form, IncludeObject, MetaVersion, accept_lines, choose};
 use crate::{Refusal, RequestContext};
 
 #[derive(Clone, Copy)]
-pub(super) struct Wish {
+pub(super) struct Conversion {
     pub(super) form: Form,
     pub(super) version: MetaVersion,
     pub(super) include: IncludeObject,
@@ -17,7 +17,7 @@ pub(super) struct Wish {
 }
 
 /// If the request asks for a conversion, makes it ask the inner service for plain JSON instead.
-pub(super) fn take_wish(request: &mut Parts) -> Result<Option<Wish>, Refusal> {
+pub(super) fn take_conversion(request: &mut Parts) -> Result<Option<Conversion>, Refusal> {
     // Most requests end here.
     if !accept_lines(&request.headers).any(|line| line.contains("meta.k8s.io")) {
         return Ok(None);
@@ -32,7 +32,7 @@ pub(super) fn take_wish(request: &mut Parts) -> Result<Option<Wish>, Refusal> {
         return Ok(None);
     };
     let Some((form, version)) = choose(&request.headers, info.verb())? else { return Ok(None) };
-    let wish = Wish {
+    let conversion = Conversion {
         form,
         version,
         include: if form == Form::Table {
@@ -45,7 +45,7 @@ pub(super) fn take_wish(request: &mut Parts) -> Result<Option<Wish>, Refusal> {
     };
     request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
     request.headers.remove(ACCEPT_ENCODING);
-    Ok(Some(wish))
+    Ok(Some(conversion))
 }
 
 /// Other subresources, such as `log` and `proxy`, may return any JSON at all.

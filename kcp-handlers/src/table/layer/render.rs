@@ -1,53 +1,53 @@
-//! Plain JSON in, converted JSON out.
+//! Plain JSON in, converted JSON out, an object at a time.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{io::Write, ops::Range, sync::Arc, task::Poll};
 
 use http::StatusCode;
-use kcp_core::wire::UnknownFields;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::TableLayer;
-use super::negotiate::Wish;
+use super::negotiate::Conversion;
 use crate::Refusal;
 use crate::negotiate::Form;
-use crate::table::json::{elements, fields, parse};
-use crate::table::printer::metadata_of;
-use crate::table::source::{Source, is_list};
-use crate::table::{Printer, Table, TableError, TableOptions};
+use crate::table::json::{self, Outline, Wanted};
+use crate::table::source::{ObjectKind, Source, is_list};
+use crate::table::{IncludeObject, Printer, TableError, TableOptions};
 
 /// Converts the answer to one request.
 pub(super) struct Renderer {
-    pub(super) wish: Wish,
+    pub(super) conversion: Conversion,
     /// The one that the response brought.
     pub(super) printer: Option<Printer>,
     config: Arc<TableLayer>,
     columns_sent: bool,
 }
 
-#[derive(Serialize)]
-#[serde(untagged, rename_all_fields = "camelCase")]
-enum Converted {
-    Table(Table),
-    Metadata(Value),
-    MetadataList {
-        kind: &'static str,
-        api_version: &'static str,
-        metadata: UnknownFields,
-        items: Vec<Value>,
-    },
+/// How far one document has been converted.
+#[derive(Default)]
+pub(super) struct Progress {
+    outline: Outline,
+    writer: Option<Writer>,
 }
 
-#[derive(Serialize)]
-struct Event<T> {
-    #[serde(rename = "type")]
-    type_: String,
-    object: T,
+struct Writer {
+    kind: ObjectKind,
+    /// With none, only metadata is asked for.
+    printer: Option<Printer>,
+    options: TableOptions,
+    objects: std::vec::IntoIter<Range<usize>>,
+    text: Vec<u8>,
+    /// Where in `text` each row is, with its cells if the rows are to be sorted.
+    rows: Vec<(Range<usize>, Vec<Value>)>,
+    ending: &'static str,
 }
+
+/// `None` if the document should stay as it is.
+type Rendered = Result<Option<Vec<u8>>, Refusal>;
 
 impl Renderer {
-    pub(super) fn new(wish: Wish, config: Arc<TableLayer>) -> Self {
-        Self { wish, printer: None, config, columns_sent: false }
+    pub(super) fn new(conversion: Conversion, config: Arc<TableLayer>) -> Self {
+        Self { conversion, printer: None, config, columns_sent: false }
     }
 
     pub(super) fn limit(&self) -> usize {
@@ -63,92 +63,195 @@ impl Renderer {
         Refusal::new(StatusCode::NOT_ACCEPTABLE, message)
     }
 
-    /// A whole response, or `None` if it should stay as it is.
-    pub(super) fn document(&mut self, json: &[u8]) -> Result<Option<Vec<u8>>, Refusal> {
-        let Ok(json) = str::from_utf8(json) else { return Ok(None) };
-        Ok(self.convert(json)?.map(|converted| line(&converted)))
+    /// Goes on with a document, for about `budget` bytes of it.
+    pub(super) fn advance(
+        &mut self,
+        json: &str,
+        progress: &mut Progress,
+        mut budget: usize,
+    ) -> Poll<Rendered> {
+        let Progress { outline, writer } = progress;
+        while budget > 0 {
+            let spent = match writer {
+                None if outline.is_done => {
+                    *writer = self.begin(json, outline);
+                    writer.as_ref().map(|_| 0)
+                }
+                None => {
+                    let before = outline.at;
+                    // Skipping is several times as fast as converting.
+                    outline.step(json).map(|()| (outline.at - before) / 4 + 1)
+                }
+                Some(writer) => match writer.objects.next().and_then(|range| json.get(range)) {
+                    Some(object) => {
+                        let refuse = |it: TableError| {
+                            Refusal::new(StatusCode::NOT_ACCEPTABLE, it.to_string())
+                        };
+                        writer.push(object).map_err(refuse)?;
+                        Some(object.len() + 64)
+                    }
+                    None => return Poll::Ready(Ok(Some(writer.finish()))),
+                },
+            };
+            let Some(spent) = spent else { return Poll::Ready(Ok(None)) };
+            budget = budget.saturating_sub(spent);
+        }
+        Poll::Pending
     }
 
-    /// One event of a watch, or `None` if it should stay as it is.
-    pub(super) fn event(&mut self, json: &[u8]) -> Result<Option<Vec<u8>>, Refusal> {
-        let event = read_event(json);
-        let Some(Event { type_, object }) = event.filter(|event| event.type_ != "ERROR") else {
+    /// One event of a watch.
+    pub(super) fn event(&mut self, json: &[u8]) -> Rendered {
+        let read = |json| {
+            let outline = Outline::of(json)?;
+            let type_ = json::parse(outline.field(json, "type")?)
+                .filter(|it| it.is_string() && it != "ERROR")?;
+            Some((type_, outline.field(json, "object")?))
+        };
+        let Some((type_, object)) = str::from_utf8(json).ok().and_then(read) else {
             return Ok(None);
         };
-        Ok(self.convert(object)?.map(|object| line(&Event { type_, object })))
+        let Poll::Ready(converted) = self.advance(object, &mut Progress::default(), usize::MAX)
+        else {
+            return Ok(None);
+        };
+        Ok(converted?.map(|object| event(&type_, &object)))
     }
 
-    fn convert(&mut self, json: &str) -> Result<Option<Converted>, Refusal> {
-        let converted = read(json, self.wish.is_watch)
-            .map(|(source, is_list)| self.shape(source, is_list))
-            .transpose();
-        converted.map_err(|error| Refusal::new(StatusCode::NOT_ACCEPTABLE, error.to_string()))
-    }
-
-    fn shape(&mut self, source: Source<'_>, is_list: bool) -> Result<Converted, TableError> {
-        let Wish { form, version, include, is_wildcard, .. } = self.wish;
-        if form == Form::Table {
-            let now = (self.config.clock)();
-            let columns = !std::mem::replace(&mut self.columns_sent, true);
-            let options =
-                TableOptions { now, include, cluster_column: is_wildcard, version, columns };
-            let provided =
-                || self.config.provider.printer(&source.kind.api_version, &source.kind.kind);
-            let printer = self.printer.as_ref().unwrap_or_else(provided);
-            return printer.table(source, &options).map(Converted::Table);
+    /// `None` if there is nothing to convert.
+    fn begin(&mut self, json: &str, outline: &mut Outline) -> Option<Writer> {
+        let Conversion { form, version, include, is_wildcard, is_watch } = self.conversion;
+        let paging = ["resourceVersion", "continue", "remainingItemCount"];
+        let wanted =
+            paging.into_iter().fold(Wanted::names(), |all, key| all.with([key])).with(["name"]);
+        let field = |name| Some((name, json::object(outline.field(json, name)?, &wanted)?.0));
+        let head =
+            Value::from_iter(["apiVersion", "kind", "metadata"].into_iter().filter_map(field));
+        let api_version = head["apiVersion"].as_str().unwrap_or_default();
+        if api_version.starts_with("meta.k8s.io/")
+            || (api_version == "v1" && head["kind"] == "Status")
+        {
+            return None;
         }
-        let items = source.objects.map(|object| Ok(version.partial(metadata_of(object?))));
-        let mut items = items.collect::<Result<Vec<_>, TableError>>()?;
-        Ok(match is_list {
-            false => Converted::Metadata(items.pop().unwrap_or_default()),
-            true => Converted::MetadataList {
-                kind: "PartialObjectMetadataList",
-                api_version: version.api_version(),
-                metadata: source.metadata,
-                items,
-            },
+        // A bookmark has no name, and its kind may end in `List`.
+        let is_list = !is_watch && is_list(&head, outline.items.is_some());
+        let objects = match is_list {
+            true => outline.items.take().unwrap_or_default(),
+            false => Vec::from_iter(Some(0..json.len())),
+        };
+        let first = objects
+            .first()
+            .filter(|_| is_list)
+            .and_then(|it| json::object(json.get(it.clone())?, &wanted));
+        let first = first.map(|(object, _)| object);
+        let Source { kind, metadata, .. } =
+            if is_list { Source::list(&head, first.as_slice()) } else { Source::object(&head) };
+
+        let (now, columns) =
+            ((self.config.clock)(), !std::mem::replace(&mut self.columns_sent, true));
+        let options = TableOptions { now, include, cluster_column: is_wildcard, version, columns };
+        let provided = || self.config.provider.printer(&kind.api_version, &kind.kind);
+        let printer =
+            (form == Form::Table).then(|| self.printer.as_ref().unwrap_or_else(provided).clone());
+        let (mut text, ending) = match &printer {
+            Some(printer) => (to_vec(&printer.head(metadata, &options)), "]}"),
+            None if is_list => {
+                let (version, metadata) = (version.api_version(), Value::from(metadata));
+                let head = format!(
+                    r#"{{"kind":"PartialObjectMetadataList","apiVersion":"{version}","metadata":{metadata},"items":[]}}"#
+                );
+                (head.into(), "]}")
+            }
+            None => (Vec::new(), ""),
+        };
+        text.truncate(text.len() - ending.len());
+        Some(Writer {
+            kind,
+            printer,
+            options,
+            objects: objects.into_iter(),
+            text,
+            rows: Vec::new(),
+            ending,
         })
     }
 }
 
-fn read_event(json: &[u8]) -> Option<Event<&str>> {
-    let fields = fields(str::from_utf8(json).ok()?)?;
-    let type_ = serde_json::from_str(fields.get("type")?).ok()?;
-    Some(Event { type_, object: fields.get("object")? })
+impl Writer {
+    /// What a row carries of its object is copied as text, and never built.
+    fn push(&mut self, raw: &str) -> Result<(), TableError> {
+        let Self { kind, printer, options, text, rows, .. } = self;
+        let nothing = Wanted::Fields(Default::default());
+        let read = json::object(raw, printer.as_ref().map_or(&nothing, |printer| &printer.reads));
+        let unreadable = || TableError::new(format!("items[{}] cannot be read", rows.len()));
+        let (object, metadata) = read.ok_or_else(unreadable)?;
+        text.extend((!rows.is_empty()).then_some(b','));
+        let (start, mut cells) = (text.len(), Vec::new());
+        let mut include = IncludeObject::Metadata;
+        if let Some(printer) = printer {
+            let row = printer.row(kind, &object, options)?;
+            // Every key is a string, so this cannot fail. It ends in `"object":null}`.
+            let _ = serde_json::to_writer(&mut *text, &row);
+            text.truncate(text.len() - "null}".len());
+            (include, cells) =
+                (options.include, if printer.order.is_some() { row.cells } else { cells });
+        }
+        let copied = text.len();
+        let _ = match (include, raw.trim_ascii().strip_prefix('{')) {
+            (IncludeObject::None, _) => write!(text, "null"),
+            (IncludeObject::Metadata, _) => write!(
+                text,
+                r#"{{"kind":"PartialObjectMetadata","apiVersion":"{}","metadata":{}}}"#,
+                options.version.api_version(),
+                metadata.unwrap_or("{}")
+            ),
+            (IncludeObject::Object, Some(fields)) => {
+                let mut lacking = kind.stamp(json!({}));
+                lacking
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|it| it.retain(|key, _| object.get(key).is_none()));
+                let (lacking, fields) = (lacking.to_string(), fields.trim_ascii_start());
+                let comma = if lacking == "{}" || fields == "}" { "" } else { "," };
+                write!(text, "{}{comma}{fields}", lacking.trim_end_matches('}'))
+            }
+            (IncludeObject::Object, None) => write!(text, "{raw}"),
+        };
+        // Between tokens, where alone they can be. A watch's client may read line by line.
+        text[copied..]
+            .iter_mut()
+            .filter(|byte| matches!(byte, b'\n' | b'\r'))
+            .for_each(|byte| *byte = b' ');
+        text.extend(printer.is_some().then_some(b'}'));
+        rows.push((start..text.len(), cells));
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Vec<u8> {
+        let mut text = std::mem::take(&mut self.text);
+        if let Some((order, (first, _))) =
+            self.printer.as_ref().and_then(|it| it.order).zip(self.rows.first())
+        {
+            let (own, start) = (usize::from(self.options.cluster_column), first.start);
+            self.rows.sort_by(|(_, a), (_, b)| order(&a[own..], &b[own..]));
+            let rows =
+                Vec::from_iter(self.rows.iter().map(|(range, _)| &text[range.clone()])).join(&b',');
+            text.splice(start.., rows);
+        }
+        text.extend(self.ending.bytes().chain([b'\n']));
+        text
+    }
 }
 
-/// The objects in `json`, and whether they are a list. `None` if there is nothing to convert.
-///
-/// A list's items are parsed one at a time: as one tree, it would take many times its own size.
-fn read(json: &str, is_watch: bool) -> Option<(Source<'_>, bool)> {
-    let fields = fields(json)?;
-    let field = |name| Some((name, parse(fields.get(name)?).ok()?));
-    let head = Value::from_iter(["apiVersion", "kind", "metadata"].into_iter().filter_map(field));
-    let api_version = head["apiVersion"].as_str().unwrap_or_default();
-    if api_version.starts_with("meta.k8s.io/") || (api_version == "v1" && head["kind"] == "Status")
-    {
-        return None;
-    }
-    let items = fields.get("items").and_then(|raw| elements(raw));
-    // A bookmark has no name, and its kind may end in `List`.
-    if is_watch || !is_list(&head, items.is_some()) {
-        return Some((Source::object(Cow::Owned(parse(json).ok()?)), false));
-    }
-    let items = items.unwrap_or_default().into_iter().enumerate().map(|(index, raw)| {
-        let item = parse(raw).map(Cow::Owned);
-        item.map_err(|error| TableError::new(format!("items[{index}] cannot be read: {error}")))
-    });
-    Some((Source::list(&head, items), true))
+fn event(type_: &Value, object: &[u8]) -> Vec<u8> {
+    [format!(r#"{{"type":{type_},"object":"#).as_bytes(), object.trim_ascii_end(), b"}\n"].concat()
 }
 
 /// The event with which a watch ends in failure.
 pub(super) fn error_event(refusal: &Refusal) -> Vec<u8> {
-    line(&Event { type_: "ERROR".into(), object: refusal.status() })
+    event(&"ERROR".into(), &to_vec(refusal.status()))
 }
 
-fn line(value: &impl Serialize) -> Vec<u8> {
+fn to_vec(value: &impl Serialize) -> Vec<u8> {
     // Every key is a string, so this cannot fail.
-    let mut json = serde_json::to_vec(value).unwrap_or_default();
-    json.push(b'\n');
-    json
+    serde_json::to_vec(value).unwrap_or_default()
 }

@@ -8,6 +8,7 @@ use http_body::{Body, Frame};
 use pin_project_lite::pin_project;
 
 use super::render::{Renderer, error_event};
+use crate::framing::Framing;
 
 pin_project! {
     pub(super) struct WatchBody<B> {
@@ -18,15 +19,15 @@ pin_project! {
         unread: Bytes,
         // The start of the next event.
         event: Vec<u8>,
-        scanner: Scanner,
+        framing: Framing,
         renderer: Renderer,
     }
 }
 
 impl<B> WatchBody<B> {
     pub(super) fn new(inner: B, renderer: Renderer) -> Self {
-        let (unread, event, scanner) = Default::default();
-        Self { inner: Some(inner), unread, event, scanner, renderer }
+        let (unread, event) = Default::default();
+        Self { inner: Some(inner), unread, event, framing: Framing::JSON, renderer }
     }
 }
 
@@ -52,7 +53,7 @@ impl<B: Body<Data = Bytes>> Body for WatchBody<B> {
                 }
                 continue;
             }
-            let end = this.scanner.find_end(this.unread);
+            let end = this.framing.find_end(this.unread);
             let piece = this.unread.split_to(end.unwrap_or(this.unread.len()));
             let converted = if this.event.len().saturating_add(piece.len()) > this.renderer.limit()
             {
@@ -75,35 +76,5 @@ impl<B: Body<Data = Bytes>> Body for WatchBody<B> {
         }
         // Half an event is passed on, so that the client too sees that the watch broke off.
         if this.event.is_empty() { Poll::Ready(None) } else { data(std::mem::take(this.event)) }
-    }
-}
-
-/// Finds where each JSON object ends. Newlines do not tell: an event may be indented, and a server
-/// need not put one between two.
-#[derive(Default)]
-struct Scanner {
-    depth: usize,
-    in_string: bool,
-    escaped: bool,
-}
-
-impl Scanner {
-    /// How many of these bytes complete the object under way, if they do.
-    fn find_end(&mut self, bytes: &[u8]) -> Option<usize> {
-        let last = bytes.iter().position(|byte| {
-            match (self.in_string, byte) {
-                (true, _) if self.escaped => self.escaped = false,
-                (true, b'\\') => self.escaped = true,
-                (_, b'"') => self.in_string = !self.in_string,
-                (false, b'{') => self.depth += 1,
-                (false, b'}') => {
-                    self.depth = self.depth.saturating_sub(1);
-                    return self.depth == 0;
-                }
-                _ => {}
-            }
-            false
-        });
-        last.map(|last| last + 1)
     }
 }

@@ -24,7 +24,9 @@ fn server(limits: &LimitLayer, authorizer: impl Authorizer + 'static) -> Server 
         .placed("far", Placement::Shard("https://shard.test".parse().unwrap()));
     let stack = StackLayer::new(token_is_name, Resolver::new(tree), authorizer);
     let stack = stack.allow_impersonation().limits(limits.clone());
-    stack.boxed(std::convert::identity).layer(service_fn(async |_| Ok(Response::default())))
+    stack
+        .boxed(std::convert::identity)
+        .layer(service_fn(async |_| Ok(Response::new(Full::from("served")))))
 }
 
 /// A request that is waiting, or has its response.

@@ -3,7 +3,7 @@ use std::sync::Mutex;
 use futures_executor::block_on;
 use kcp_core::auth::{Attributes, Decision, Scope, User};
 use kcp_core::rbac::{CLUSTER_ADMIN, ClusterRoleBinding, RbacWriter, Subject};
-use kcp_core::{ClusterName, WatchEvent};
+use kcp_core::{ClusterName, WatchEvent, workspace::LogicalCluster};
 use kcp_handlers::testing::{AuthorizerCheck, CheckError, Share};
 
 fn check() -> AuthorizerCheck {
@@ -83,9 +83,12 @@ fn each_way_to_ignore_the_scope_breaks_a_law() {
 
 #[test]
 fn the_rbac_engine_passes() {
-    let writer = Mutex::new(RbacWriter::new());
-    writer.lock().unwrap().mark_all_synced();
-    let rbac = writer.lock().unwrap().reader();
+    let mut writer = RbacWriter::new();
+    for cluster in ["root", "a", "ab", "b"] {
+        writer.apply(WatchEvent::Apply(cluster.parse().unwrap(), LogicalCluster::local()));
+    }
+    writer.mark_all_synced();
+    let (rbac, writer) = (writer.reader(), Mutex::new(writer));
     let apply = |share: &Share, event: fn(_, _) -> WatchEvent<_>| {
         let subject =
             share.group().map_or_else(|| Subject::user(share.user().name()), Subject::group);

@@ -3,7 +3,7 @@
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
-pub(super) enum Framing {
+pub(crate) enum Framing {
     /// One JSON object after another.
     Json { depth: usize, in_string: bool, is_escaped: bool },
     /// Kubernetes' protobuf: four bytes of length before each event.
@@ -13,12 +13,23 @@ pub(super) enum Framing {
 }
 
 impl Framing {
-    pub(super) fn of(headers: &HeaderMap) -> Self {
+    /// Newlines do not tell: an event may be indented, and a server need not put one between two.
+    pub(crate) const JSON: Self = Self::Json { depth: 0, in_string: false, is_escaped: false };
+
+    /// How many of `bytes` complete the JSON object under way, if they do.
+    #[cfg(feature = "tables")]
+    pub(crate) fn find_end(&mut self, bytes: &[u8]) -> Option<usize> {
+        let last = bytes.iter().position(|&byte| {
+            self.step(byte);
+            byte == b'}' && self.is_between_events()
+        });
+        last.map(|last| last + 1)
+    }
+
+    pub(crate) fn of(headers: &HeaderMap) -> Self {
         match headers.get(CONTENT_TYPE).map_or(&b"application/json"[..], |it| it.as_bytes()) {
             _ if headers.contains_key(CONTENT_ENCODING) => Self::Unknown,
-            it if it.starts_with(b"application/json") => {
-                Self::Json { depth: 0, in_string: false, is_escaped: false }
-            }
+            it if it.starts_with(b"application/json") => Self::JSON,
             it if it.starts_with(b"application/vnd.kubernetes.protobuf") => {
                 Self::Sized { length_bytes: 0, left: 0 }
             }
@@ -26,19 +37,19 @@ impl Framing {
         }
     }
 
-    pub(super) fn is_between_events(&self) -> bool {
+    pub(crate) fn is_between_events(&self) -> bool {
         matches!(
             self,
             Self::Json { depth: 0, .. } | Self::Sized { length_bytes: 0, .. } | Self::Unknown
         )
     }
 
-    pub(super) fn pass(&mut self, bytes: &[u8]) {
+    pub(crate) fn pass(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.step(byte));
     }
 
     /// How many of `bytes` belong to the event that was begun, with the line end after it.
-    pub(super) fn finish(&mut self, bytes: &[u8]) -> usize {
+    pub(crate) fn finish(&mut self, bytes: &[u8]) -> usize {
         let last = bytes.iter().position(|&byte| {
             self.step(byte);
             self.is_between_events()
