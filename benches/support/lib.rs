@@ -2,9 +2,11 @@
 
 #![expect(clippy::expect_used, reason = "a benchmark with broken input must not report a figure")]
 
+mod policy;
 mod request;
 mod tree;
 
+pub use policy::{member, share};
 pub use request::{PLAIN, WATCH, request, service_account_token};
 pub use tree::Tree;
 

@@ -30,6 +30,11 @@ impl Tree {
         writer
     }
 
+    /// Each workspace's logical cluster, from the first.
+    pub fn clusters(self) -> impl Iterator<Item = ClusterName> {
+        (1..=self.size).map(cluster)
+    }
+
     /// The path of a workspace.
     pub fn path(self, number: u64) -> String {
         match number {

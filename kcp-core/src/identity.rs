@@ -3,7 +3,7 @@ use std::str::FromStr;
 use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
 
-use crate::text::{Quoted, find_byte, string_type};
+use crate::text::{Quoted, string_type};
 
 /// Tells apart the API exports that serve the same resource, as in `widgets:5d1c…`.
 ///
@@ -47,8 +47,7 @@ impl Identity {
 
     /// Splits `resource:identity` at its first colon. Neither side of a colon may be empty.
     pub fn split(resource: &str) -> Result<(&str, Option<Self>), IdentityError> {
-        let colon = find_byte(resource.as_bytes(), b':');
-        match colon.map(|colon| (&resource[..colon], &resource[colon + 1..])) {
+        match resource.split_once(':') {
             None => Ok((resource, None)),
             Some(("", _)) => {
                 Err(IdentityError::in_resource(resource, "no resource comes before ':'"))

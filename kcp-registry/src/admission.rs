@@ -3,7 +3,7 @@ use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, TryAgain, User};
 use kcp_core::workspace::{MountRef, TenancyApi, Workspace};
 use kcp_core::{BoxError, ClusterName, Quoted, Status, Verb};
 
-use crate::validate::Faults;
+use crate::faults::Faults;
 use crate::{Cluster, GlobalNamespace, mount};
 
 /// Checks that whoever mounts a Cluster may `get` it.
@@ -84,7 +84,7 @@ impl<A: Authorizer> MountAdmission<A> {
     ) -> Result<(), AdmissionError> {
         let unchanged = old.is_some_and(|old| old.spec.mount == new.spec.mount);
         let Some(reference) =
-            mount::reference(new).filter(|to| !unchanged && resembles_cluster(to))
+            new.mount_ref().filter(|to| !unchanged && resembles_cluster(to))
         else {
             return Ok(());
         };

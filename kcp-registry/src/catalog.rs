@@ -1,12 +1,11 @@
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use kcp_core::{ClusterName, ObjectKey, WatchEvent};
+use kcp_core::{ClusterName, ObjectKey, Relist, WatchEvent};
 
 use crate::{Cluster, GlobalNamespace, View};
 
-/// The Clusters of one namespace, by name.
-pub(crate) type Names = BTreeMap<String, Arc<Cluster>>;
+/// The Clusters of one namespace, by name. A node has room for eleven, so they are boxed.
+pub(crate) type Names = BTreeMap<String, Box<Cluster>>;
 
 /// The registered Clusters of all tenants, by logical cluster, namespace and name.
 ///
@@ -16,9 +15,7 @@ pub(crate) type Names = BTreeMap<String, Arc<Cluster>>;
 pub struct Catalog {
     pub(crate) global: GlobalNamespace,
     live: Shelves,
-    /// The list under way, which replaces `live` when it is done.
-    relist: Option<Shelves>,
-    is_synced: bool,
+    relist: Relist<ObjectKey, Cluster>,
 }
 
 impl Catalog {
@@ -36,42 +33,23 @@ impl Catalog {
     /// Takes one step of a watch, and returns the keys of the Clusters that it added, changed or
     /// removed, in order. A relist shows only when it is done, and then all at once.
     pub fn apply(&mut self, event: WatchEvent<Cluster>) -> Vec<ObjectKey> {
-        match (event, &mut self.relist) {
-            (WatchEvent::RelistApply(cluster, object), Some(relist)) => {
-                relist.insert(&cluster, Arc::new(object));
-            }
-            (WatchEvent::Apply(cluster, object) | WatchEvent::RelistApply(cluster, object), _) => {
-                let object = Arc::new(object);
-                if let Some(relist) = &mut self.relist {
-                    relist.insert(&cluster, Arc::clone(&object));
-                }
-                if self.live.insert(&cluster, Arc::clone(&object)).as_ref() != Some(&object) {
-                    return vec![key_of(&cluster, &object)];
-                }
-            }
-            (WatchEvent::Delete(cluster, object), relist) => {
-                if let Some(relist) = relist {
-                    relist.remove(&cluster, &object);
-                }
-                if self.live.remove(&cluster, &object).is_some() {
-                    return vec![key_of(&cluster, &object)];
-                }
-            }
-            (WatchEvent::RelistStart, relist) => *relist = Some(Shelves::default()),
-            (WatchEvent::RelistDone, relist) => {
-                if let Some(new) = relist.take() {
-                    self.is_synced = true;
-                    return std::mem::replace(&mut self.live, new).differences(&self.live);
-                }
-            }
-            _ => {}
-        }
-        Vec::new()
+        let read = |cluster, object: Cluster| (key_of(&cluster, &object), object);
+        let held = || self.live.iter().map(|(cluster, object)| key_of(cluster, object));
+        let mut edits = self.relist.apply(event, read, held);
+        edits.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let changed = edits.into_iter().filter_map(|(key, object)| {
+            let is_change = match object {
+                Some(object) => self.live.insert(key.cluster(), object),
+                None => self.live.remove(&key).is_some(),
+            };
+            is_change.then_some(key)
+        });
+        changed.collect()
     }
 
     /// Whether a list has ended. Until then a Cluster that is missing may only not have arrived.
     pub fn is_synced(&self) -> bool {
-        self.is_synced
+        self.relist.is_synced()
     }
 
     /// What the tenant of `namespace` sees: that namespace and the global one, both of `cluster`.
@@ -121,7 +99,7 @@ impl Shelves {
     }
 
     fn get(&self, cluster: &ClusterName, namespace: &str, name: &str) -> Option<&Cluster> {
-        self.names(cluster, namespace)?.1.get(name).map(Arc::as_ref)
+        self.names(cluster, namespace)?.1.get(name).map(Box::as_ref)
     }
 
     fn iter(&self) -> impl Iterator<Item = (&ClusterName, &Cluster)> {
@@ -130,37 +108,26 @@ impl Shelves {
         })
     }
 
-    fn insert(&mut self, cluster: &ClusterName, object: Arc<Cluster>) -> Option<Arc<Cluster>> {
+    /// Says whether that changed anything.
+    fn insert(&mut self, cluster: &ClusterName, object: Cluster) -> bool {
         let namespaces = self.clusters.entry(cluster.clone()).or_default();
         let names = namespaces.entry(object.namespace().to_owned()).or_default();
-        let old = names.insert(object.name().to_owned(), object);
-        self.len += usize::from(old.is_none());
-        old
+        let is_change = names.get(object.name()).map(Box::as_ref) != Some(&object);
+        self.len += usize::from(names.insert(object.name().to_owned(), object.into()).is_none());
+        is_change
     }
 
-    fn remove(&mut self, cluster: &ClusterName, object: &Cluster) -> Option<Arc<Cluster>> {
-        let namespaces = self.clusters.get_mut(cluster)?;
-        let names = namespaces.get_mut(object.namespace())?;
-        let old = names.remove(object.name())?;
+    fn remove(&mut self, key: &ObjectKey) -> Option<Box<Cluster>> {
+        let (namespaces, namespace) = (self.clusters.get_mut(key.cluster())?, key.namespace()?);
+        let names = namespaces.get_mut(namespace)?;
+        let old = names.remove(key.name())?;
         if names.is_empty() {
-            namespaces.remove(object.namespace());
+            namespaces.remove(namespace);
         }
         if namespaces.is_empty() {
-            self.clusters.remove(cluster);
+            self.clusters.remove(key.cluster());
         }
         self.len -= 1;
         Some(old)
-    }
-
-    fn differences(&self, new: &Self) -> Vec<ObjectKey> {
-        let changed = new.iter().filter(|&(cluster, object)| {
-            self.get(cluster, object.namespace(), object.name()) != Some(object)
-        });
-        let gone = self.iter().filter(|&(cluster, object)| {
-            new.get(cluster, object.namespace(), object.name()).is_none()
-        });
-        let mut keys: Vec<_> = changed.chain(gone).map(|(at, object)| key_of(at, object)).collect();
-        keys.sort();
-        keys
     }
 }

@@ -5,7 +5,7 @@ use ipnet::IpNet;
 use kcp_core::Quoted;
 use kcp_core::resolve::TargetUrl;
 
-use crate::validate::Faults;
+use crate::faults::Faults;
 use crate::{Cluster, ValidationError};
 
 pub(crate) const ENDPOINTS: &str = "spec.kubernetesApiEndpoints.serverEndpoints";

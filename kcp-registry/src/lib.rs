@@ -10,6 +10,7 @@ mod admission;
 mod catalog;
 mod cluster;
 mod endpoint;
+mod faults;
 mod global;
 mod mount;
 mod replication;
@@ -26,5 +27,5 @@ pub use cluster::{ApiEndpoints, AuthInfo, Cluster, ClusterSpec, ObjectReference,
 pub use global::GlobalNamespace;
 pub use replication::{ReplicationError, ReplicationPolicy};
 pub use status::ClusterStatus;
-pub use validate::ValidationError;
+pub use faults::ValidationError;
 pub use view::View;

@@ -3,20 +3,16 @@ use std::{net::IpAddr, time::SystemTime};
 use kcp_core::workspace::{MountObject, MountRef, Workspace};
 use kcp_core::{ClusterName, ConditionStatus, Quoted};
 
-use crate::cluster::DEFAULT_NAMESPACE;
-use crate::validate::{Faults, read_ca_bundle};
+use crate::faults::Faults;
+use crate::validate::read_ca_bundle;
 use crate::{Catalog, Cluster, GlobalNamespace, endpoint};
 
-pub(crate) fn reference(workspace: &Workspace) -> Option<&MountRef> {
-    workspace.spec.mount.as_ref()?.reference.as_ref()
-}
-
 /// Where `reference` is looked for, in order. Lookup and admission share this, so they cannot differ.
-pub(crate) fn namespaces<'a>(reference: &'a MountRef, global: &'a GlobalNamespace) -> Vec<&'a str> {
-    match reference.namespace.as_deref() {
-        None | Some("") => vec![DEFAULT_NAMESPACE, global.as_str()],
-        Some(namespace) => vec![namespace],
-    }
+pub(crate) fn namespaces<'a>(
+    reference: &'a MountRef,
+    global: &'a GlobalNamespace,
+) -> impl Iterator<Item = &'a str> {
+    reference.namespaces(Some(global.as_str())).flatten()
 }
 
 impl Cluster {
@@ -69,7 +65,7 @@ impl Catalog {
     pub fn mounted(&self, cluster: &ClusterName, reference: &MountRef) -> Option<&Cluster> {
         let namespaces =
             Cluster::is_cluster_ref(reference).then(|| namespaces(reference, &self.global));
-        namespaces?.into_iter().find_map(|namespace| self.get(cluster, namespace, &reference.name))
+        namespaces?.find_map(|namespace| self.get(cluster, namespace, &reference.name))
     }
 
     /// Gives a Workspace of `cluster` the URL, CA and phase of the Cluster that it mounts, and says
@@ -85,7 +81,7 @@ impl Catalog {
         proxy: Option<IpAddr>,
         now: SystemTime,
     ) -> bool {
-        let Some(reference) = reference(workspace).filter(|to| Cluster::is_cluster_ref(to)) else {
+        let Some(reference) = workspace.mount_ref().filter(|to| Cluster::is_cluster_ref(to)) else {
             return false;
         };
         let object = self.mounted(cluster, reference).map(|target| target.mount_object(proxy));

@@ -1,87 +1,13 @@
 use std::collections::HashSet;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use http::StatusCode;
-use kcp_core::{
-    Condition, ObjectMeta, Quoted, Status, StatusCause, check_dns_label, check_dns_subdomain,
-    check_label_key, check_label_value,
-};
+use kcp_core::{Condition, ObjectMeta, Quoted, check_label_key, check_label_value};
 
+use crate::faults::{Faults, ValidationError};
 use crate::status::{HEARTBEAT, heartbeat};
 use crate::{Cluster, endpoint};
 
 pub(crate) const CA_BUNDLE: &str = "spec.kubernetesApiEndpoints.caBundle";
-
-/// Every bad field of a [`Cluster`]. It converts to the 422 [`Status`] that a server should send.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ValidationError(Box<Status>);
-
-impl ValidationError {
-    /// What is wrong, field by field.
-    pub fn causes(&self) -> &[StatusCause] {
-        self.0.details.as_ref().map_or(&[], |details| &details.causes)
-    }
-}
-
-impl From<ValidationError> for Status {
-    fn from(error: ValidationError) -> Self {
-        *error.0
-    }
-}
-
-/// Gathers bad fields, so that all are named at once.
-#[derive(Default)]
-pub(crate) struct Faults(Vec<(String, &'static str, String)>);
-
-impl Faults {
-    pub(crate) fn invalid(&mut self, field: impl Into<String>, message: impl ToString) {
-        self.0.push((field.into(), "FieldValueInvalid", message.to_string()));
-    }
-
-    pub(crate) fn required(&mut self, field: impl Into<String>) {
-        self.0.push((field.into(), "FieldValueRequired", "is required".into()));
-    }
-
-    pub(crate) fn expect_word(&mut self, field: &str, found: &str, expected: &str) {
-        if found != expected {
-            self.invalid(field, format_args!("{} must be {expected:?}", Quoted(found)));
-        }
-    }
-
-    pub(crate) fn expect_name(&mut self, field: &str, name: &str) {
-        if name.is_empty() {
-            self.required(field);
-        } else if let Err(error) = check_dns_subdomain(name) {
-            self.invalid(field, error);
-        }
-    }
-
-    /// The namespace may be left out.
-    pub(crate) fn expect_namespace(&mut self, field: &str, namespace: &str) {
-        if let (false, Err(error)) = (namespace.is_empty(), check_dns_label(namespace)) {
-            self.invalid(field, error);
-        }
-    }
-
-    /// Each as `field: message`; `None` if there is none.
-    pub(crate) fn summary(&self) -> Option<String> {
-        let each = self.0.iter().map(|(field, _, message)| format!("{field}: {message}"));
-        (!self.0.is_empty()).then(|| each.collect::<Vec<_>>().join("; "))
-    }
-
-    pub(crate) fn into_status(self, group: &str, kind: &str, name: &str) -> Option<Status> {
-        let message = format!("{kind} {} is invalid: {}", Quoted(name), self.summary()?);
-        let status = Status::failure(StatusCode::UNPROCESSABLE_ENTITY, message);
-        let add = |status: Status, (field, reason, why)| status.with_cause(field, reason, why);
-        Some(self.0.into_iter().fold(status.with_object(group, kind, name), add))
-    }
-
-    pub(crate) fn about(self, cluster: &Cluster) -> Result<(), ValidationError> {
-        let status = self.into_status(Cluster::GROUP, Cluster::KIND, cluster.name());
-        status.map_or(Ok(()), |status| Err(ValidationError(Box::new(status))))
-    }
-}
 
 impl Cluster {
     /// Checks the whole object, and names every bad field at once.

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use kcp_core::LabelSelector;
 
 use crate::Cluster;
@@ -44,7 +42,7 @@ impl<'a> View<'a> {
         let (wanted, name) = name.split_once('/').map_or((None, name), |(a, b)| (Some(a), b));
         self.shelves()
             .filter(|&(namespace, _)| wanted.is_none_or(|wanted| wanted == namespace))
-            .find_map(|(_, names)| names.get(name).map(Arc::as_ref))
+            .find_map(|(_, names)| names.get(name).map(Box::as_ref))
     }
 
     /// All of them, by namespace and then name. A global Cluster is listed even if the tenant has one
@@ -52,7 +50,7 @@ impl<'a> View<'a> {
     pub fn iter(self) -> impl Iterator<Item = &'a Cluster> {
         let mut shelves = [self.own, self.global];
         shelves.sort_unstable_by_key(|shelf| shelf.map(|(namespace, _)| namespace));
-        shelves.into_iter().flatten().flat_map(|(_, names)| names.values().map(Arc::as_ref))
+        shelves.into_iter().flatten().flat_map(|(_, names)| names.values().map(Box::as_ref))
     }
 
     /// Those whose labels match, in the same order.

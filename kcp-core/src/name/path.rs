@@ -3,7 +3,7 @@ use std::str::FromStr;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{ClusterName, Fault, NameError, check_segment};
-use crate::text::{find_byte, string_type};
+use crate::text::string_type;
 
 /// Where a workspace is in the tree, such as `root:org:team`: DNS labels joined by `:`.
 ///
@@ -82,7 +82,7 @@ impl WorkspacePath {
     /// The cluster that a walk starts from, and the segments that follow it.
     #[inline]
     pub(crate) fn split_start(&self) -> (ClusterName, &str) {
-        match find_byte(self.0.as_bytes(), b':') {
+        match memchr::memchr(b':', self.0.as_bytes()) {
             Some(end) if !self.is_system() => {
                 (ClusterName(self.0[..end].into()), &self.0[end + 1..])
             }
@@ -101,7 +101,7 @@ impl WorkspacePath {
         let mut rest = Some(text);
         for index in 0.. {
             let Some(segments) = rest else { break };
-            let end = find_byte(segments.as_bytes(), b':').unwrap_or(segments.len());
+            let end = memchr::memchr(b':', segments.as_bytes()).unwrap_or(segments.len());
             let segment = &segments[..end];
             check_segment(segment)
                 .map_err(|fault| NameError::in_segment(what, text, index, segment, fault))?;

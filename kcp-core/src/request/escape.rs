@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 
-use crate::text::find_byte;
 
 fn escapes_are_whole(text: &str) -> bool {
     text.split('%').skip(1).all(|after| matches!(after.as_bytes(), [a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit()))
@@ -12,7 +11,7 @@ fn escapes_are_whole(text: &str) -> bool {
 
 #[inline]
 pub(super) fn decode_path(path: &str) -> Result<Cow<'_, str>, &'static str> {
-    if find_byte(path.as_bytes(), b'%').is_none() {
+    if memchr::memchr(b'%', path.as_bytes()).is_none() {
         return Ok(path.into());
     }
     if !escapes_are_whole(path) {

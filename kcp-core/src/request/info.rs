@@ -6,7 +6,6 @@ use super::layout::{Layout, PathVerb};
 use super::path_text::PathText;
 use super::query::{ListQuery, Selectors};
 use super::{RequestError, Verb, escape};
-use crate::text::find_byte;
 use crate::{Identity, IdentityError};
 
 /// The verb and the object of a request, derived exactly as kube-apiserver derives them.
@@ -42,7 +41,7 @@ impl RequestInfo {
     /// Reads a method and the text of a path, with its query if it has one.
     #[inline]
     pub fn parse(method: &Method, path_and_query: &str) -> Result<Self, RequestError> {
-        let end = find_byte(path_and_query.as_bytes(), b'?').unwrap_or(path_and_query.len());
+        let end = memchr::memchr(b'?', path_and_query.as_bytes()).unwrap_or(path_and_query.len());
         Self::from_parts(method, &path_and_query[..end], path_and_query.get(end + 1..))
     }
 

@@ -1,6 +1,5 @@
 //! Finds the parts of a Kubernetes API path.
 
-use crate::text::find_byte;
 
 /// A byte range of the path. The default is empty, which stands for an absent part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -145,7 +144,7 @@ impl Iterator for Segments<'_> {
     fn next(&mut self) -> Option<Span> {
         let rest = self.path.get(self.at..).filter(|rest| !rest.is_empty())?;
         let start = self.at;
-        let end = start + find_byte(rest, b'/').unwrap_or(rest.len());
+        let end = start + memchr::memchr(b'/', rest).unwrap_or(rest.len());
         self.at = end + 1;
         // `Layout::of` has checked that the path's length fits.
         Some(Span { start: start as u32, end: end as u32 })

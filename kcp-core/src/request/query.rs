@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use super::escape::{decode_query, is_plain};
-use crate::text::split_at_byte;
 use crate::{FieldSelector, LabelSelector};
 
 /// The first value of each parameter, as Kubernetes takes it.
@@ -33,7 +32,8 @@ impl<'a> ListQuery<'a> {
         let decode = |text| if plain { Some(Cow::Borrowed(text)) } else { decode_query(text) };
         let mut start = 0;
         for end in memchr::memchr_iter(b'&', query.as_bytes()).chain([query.len()]) {
-            let (key, value) = split_at_byte(&query[start..end], b'=');
+            let pair = &query[start..end];
+            let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
             start = end + 1;
             let slot = match decode(key).as_deref() {
                 Some("watch") => &mut found.watch,

@@ -3,60 +3,55 @@
 //! kube-apiserver decodes `%2F` before it routes, and cleans nothing. Routers do not decode, and
 //! proxies may clean. An authorizer and a handler could then disagree about one request.
 
+use std::borrow::Cow;
+
 use http::Method;
 use kcp_core::{Quoted, RequestInfo};
-use percent_encoding::percent_decode_str;
 
 use crate::{Refusal, uri};
 
-/// Whether `path` has a `%`, a `//` or a `/.`, and so needs a closer look.
-#[inline]
-pub(super) fn is_unusual(path: &str) -> bool {
-    /// With no early exit, so that the compiler can vectorise it.
-    #[inline]
-    fn any_pair(bytes: &[u8]) -> bool {
-        let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
-        pairs.fold(false, |found, (&a, &b)| {
-            found | (b == b'%') | ((a == b'/') & matches!(b, b'/' | b'.'))
-        })
-    }
-
-    // Windows of one fixed size, the last overlapping the others, leave no slow tail.
-    let bytes = path.as_bytes();
-    let Some(last) = bytes.last_chunk::<17>() else {
-        return bytes.starts_with(b"%") || any_pair(bytes);
-    };
-    bytes.starts_with(b"%")
-        || any_pair(last)
-        || bytes.array_windows::<17>().step_by(16).any(|window| any_pair(window))
-}
-
 /// Refuses an ambiguous path. Otherwise gives it with its needless escapes decoded (`%61pi` is
 /// `api`, RFC 3986 section 6.2.2.2), so that a router matches the words that the authorizer sees.
-pub(super) fn canonical(path: &str) -> Result<String, Refusal> {
+pub(super) fn canonical(path: &str) -> Result<Cow<'_, str>, Refusal> {
     let refuse = |fault| {
         Refusal::bad_request(format_args!("ambiguous request path {}: {fault}", Quoted(path)))
     };
     let plain =
         decode_unreserved(path).ok_or_else(|| refuse("'%' must be followed by two hex digits"))?;
-    if percent_decode_str(&plain)
-        .decode_utf8_lossy()
-        .split('/')
-        .any(|segment| matches!(segment, "." | ".."))
-    {
-        return Err(refuse("it has a '.' or '..' segment"));
+    let bytes = plain.as_bytes();
+    let (mut has_dots, mut first) = (starts_with_dot_segment(bytes), None);
+    for at in memchr::memchr2_iter(b'/', b'%', bytes) {
+        let Some(after) = after_slash(&bytes[at..]) else { continue };
+        has_dots |= starts_with_dot_segment(after);
+        match bytes[at..] {
+            [b'%', ..] => _ = first.get_or_insert((at, "it has an encoded slash")),
+            [_, b'/', ..] => _ = first.get_or_insert((at, "it has an empty segment")),
+            _ => {}
+        }
     }
-    let first = [("//", "it has an empty segment"), ("%2F", ENCODED_SLASH), ("%2f", ENCODED_SLASH)]
-        .into_iter()
-        .filter_map(|(pattern, fault)| Some((plain.find(pattern)?, fault)))
-        .min();
     match first {
+        _ if has_dots => Err(refuse("it has a '.' or '..' segment")),
         Some((at, fault)) if !is_in_proxy_tail(&plain, at) => Err(refuse(fault)),
         _ => Ok(plain),
     }
 }
 
-const ENCODED_SLASH: &str = "it has an encoded slash";
+/// What follows the slash, encoded or not, with which `text` starts.
+fn after_slash(text: &[u8]) -> Option<&[u8]> {
+    match text {
+        [b'/', after @ ..] | [b'%', b'2', b'F' | b'f', after @ ..] => Some(after),
+        _ => None,
+    }
+}
+
+fn starts_with_dot_segment(text: &[u8]) -> bool {
+    match text {
+        [b'.', b'.', after @ ..] | [b'.', after @ ..] => {
+            after.is_empty() || after_slash(after).is_some()
+        }
+        _ => false,
+    }
+}
 
 /// What follows a `proxy` subresource belongs to the proxied server, and no API parser reads it.
 fn is_in_proxy_tail(path: &str, at: usize) -> bool {
@@ -68,19 +63,16 @@ fn is_in_proxy_tail(path: &str, at: usize) -> bool {
 }
 
 /// `None` if an escape is malformed: decoding around one could assemble a new escape.
-fn decode_unreserved(path: &str) -> Option<String> {
-    let mut pieces = path.split('%');
-    let mut plain = String::with_capacity(path.len());
-    plain.push_str(pieces.next()?);
-    for piece in pieces {
-        let (hex, after) = piece.split_at_checked(2).filter(|(hex, _)| !hex.starts_with('+'))?;
-        match u8::from_str_radix(hex, 16).ok()? {
-            byte if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
-                plain.push(byte.into())
-            }
-            _ => plain.extend(["%", hex]),
+fn decode_unreserved(path: &str) -> Option<Cow<'_, str>> {
+    let (mut plain, mut copied) = (String::new(), 0);
+    for at in memchr::memchr_iter(b'%', path.as_bytes()) {
+        let hex = path.get(at + 1..at + 3).filter(|hex| !hex.starts_with('+'))?;
+        let byte = u8::from_str_radix(hex, 16).ok()?;
+        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+            plain.push_str(path.get(copied..at)?);
+            plain.push(byte.into());
+            copied = at + 3;
         }
-        plain.push_str(after);
     }
-    Some(plain)
+    Some(if copied == 0 { path.into() } else { (plain + path.get(copied..)?).into() })
 }

@@ -1,4 +1,4 @@
-use kcp_core::{Identity, RequestInfo};
+use kcp_core::RequestInfo;
 
 use super::head::{Head, Target, front_filter};
 use crate::context::SplitIdentity;
@@ -43,7 +43,7 @@ impl IdentityLayer {
         let Some(identity) = info.take_identity().map_err(Refusal::bad_request)? else {
             return Ok(());
         };
-        let split = without_identity(&head.target, info, &identity);
+        let split = without_identity(&head.target, info);
         // Only a layer that rewrote the URI after it was parsed can make the two disagree.
         let (split, (unsplit, start)) = (split.zip(head.target.snapshot()))
             .ok_or_else(|| Refusal::misordered("whatever rewrites the URI", "RequestInfoLayer"))?;
@@ -55,22 +55,9 @@ impl IdentityLayer {
 front_filter!(IdentityLayer);
 
 /// The path and query as they were sent, less the identity that has been taken from `info`.
-fn without_identity(
-    target: &Target<'_>,
-    info: &RequestInfo,
-    identity: &Identity,
-) -> Option<String> {
-    let (whole, path) = (target.as_str(), target.path());
-    let (colon, end) = find_unescaped(path, info.path(), identity.as_str())
-        .or_else(|| find_in_segment(path.as_bytes(), info.resource_position()?))?;
-    Some([whole.get(..colon)?, whole.get(end..)?].concat())
-}
-
-/// The usual case, which needs no walk: `sent` is `left` with `:identity` put in.
-fn find_unescaped(sent: &str, left: &str, identity: &str) -> Option<(usize, usize)> {
-    let colon = memchr::memchr(b':', sent.as_bytes())?;
-    let tail = sent.get(colon + 1..)?.strip_prefix(identity)?;
-    (left.strip_prefix(sent.get(..colon)?)? == tail).then_some((colon, sent.len() - tail.len()))
+fn without_identity(target: &Target<'_>, info: &RequestInfo) -> Option<String> {
+    let (colon, end) = find_in_segment(target.path().as_bytes(), info.resource_position()?)?;
+    Some([target.as_str().get(..colon)?, target.as_str().get(end..)?].concat())
 }
 
 /// The cluster scope has refused encoded slashes, so raw and decoded segments line up.

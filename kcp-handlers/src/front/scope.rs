@@ -1,5 +1,7 @@
+use std::borrow::Cow;
+
 use http::HeaderMap;
-use kcp_core::{NameError, RequestedCluster, WorkspacePath};
+use kcp_core::{RequestedCluster, WorkspacePath};
 use percent_encoding::percent_decode_str;
 
 use super::head::{Head, front_filter};
@@ -59,33 +61,22 @@ front_filter!(ClusterScopeLayer);
 /// Checks the path, and takes `/clusters/<path>` off it.
 #[inline]
 fn take_prefix(head: &mut Head<'_>) -> Result<Option<RequestedCluster>, Refusal> {
-    let (sent, path) = (head.target.as_str(), head.target.path());
-    // A valid workspace holds nothing ambiguous however it is escaped, and kubectl escapes `*`.
-    if let Some((cluster, rest)) = uri::split_cluster(path)
-        && !rest.is_empty()
-        && !ambiguity::is_unusual(rest)
-        && let Ok(cluster) = parse_cluster(cluster)
-    {
-        head.target.skip(path.len() - rest.len());
-        return Ok(Some(cluster));
+    if let Cow::Owned(plain) = ambiguity::canonical(head.target.path())? {
+        let query = head.target.as_str().get(head.target.path().len()..).unwrap_or_default();
+        head.rewrite(uri::parse(plain + query)?)?;
     }
-    if !ambiguity::is_unusual(path) && uri::split_cluster(path).is_none() {
+    let sent = head.target.as_str();
+    let Some((cluster, rest)) = uri::split_cluster(sent) else {
         return Ok(None);
+    };
+    let cluster = percent_decode_str(cluster).decode_utf8_lossy().parse();
+    let cluster = cluster.map_err(Refusal::bad_request)?;
+    if rest.starts_with('/') {
+        head.target.skip(sent.len() - rest.len());
+    } else {
+        head.rewrite(uri::parse(["/", rest].concat())?)?;
     }
-    let canonical = ambiguity::canonical(path)? + sent.get(path.len()..).unwrap_or_default();
-    let (cluster, rest) = uri::split_cluster(&canonical)
-        .map_or((None, &*canonical), |(cluster, rest)| (Some(cluster), rest));
-    let cluster = cluster.map(parse_cluster).transpose().map_err(Refusal::bad_request)?;
-    head.rewrite(uri::parse(["/", rest.strip_prefix('/').unwrap_or(rest)].concat())?)?;
-    Ok(cluster)
-}
-
-#[inline]
-fn parse_cluster(segment: &str) -> Result<RequestedCluster, NameError> {
-    match segment {
-        "%2A" => Ok(RequestedCluster::Wildcard),
-        _ => segment.parse().or_else(|_| percent_decode_str(segment).decode_utf8_lossy().parse()),
-    }
+    Ok(Some(cluster))
 }
 
 fn from_header(headers: &HeaderMap) -> Result<Option<RequestedCluster>, Refusal> {

@@ -6,7 +6,8 @@ use super::loss::{Losses, NO_EQUIVALENT};
 use super::{AccessProvider, ClusterProfile, Connection, Loss, conditions};
 use crate::Cluster;
 use crate::endpoint::{self, ENDPOINTS};
-use crate::validate::{CA_BUNDLE, Faults, read_ca_bundle};
+use crate::faults::Faults;
+use crate::validate::{CA_BUNDLE, read_ca_bundle};
 
 const MANAGER_LABEL: &str = "x-k8s.io/cluster-manager";
 

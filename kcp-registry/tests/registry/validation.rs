@@ -101,3 +101,12 @@ fn an_error_repeats_no_secret_and_no_control_character() {
     assert!(!message.contains("hunter2") && !message.contains(char::is_control), "{message}");
     assert!(message.len() < 4096);
 }
+
+#[test]
+fn a_hundred_thousand_faults_make_a_short_error() {
+    let cluster = (0..100_000).fold(Cluster::new("a", "b"), |it, _| it.with_endpoint("", ""));
+    let error = cluster.validate().unwrap_err();
+    assert_eq!(error.causes().len(), 100);
+    assert!(error.to_string().ends_with("; and 99984 more") && error.to_string().len() < 2000);
+    assert!(format!("{:?}", cluster.mount_object(None)).len() < 2000);
+}

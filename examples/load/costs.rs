@@ -1,0 +1,155 @@
+//! What one tenant's large but legal input costs the server, and a neighbour who writes meanwhile.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures_util::future::try_join_all;
+use http_body_util::BodyExt;
+use kcp_examples::terminal::print;
+use kcp_examples::testing::{ExampleServer, MockServer};
+use kcp_hyper::Authority;
+use serde_json::{Value, json};
+
+use crate::caller::{
+    CONFIG_MAPS, Caller, TABLE, WORKSPACES, beside_bob, config_map, home, object, workspace,
+};
+use crate::memory;
+
+const JSON: &str = "application/json";
+const MOUNTS: &str = "mounts.example.com/v1alpha1";
+const REGISTRY: &str = "clusterregistry.k8s.io/v1alpha1";
+const APIS: &str = "apis.kcp.io/v1alpha2";
+
+#[derive(Clone, Copy, Debug)]
+enum Input {
+    SharedCaBundle,
+    TinyMaps,
+    TinyMapsInWorkspaces,
+    LargeDiscovery,
+    UnreadLists,
+    ManyEndpoints,
+    LongSelector,
+    LargeTable,
+    DeleteBindings,
+    DeleteConfigMaps,
+}
+
+pub async fn run(filter: &str) -> Result<()> {
+    use Input::*;
+    print("input                 sent MiB  apiserver MiB  gateway MiB  longest wait ms\n")?;
+    let all = [
+        SharedCaBundle, TinyMaps, TinyMapsInWorkspaces, LargeDiscovery, UnreadLists, ManyEndpoints,
+        LongSelector, LargeTable, DeleteBindings, DeleteConfigMaps,
+    ];
+    for input in all.into_iter().filter(|input| format!("{input:?}").contains(filter)) {
+        measure(input).await?;
+    }
+    Ok(())
+}
+
+/// Memory is the growth of each program's peak.
+async fn measure(input: Input) -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let (authority, ca) = (Authority::open(dir.path())?, dir.path().join("ca.crt"));
+    let document = json!({"kind": "APIResourceList", "groupVersion": "v1", "resources": [
+        {"name": "pods", "kind": "Pod", "namespaced": true, "verbs": vec!["a"; 2_000_000]},
+    ]});
+    let document = bytes::Bytes::from(document.to_string());
+    let serve = axum::routing::get(async move || ([("content-type", JSON)], document));
+    let target = MockServer::start(&authority, axum::Router::new().route("/api/v1", serve)).await?;
+    let flags = ["--allow-proxy-target", "127.0.0.1", "--target-ca", &ca.display().to_string()];
+    let server = ExampleServer::start("apiserver", &flags);
+    let kubeconfig = server.kubeconfig();
+    let gateway = ExampleServer::start("gateway", &["--kubeconfig", &kubeconfig.display().to_string()]);
+
+    let bobs = home("bob")? + CONFIG_MAPS;
+    Caller::new(&kubeconfig, "bob").await?.fill(&bobs, 1, config_map).await?;
+    let (alice, alices) = (Caller::new(&kubeconfig, "alice").await?, home("alice")?);
+    alice.fill(&format!("{alices}{WORKSPACES}"), 1, |it| workspace(it, json!({}))).await?;
+    let before = [memory(&server, "VmHWM")?, memory(&gateway, "VmHWM")?];
+    let work = send(input, &alice, &alices, target.url.clone());
+    let ((), waits) = beside_bob(kubeconfig, ("PATCH", bobs + "/n0"), work).await?;
+    // For the gateway's watches.
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    Ok(print(&format!(
+        "{:<21} {:>8.1} {:>14.0} {:>12.0} {:>16}\n",
+        format!("{input:?}"),
+        alice.sent.get() as f64 / f64::from(1 << 20),
+        memory(&server, "VmHWM")? - before[0],
+        memory(&gateway, "VmHWM")? - before[1],
+        waits.last().map_or(0, Duration::as_millis),
+    ))?)
+}
+
+async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Result<()> {
+    let at = |path: &str| format!("{home}:n0{path}");
+    let targets = at(&format!("/apis/{MOUNTS}/mounttargets"));
+    let tiny_maps = |bytes: usize| json!({"maps": vec![json!({"a": 1}); bytes / 8]});
+    let mount = async |api_version: &str, kind: &str| {
+        let spec = json!({"mount": {"ref": {"apiVersion": api_version, "kind": kind, "name": "n0"}}});
+        alice.fill(&at(WORKSPACES), 500, |it| workspace(it, spec.clone())).await
+    };
+    let delete = async || alice.write("DELETE", &format!("{home}{WORKSPACES}/n0"), &Value::Null).await;
+    match input {
+        Input::SharedCaBundle => {
+            let status = json!({"phase": "Ready", "URL": target, "caBundle": "QUJD".repeat(250_000)});
+            alice.write("POST", &targets, &object(MOUNTS, "MountTarget", 0, "status", status)).await?;
+            mount(MOUNTS, "MountTarget").await
+        }
+        Input::TinyMaps => {
+            let make = |it| object(MOUNTS, "MountTarget", it, "spec", tiny_maps(2_800_000));
+            alice.fill(&targets, 2, make).await
+        }
+        Input::TinyMapsInWorkspaces => {
+            alice.fill(&at(WORKSPACES), 3, |it| workspace(it, tiny_maps(1_000_000))).await
+        }
+        Input::LargeDiscovery => {
+            let spec = json!({"URL": target, "mount": {"resources": [{"group": "", "resource": "pods"}]}});
+            alice.write("POST", &at(WORKSPACES), &workspace(0, spec)).await?;
+            alice.write("GET", &at(":n0/api/v1"), &Value::Null).await
+        }
+        Input::UnreadLists => {
+            let data = json!({"key": "x".repeat(1_000_000)});
+            let path = at(CONFIG_MAPS);
+            alice.fill(&path, 20, |it| object("v1", "ConfigMap", it, "data", data.clone())).await?;
+            // Those past alice's seats are never answered.
+            let lists = [JSON, TABLE].into_iter().cycle().take(60);
+            let unread = try_join_all(lists.map(|accept| alice.send("GET", &path, accept, &Value::Null)));
+            _ = tokio::time::timeout(Duration::from_secs(3), unread).await;
+            Ok(())
+        }
+        Input::ManyEndpoints => {
+            let endpoints = vec![json!({"serverAddress": target}); 20_000];
+            let spec = json!({"kubernetesApiEndpoints": {"serverEndpoints": endpoints}});
+            let path = at(&format!("/apis/{REGISTRY}/namespaces/default/clusters"));
+            alice.write("POST", &path, &object(REGISTRY, "Cluster", 0, "spec", spec)).await?;
+            mount(REGISTRY, "Cluster").await?;
+            alice.write("PATCH", &(path + "/n0"), &json!({"metadata": {"labels": {"a": "b"}}})).await
+        }
+        Input::LongSelector => {
+            alice.fill(&at(CONFIG_MAPS), 5000, config_map).await?;
+            let selector = Vec::from_iter((0..8500).map(|it| format!("!k{it}"))).join(",");
+            let path = at(&format!("{CONFIG_MAPS}?watch=1&timeoutSeconds=2&labelSelector={selector}"));
+            let events = alice.send("GET", &path, JSON, &Value::Null).await?.collect().await?;
+            ensure!(events.to_bytes().iter().filter(|&&it| it == b'\n').count() >= 5000, "events are missing");
+            Ok(())
+        }
+        Input::LargeTable => {
+            alice.fill(&at(CONFIG_MAPS), 60_000, config_map).await?;
+            alice.call("GET", &at(CONFIG_MAPS), TABLE, &Value::Null).await
+        }
+        Input::DeleteBindings => {
+            let resources = json!({"resources": [{"group": "", "name": "services"}]});
+            let export = |it| object(APIS, "APIExport", it, "spec", resources.clone());
+            alice.fill(&at(&format!("/apis/{APIS}/apiexports")), 1, export).await?;
+            let spec = json!({"reference": {"export": {"name": "n0"}}});
+            let binding = |it| object(APIS, "APIBinding", it, "spec", spec.clone());
+            alice.fill(&at(&format!("/apis/{APIS}/apibindings")), 1000, binding).await?;
+            delete().await
+        }
+        Input::DeleteConfigMaps => {
+            alice.fill(&at(CONFIG_MAPS), 5000, config_map).await?;
+            delete().await
+        }
+    }
+}
