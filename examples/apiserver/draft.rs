@@ -2,7 +2,7 @@
 
 use kcp_core::api::{self, Part, Result, Stamp, StoredObject};
 use kcp_core::{ObjectKey, Status};
-use kcp_examples::formats::check_limits;
+use kcp_formats::check_limits;
 use serde_json::Value;
 
 use crate::kinds::Kind;

@@ -7,7 +7,7 @@ use kcp_core::api::{self, Part};
 use kcp_core::lifecycle::{Found, NewCluster};
 use kcp_core::rbac::{REQUIRED_GROUPS_ANNOTATION, home_policy};
 use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Verb, WorkspacePath, auth::User};
-use kcp_examples::manifest::{ManifestError, Object};
+use kcp_formats::manifest::{ManifestError, Object};
 use kcp_examples::terminal;
 use kcp_registry::GlobalNamespace;
 use serde::Deserialize;

@@ -11,7 +11,7 @@ use kcp_core::workspace::{LogicalCluster, Workspace};
 use kcp_core::{
     ClusterName, RequestInfo, RequestedCluster, Verb, WatchEvent::Apply, WorkspacePath,
 };
-use kcp_examples::manifest::{self, Object};
+use kcp_formats::manifest::{self, Object};
 use kcp_examples::terminal;
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, time::UNIX_EPOCH};
 
-use kcp_examples::manifest::{ManifestError, Object};
+use kcp_formats::manifest::{ManifestError, Object};
 use kcp_handlers::table::{IncludeObject, Printer, TableOptions};
 use serde_json::{Value, json};
 

@@ -7,7 +7,8 @@ use kcp_core::WatchEvent;
 use kcp_core::auth::Scope;
 use kcp_core::index::{Index, IndexWriter};
 use kcp_core::resolve::{Explanation, HostPattern, Resolver, Route, TargetPolicy, Unroutable};
-use kcp_examples::{manifest, terminal, tree};
+use kcp_examples::{terminal, tree};
+use kcp_formats::manifest;
 use kcp_handlers::{Filter, FrontLayer, GuardLayer, Refusal, RequestContext};
 use serde_json::Value;
 

@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use http::request::Parts;
 use kcp_core::auth::{Attributes, Decision, Scope, User};
 use kcp_core::{ClusterName, WatchEvent, workspace::LogicalCluster};
-use kcp_examples::manifest::Object;
+use kcp_formats::manifest::Object;
 use kcp_handlers::bearer_token;
 use sha2::{Digest, Sha256};
 

@@ -2,8 +2,6 @@
 
 pub mod audit;
 pub mod files;
-pub mod formats;
-pub mod manifest;
 pub mod serving;
 pub mod targets;
 pub mod terminal;

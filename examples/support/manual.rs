@@ -10,7 +10,10 @@ macro_rules! pages {
 #[doc = include_str!("../../README.md")]
 mod readme {}
 
+#[doc = include_str!("../../docs/workspace-index.md")]
+mod workspace_index {}
+
 pages!(
-    apiserver, clients, explain, gateway, homes, index, layers, mounts, registry, tables, testing,
-    vans
+    adapters, apiserver, clients, explain, gateway, homes, layers, mounts, rbac, registry, tables,
+    testing, vans
 );

@@ -8,36 +8,18 @@
 //! ```
 
 use std::{
-    borrow::Cow,
-    fmt::Display,
     io::{self, Write},
     process::ExitCode,
 };
 
+use kcp_formats::text::drives_terminal;
+pub use kcp_formats::text::{safe, warn};
 use serde::Serialize;
 use serde_json::Value;
 
 /// A longer cell does not widen its column, or one such cell would pad every row.
 const MAX_COLUMN_WIDTH: usize = 256;
 const GAP: usize = 3;
-
-/// Controls, and the marks that reorder or break a line.
-fn drives_terminal(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// The text on one line, with every control character written as an escape.
-pub fn safe(text: &str) -> Cow<'_, str> {
-    if !text.contains(drives_terminal) {
-        return text.into();
-    }
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if drives_terminal(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
-    }
-    safe.into()
-}
 
 /// Rows as aligned columns, each cell made [`safe`]. A header is just the first row.
 pub fn aligned<R>(rows: impl IntoIterator<Item = R>) -> String
@@ -119,11 +101,6 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     print(&text)
 }
 
-/// Prints a warning on stderr. If that is closed, the answer is still worth giving.
-pub fn warn(text: impl Display) {
-    let _ = writeln!(io::stderr(), "warning: {}", safe(&text.to_string()));
-}
-
 /// Sends the log to stderr.
 pub fn start_logging() {
     use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -157,11 +134,6 @@ pub fn main<Args: clap::Parser>(run: impl FnOnce(Args) -> anyhow::Result<()>) ->
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn controls_and_bidi_marks_become_escapes() {
-        assert_eq!(safe("a\n\u{9b}\u{202e}é"), r"a\n\u{9b}\u{202e}é");
-    }
 
     #[test]
     fn empty_cells_keep_their_column_and_leave_no_trailing_space() {

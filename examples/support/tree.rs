@@ -11,7 +11,7 @@ use kcp_core::workspace::{
 use kcp_core::{ClusterName, ObjectMeta, Quoted, WatchEvent::Apply, check_dns_label};
 use kcp_registry::{Cluster, GlobalNamespace};
 
-use crate::manifest::{ManifestError, Object};
+use kcp_formats::manifest::{ManifestError, Object};
 use crate::terminal;
 
 const KINDS: [&str; 3] = ["Shard", "LogicalCluster", "Workspace"];

@@ -3,7 +3,7 @@
 use std::fs;
 
 use kcp_core::workspace::Workspace;
-use kcp_examples::manifest::{self, MAX_DEPTH, MAX_FILE_BYTES, Object};
+use kcp_formats::manifest::{self, MAX_DEPTH, MAX_FILE_BYTES, Object};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 

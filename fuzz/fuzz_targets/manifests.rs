@@ -2,22 +2,9 @@
 #![no_main]
 
 use kcp_core::workspace::{LogicalCluster, Shard, Workspace};
+use kcp_formats::manifest;
 use kcp_fuzz::{anywhere, children};
 use serde_json::Value;
-
-// As a dependency, the examples package would bring kube and TLS with it.
-#[allow(dead_code, reason = "nothing here reads files")]
-#[path = "../../examples/support/manifest/mod.rs"]
-mod manifest;
-
-/// The reader's messages are not shown here, and the real module needs clap.
-mod terminal {
-    pub fn safe(text: &str) -> std::borrow::Cow<'_, str> {
-        text.into()
-    }
-
-    pub fn warn(_: &str) {}
-}
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let objects = read(data);

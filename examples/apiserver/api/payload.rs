@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kcp_core::{Status, api::Result, json::Reader};
-use kcp_examples::{formats::protobuf, manifest};
+use kcp_formats::{manifest, protobuf};
 use serde_json::Value;
 
 const MAX_BODY: usize = 3 << 20;

@@ -8,7 +8,7 @@ use kcp_core::api::{DeleteOptions, FieldValidation, ListWriter, Part, Result, St
 use kcp_core::lifecycle::NewCluster;
 use kcp_core::rbac::REQUIRED_GROUPS_ANNOTATION;
 use kcp_core::{ObjectKey, Quoted, Status, Time, Verb, workspace::Workspace};
-use kcp_examples::formats::{Patch, Writer, manager_name, record_update};
+use kcp_formats::{Patch, Writer, manager_name, record_update};
 use kcp_registry::MountAdmission;
 use serde::Deserialize;
 use serde_json::Value;

@@ -7,7 +7,7 @@ use kcp_core::lifecycle::{NewCluster, Put, owner_of};
 use kcp_core::rbac::Subject;
 use kcp_core::workspace::{LogicalCluster, Workspace};
 use kcp_core::{ClusterName, ObjectKey, Status};
-use kcp_examples::formats::is_unchanged;
+use kcp_formats::is_unchanged;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

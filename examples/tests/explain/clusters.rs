@@ -1,6 +1,6 @@
 //! `explain clusters`, run as a program.
 
-use kcp_examples::manifest;
+use kcp_formats::manifest;
 use kcp_examples::testing::{Output, explain};
 use kcp_registry::manifests;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! Server-side apply.
 
 use kcp_core::Status;
-use kcp_examples::formats::{self, Patch, Writer};
+use kcp_formats::{Patch, Writer};
 use serde_json::{Value, json};
 
 use crate::formats::{APPLY, writer};
@@ -17,7 +17,7 @@ fn apply(live: &Value, config: &Value, manager: &str) -> Value {
 fn update(old: &Value, patch: Value, by: Writer) -> Value {
     let mut new = old.clone();
     json_patch::merge(&mut new, &patch);
-    formats::record_update(Some(old), &mut new, &by);
+    kcp_formats::record_update(Some(old), &mut new, &by);
     new
 }
 
@@ -118,7 +118,7 @@ fn kubectl_takes_over_what_it_applied_on_the_clients_side() {
     const KEY: &str = "kubectl.kubernetes.io/last-applied-configuration";
     let mut live = map(json!({"k": "1", "l": "1"}));
     live["metadata"]["annotations"] = json!({KEY: live.to_string()});
-    formats::record_update(None, &mut live, &writer("kubectl-client-side-apply"));
+    kcp_formats::record_update(None, &mut live, &writer("kubectl-client-side-apply"));
     let live = update(&live, json!({"data": {"l": "edited"}}), writer("edit"));
     let config = map(json!({"k": "2"}));
     assert!(try_apply(&live, &config, writer("other"), false).is_err());
@@ -136,9 +136,9 @@ fn the_same_apply_later_changes_nothing() {
     };
     let live = store(apply(&Value::Null, &secret, "a"));
     let later = Writer { time: "2031-01-01T00:00:00Z", ..writer("a") };
-    assert!(formats::is_unchanged(&live, &store(try_apply(&live, &secret, later, false).unwrap())));
+    assert!(kcp_formats::is_unchanged(&live, &store(try_apply(&live, &secret, later, false).unwrap())));
     let other = object("v1", "Secret", "stringData", json!({"l": "v"}));
-    assert!(!formats::is_unchanged(&live, &store(apply(&live, &other, "b"))));
+    assert!(!kcp_formats::is_unchanged(&live, &store(apply(&live, &other, "b"))));
 
     let live = apply(&Value::Null, &map(json!({"k": "v"})), "a");
     assert_eq!(try_apply(&live, &map(json!({"k": "v"})), later, false).unwrap(), live);
@@ -187,16 +187,16 @@ fn an_answer_does_not_grow_with_its_conflicts() {
 fn the_deepest_object_can_be_written_back_with_its_managers() {
     let nested = |levels| (0..levels).fold(json!(1), |inner, _| json!({"a": inner}));
     let widget = |levels| object("example.com/v1", "Widget", "spec", nested(levels));
-    let live = apply(&Value::Null, &widget(formats::MAX_DEPTH - 1), "a");
-    formats::check_limits(&live).unwrap();
-    assert_eq!(formats::check_limits(&widget(formats::MAX_DEPTH)).unwrap_err().code, 400);
+    let live = apply(&Value::Null, &widget(kcp_formats::MAX_DEPTH - 1), "a");
+    kcp_formats::check_limits(&live).unwrap();
+    assert_eq!(kcp_formats::check_limits(&widget(kcp_formats::MAX_DEPTH)).unwrap_err().code, 400);
 }
 
 #[test]
 fn a_manager_is_named_by_the_query_or_the_program() {
-    assert_eq!(formats::manager_name(Some("ci"), "helm/4.2").unwrap(), "ci");
-    assert_eq!(formats::manager_name(Some(""), "helm/4.2 (linux)").unwrap(), "helm");
-    assert_eq!(formats::manager_name(None, "").unwrap(), "unknown");
-    assert_eq!(formats::manager_name(None, &"é".repeat(100)).unwrap().len(), 128);
-    assert_eq!(formats::manager_name(Some("a\nb"), "").unwrap_err().code, 422);
+    assert_eq!(kcp_formats::manager_name(Some("ci"), "helm/4.2").unwrap(), "ci");
+    assert_eq!(kcp_formats::manager_name(Some(""), "helm/4.2 (linux)").unwrap(), "helm");
+    assert_eq!(kcp_formats::manager_name(None, "").unwrap(), "unknown");
+    assert_eq!(kcp_formats::manager_name(None, &"é".repeat(100)).unwrap().len(), 128);
+    assert_eq!(kcp_formats::manager_name(Some("a\nb"), "").unwrap_err().code, 422);
 }

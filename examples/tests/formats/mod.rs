@@ -5,7 +5,7 @@ mod oracle;
 mod patch;
 mod protobuf;
 
-use kcp_examples::formats::Writer;
+use kcp_formats::Writer;
 
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use http::Request;
 use http_body_util::BodyExt;
-use kcp_examples::formats::{self, Patch, Writer, protobuf};
+use kcp_formats::{Patch, Writer, protobuf};
 use kcp_examples::testing::KubeApiserver;
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -294,7 +294,7 @@ async fn every_write_has_kube_apiservers_result_and_managers() {
                 Ok(_) if step.media_type == MERGE => {
                     let mut ours = real.clone();
                     ours["metadata"]["managedFields"].take();
-                    formats::record_update(Some(&live), &mut ours, &by);
+                    kcp_formats::record_update(Some(&live), &mut ours, &by);
                     assert_same_owners(&ours, &real, &context);
                     outcomes[1] += 1;
                 }

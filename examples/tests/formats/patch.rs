@@ -1,7 +1,7 @@
 //! JSON patches and strategic merge patches.
 
 use kcp_core::Status;
-use kcp_examples::formats::Patch;
+use kcp_formats::Patch;
 use serde_json::{Value, json};
 
 use crate::formats::{MERGE, writer};

@@ -1,6 +1,6 @@
 //! The wire format's corners. `oracle` compares whole objects.
 
-use kcp_examples::formats::protobuf::decode;
+use kcp_formats::protobuf::decode;
 use serde_json::json;
 
 fn varint(mut value: u64) -> Vec<u8> {

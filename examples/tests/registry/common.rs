@@ -1,7 +1,7 @@
 //! What the tests of the registry on servers share.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kcp_examples::manifest;
+use kcp_formats::manifest;
 use serde_json::{Value, json};
 
 pub const GLOBAL: &str = "kube-multicluster-public";

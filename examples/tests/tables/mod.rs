@@ -7,7 +7,7 @@ mod layer;
 mod oracle;
 mod pods;
 
-use kcp_examples::manifest;
+use kcp_formats::manifest;
 use serde_json::Value;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tables");

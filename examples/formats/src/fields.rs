@@ -158,7 +158,7 @@ pub(super) fn describe(step: &str) -> String {
     };
     // kubectl prints it to a terminal.
     let shown: String = text.chars().take(Quoted::MAX_CHARS).collect();
-    crate::terminal::safe(&shown).into_owned()
+    crate::text::safe(&shown).into_owned()
 }
 
 /// How one version of an object differs from another.

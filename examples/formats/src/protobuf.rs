@@ -3,7 +3,7 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::StatusCode;
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use kcp_core::{Quoted, json::Reader};
 use serde_json::{Map, Value};
 

@@ -1,8 +1,8 @@
-//! The bodies that Kubernetes clients write with, as pure functions over JSON: protobuf, the four
-//! kinds of patch, and the field managers of server-side apply.
+//! What Kubernetes users write with, as functions over JSON: [`manifest`] files, [`protobuf`], the
+//! four kinds of [`Patch`], and the field managers of server-side apply.
 //!
 //! ```
-//! use kcp_examples::formats::{Patch, Writer};
+//! use kcp_formats::{Patch, Writer};
 //! use serde_json::{Value, json};
 //!
 //! let writer =
@@ -20,10 +20,12 @@ mod apply;
 mod fields;
 mod limits;
 mod managers;
+pub mod manifest;
 mod patch;
 pub mod protobuf;
 mod schema;
 mod strategic;
+pub mod text;
 
 use http::StatusCode;
 use kcp_core::Status;

@@ -1,14 +1,14 @@
 //! Reads the manifests that `-f` names, as kubectl does: JSON or YAML, several documents, lists.
 //!
 //! ```
-//! use kcp_examples::manifest;
+//! use kcp_formats::manifest;
 //!
 //! let yaml = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: colours}\n";
 //! for object in manifest::parse("colours.yaml", yaml.as_bytes())? {
 //!     if object.is("", "ConfigMap") {
 //!         let object = object.with_default_namespace();
-//!         let map: k8s_openapi::api::core::v1::ConfigMap = object.parse()?;
-//!         assert_eq!(map.metadata.namespace.as_deref(), Some("default"));
+//!         let map: serde_json::Value = object.parse()?;
+//!         assert_eq!(map["metadata"]["namespace"], "default");
 //!         assert_eq!(object.cluster()?, "root");
 //!     }
 //! }
@@ -29,7 +29,7 @@ use std::{
 
 pub use object::Object;
 
-use crate::terminal;
+use crate::text;
 
 /// The largest file read.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
@@ -54,7 +54,7 @@ impl ManifestError {
                 cause.floor_char_boundary(KEPT)..cause.ceil_char_boundary(cause.len() - KEPT);
             cause.replace_range(middle, "...");
         }
-        Self(terminal::safe(&format!("{place}: {cause}")).into_owned())
+        Self(text::safe(&format!("{place}: {cause}")).into_owned())
     }
 }
 
@@ -75,7 +75,7 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Result<Vec<Object>, ManifestError> {
     }
     if objects.is_empty() && !paths.is_empty() {
         // A failed export leaves an empty file, and an empty answer would hide that.
-        terminal::warn("the files given to -f hold no objects");
+        text::warn("the files given to -f hold no objects");
     }
     Ok(objects)
 }
