@@ -13,11 +13,13 @@ use std::time::Instant;
 use bytes::Bytes;
 use http::{Method, Request, Response, Uri, request::Parts, uri::PathAndQuery};
 use http_body_util::Full;
-use kcp_benches::{PLAIN, Tree, WATCH, is_measuring, member, request, service_account_token, share};
+use kcp_benches::{
+    PLAIN, Tree, WATCH, is_measuring, member, request, service_account_token, share,
+};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope};
 use kcp_core::rbac::{ClusterRoleBinding, RbacWriter, Subject};
-use kcp_core::workspace::LogicalCluster;
 use kcp_core::resolve::{Resolver, Route};
+use kcp_core::workspace::LogicalCluster;
 use kcp_core::{BoxError, ClusterName, RequestInfo, RequestedCluster, WatchEvent};
 use kcp_handlers::{Filter, FrontLayer, GuardLayer, StackLayer};
 use tower::{Layer, Service, service_fn};

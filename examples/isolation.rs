@@ -10,7 +10,7 @@ use http::Request;
 use http_body_util::BodyExt;
 use kcp_core::workspace::Phase;
 use kcp_core::{BoxError, RequestedCluster, WorkspacePath};
-use kcp_examples::{terminal};
+use kcp_examples::terminal;
 use kcp_formats::manifest;
 use kcp_handlers::testing::{CheckError, Credentials, IsolationCheck, Report, TestBody};
 use kcp_kube::{Client, Kubeconfig, Workspace};

@@ -17,7 +17,8 @@ pub fn member() -> User {
 /// `shop`, and the rest are for other users and groups there.
 pub fn share(writer: &mut RbacWriter, cluster: &ClusterName, bindings: usize) {
     writer.apply(WatchEvent::Apply(cluster.clone(), LogicalCluster::local()));
-    let read = |group, resource| PolicyRule::resources(&["get", "list", "watch"], &[group], &[resource]);
+    let read =
+        |group, resource| PolicyRule::resources(&["get", "list", "watch"], &[group], &[resource]);
     let rules = [read("", "pods"), read("", "services"), read("apps", "deployments")];
     writer.insert(cluster, Role::new("shop", "reader", rules));
     let staff = [Subject::group("staff")];

@@ -11,8 +11,8 @@ use kcp_core::workspace::{LogicalCluster, Workspace};
 use kcp_core::{
     ClusterName, RequestInfo, RequestedCluster, Verb, WatchEvent::Apply, WorkspacePath,
 };
-use kcp_formats::manifest::{self, Object};
 use kcp_examples::terminal;
+use kcp_formats::manifest::{self, Object};
 use serde_json::{Value, json};
 
 use crate::Format;

@@ -6,8 +6,8 @@ use std::{fmt::Display, net::IpAddr, path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, bail};
 use kcp_core::{ClusterName, LabelSelector, NameError, Quoted, WatchEvent, check_dns_label};
-use kcp_formats::manifest::{self, ManifestError, Object};
 use kcp_examples::terminal;
+use kcp_formats::manifest::{self, ManifestError, Object};
 use kcp_registry::profile::{ClusterProfile, Converted, Converter};
 use kcp_registry::{Catalog, Cluster, GlobalNamespace, ValidationError, manifests};
 use serde::Serialize;

@@ -4,10 +4,8 @@ use std::{path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, bail};
 use kcp_core::{Quoted, Time};
+use kcp_examples::terminal;
 use kcp_formats::manifest::{self, Object};
-use kcp_examples::{
-    terminal,
-};
 use kcp_handlers::table::{Table, TableProvider};
 use serde_json::Value;
 

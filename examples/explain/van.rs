@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use kcp_core::{ClusterName, Quoted};
-use kcp_formats::manifest::{self, ManifestError};
 use kcp_examples::terminal;
+use kcp_formats::manifest::{self, ManifestError};
 use kcp_van::{Endpoint, Kind, Object, Reason, Report, ResourceKey, StatusType, Target, Topology};
 use serde::Serialize;
 

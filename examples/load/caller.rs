@@ -65,7 +65,12 @@ impl Caller {
     }
 
     /// Creates that many objects, eight at a time.
-    pub async fn fill(&self, path: &str, count: usize, make: impl Fn(usize) -> Value) -> Result<()> {
+    pub async fn fill(
+        &self,
+        path: &str,
+        count: usize,
+        make: impl Fn(usize) -> Value,
+    ) -> Result<()> {
         let each = async |number| self.write("POST", path, &make(number)).await;
         stream::iter(0..count).map(Ok).try_for_each_concurrent(8, each).await
     }
@@ -107,7 +112,8 @@ pub async fn beside_bob<T>(
             while times.is_empty() || !stopped.is_cancelled() {
                 let patch = json!({"data": {"key": times.len().to_string()}});
                 let start = Instant::now();
-                bob.write(method, &path, if method == "GET" { &Value::Null } else { &patch }).await?;
+                bob.write(method, &path, if method == "GET" { &Value::Null } else { &patch })
+                    .await?;
                 times.push(start.elapsed());
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }

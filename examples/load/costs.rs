@@ -38,8 +38,16 @@ pub async fn run(filter: &str) -> Result<()> {
     use Input::*;
     print("input                 sent MiB  apiserver MiB  gateway MiB  longest wait ms\n")?;
     let all = [
-        SharedCaBundle, TinyMaps, TinyMapsInWorkspaces, LargeDiscovery, UnreadLists, ManyEndpoints,
-        LongSelector, LargeTable, DeleteBindings, DeleteConfigMaps,
+        SharedCaBundle,
+        TinyMaps,
+        TinyMapsInWorkspaces,
+        LargeDiscovery,
+        UnreadLists,
+        ManyEndpoints,
+        LongSelector,
+        LargeTable,
+        DeleteBindings,
+        DeleteConfigMaps,
     ];
     for input in all.into_iter().filter(|input| format!("{input:?}").contains(filter)) {
         measure(input).await?;
@@ -60,7 +68,8 @@ async fn measure(input: Input) -> Result<()> {
     let flags = ["--allow-proxy-target", "127.0.0.1", "--target-ca", &ca.display().to_string()];
     let server = ExampleServer::start("apiserver", &flags);
     let kubeconfig = server.kubeconfig();
-    let gateway = ExampleServer::start("gateway", &["--kubeconfig", &kubeconfig.display().to_string()]);
+    let gateway =
+        ExampleServer::start("gateway", &["--kubeconfig", &kubeconfig.display().to_string()]);
 
     let bobs = home("bob")? + CONFIG_MAPS;
     Caller::new(&kubeconfig, "bob").await?.fill(&bobs, 1, config_map).await?;
@@ -86,14 +95,19 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
     let targets = at(&format!("/apis/{MOUNTS}/mounttargets"));
     let tiny_maps = |bytes: usize| json!({"maps": vec![json!({"a": 1}); bytes / 8]});
     let mount = async |api_version: &str, kind: &str| {
-        let spec = json!({"mount": {"ref": {"apiVersion": api_version, "kind": kind, "name": "n0"}}});
+        let spec =
+            json!({"mount": {"ref": {"apiVersion": api_version, "kind": kind, "name": "n0"}}});
         alice.fill(&at(WORKSPACES), 500, |it| workspace(it, spec.clone())).await
     };
-    let delete = async || alice.write("DELETE", &format!("{home}{WORKSPACES}/n0"), &Value::Null).await;
+    let delete =
+        async || alice.write("DELETE", &format!("{home}{WORKSPACES}/n0"), &Value::Null).await;
     match input {
         Input::SharedCaBundle => {
-            let status = json!({"phase": "Ready", "URL": target, "caBundle": "QUJD".repeat(250_000)});
-            alice.write("POST", &targets, &object(MOUNTS, "MountTarget", 0, "status", status)).await?;
+            let status =
+                json!({"phase": "Ready", "URL": target, "caBundle": "QUJD".repeat(250_000)});
+            alice
+                .write("POST", &targets, &object(MOUNTS, "MountTarget", 0, "status", status))
+                .await?;
             mount(MOUNTS, "MountTarget").await
         }
         Input::TinyMaps => {
@@ -104,7 +118,8 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
             alice.fill(&at(WORKSPACES), 3, |it| workspace(it, tiny_maps(1_000_000))).await
         }
         Input::LargeDiscovery => {
-            let spec = json!({"URL": target, "mount": {"resources": [{"group": "", "resource": "pods"}]}});
+            let spec =
+                json!({"URL": target, "mount": {"resources": [{"group": "", "resource": "pods"}]}});
             alice.write("POST", &at(WORKSPACES), &workspace(0, spec)).await?;
             alice.write("GET", &at(":n0/api/v1"), &Value::Null).await
         }
@@ -114,7 +129,8 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
             alice.fill(&path, 20, |it| object("v1", "ConfigMap", it, "data", data.clone())).await?;
             // Those past alice's seats are never answered.
             let lists = [JSON, TABLE].into_iter().cycle().take(60);
-            let unread = try_join_all(lists.map(|accept| alice.send("GET", &path, accept, &Value::Null)));
+            let unread =
+                try_join_all(lists.map(|accept| alice.send("GET", &path, accept, &Value::Null)));
             _ = tokio::time::timeout(Duration::from_secs(3), unread).await;
             Ok(())
         }
@@ -124,14 +140,20 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
             let path = at(&format!("/apis/{REGISTRY}/namespaces/default/clusters"));
             alice.write("POST", &path, &object(REGISTRY, "Cluster", 0, "spec", spec)).await?;
             mount(REGISTRY, "Cluster").await?;
-            alice.write("PATCH", &(path + "/n0"), &json!({"metadata": {"labels": {"a": "b"}}})).await
+            alice
+                .write("PATCH", &(path + "/n0"), &json!({"metadata": {"labels": {"a": "b"}}}))
+                .await
         }
         Input::LongSelector => {
             alice.fill(&at(CONFIG_MAPS), 5000, config_map).await?;
             let selector = Vec::from_iter((0..8500).map(|it| format!("!k{it}"))).join(",");
-            let path = at(&format!("{CONFIG_MAPS}?watch=1&timeoutSeconds=2&labelSelector={selector}"));
+            let path =
+                at(&format!("{CONFIG_MAPS}?watch=1&timeoutSeconds=2&labelSelector={selector}"));
             let events = alice.send("GET", &path, JSON, &Value::Null).await?.collect().await?;
-            ensure!(events.to_bytes().iter().filter(|&&it| it == b'\n').count() >= 5000, "events are missing");
+            ensure!(
+                events.to_bytes().iter().filter(|&&it| it == b'\n').count() >= 5000,
+                "events are missing"
+            );
             Ok(())
         }
         Input::LargeTable => {

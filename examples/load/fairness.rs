@@ -10,7 +10,9 @@ use kcp_examples::terminal::print;
 use kcp_examples::testing::{ExampleServer, KubeApiserver};
 use serde_json::{Value, json};
 
-use crate::caller::{CONFIG_MAPS, Caller, TABLE, WORKSPACES, beside_bob, config_map, home, workspace};
+use crate::caller::{
+    CONFIG_MAPS, Caller, TABLE, WORKSPACES, beside_bob, config_map, home, workspace,
+};
 
 const PLACES: usize = 20;
 
@@ -18,7 +20,14 @@ pub async fn run(kubernetes: bool) -> Result<()> {
     if kubernetes {
         let server = KubeApiserver::start_with(&["--watch-cache=true"]);
         let kubectl = server.kubectl();
-        kubectl.ok(&["create", "clusterrolebinding", "all", "--clusterrole=cluster-admin", "--user=alice", "--user=bob"]);
+        kubectl.ok(&[
+            "create",
+            "clusterrolebinding",
+            "all",
+            "--clusterrole=cluster-admin",
+            "--user=alice",
+            "--user=bob",
+        ]);
         let lists = (0..PLACES).map(|number| {
             kubectl.ok(&["create", "namespace", &format!("n{number}")]);
             format!("/api/v1/namespaces/n{number}/configmaps")
@@ -55,7 +64,8 @@ async fn measure(kubeconfig: PathBuf, lists: Vec<String>, bobs: &str) -> Result<
     // The first flood opens the connections.
     flood(200, 2).await?;
     let alone = flood(1, 5).await?;
-    let (rate, times) = beside_bob(kubeconfig, ("GET", format!("{bobs}/n0")), flood(200, 20)).await?;
+    let (rate, times) =
+        beside_bob(kubeconfig, ("GET", format!("{bobs}/n0")), flood(200, 20)).await?;
     let p99 = times[times.len() * 99 / 100].as_secs_f64();
     Ok(print(&format!(
         "one list alone: {:.1} ms\nbob's p99 of {}: {:.1} ms, or {:.1} lists\nalice's rate: {:.2} of one client's\n",

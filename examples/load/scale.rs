@@ -40,7 +40,10 @@ fn measure(count: usize) -> Result<(f64, f64, f64)> {
     });
     fs::write(in_dir("tree.json"), String::from_iter(lines))?;
     let data = in_dir("data");
-    drop(ExampleServer::start("apiserver", &["--dir", &data, "--user-storage", "8192", "-f", &in_dir("tree.json")]));
+    drop(ExampleServer::start(
+        "apiserver",
+        &["--dir", &data, "--user-storage", "8192", "-f", &in_dir("tree.json")],
+    ));
 
     let start = Instant::now();
     let _apiserver = ExampleServer::start("apiserver", &["--dir", &data]);

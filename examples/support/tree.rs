@@ -11,8 +11,8 @@ use kcp_core::workspace::{
 use kcp_core::{ClusterName, ObjectMeta, Quoted, WatchEvent::Apply, check_dns_label};
 use kcp_registry::{Cluster, GlobalNamespace};
 
-use kcp_formats::manifest::{ManifestError, Object};
 use crate::terminal;
+use kcp_formats::manifest::{ManifestError, Object};
 
 const KINDS: [&str; 3] = ["Shard", "LogicalCluster", "Workspace"];
 const CORE_GROUP: &str = "core.kcp.io";

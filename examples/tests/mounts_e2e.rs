@@ -214,3 +214,31 @@ fn an_unverifiable_target_is_refused_until_the_mount_names_its_authority() {
     let refusal = edge.run(&["get", "--raw", "/api/v1/pods"]).failure();
     assert!(refusal.contains("system:anonymous"), "{refusal}");
 }
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn the_manuals_role_lets_a_host_impersonate_a_user_with_a_uid_and_extras() {
+    let mut blocks = include_str!("../../docs/mounts.md").split("```");
+    let role = blocks.find(|block| block.contains("name: kcp-impersonator")).unwrap();
+    let token_of = |kubectl: &Kubectl, name: &str, role: &str| {
+        let account = format!("--serviceaccount=default:{name}");
+        kubectl.ok(&["create", "serviceaccount", name]);
+        kubectl.ok(&["create", "clusterrolebinding", name, "--clusterrole", role, &account]);
+        kubectl.ok(&["create", "token", name])
+    };
+    TARGET.kubectl().apply(role.trim_start_matches("yaml"));
+    let token = token_of(&TARGET.kubectl(), "host", "kcp-impersonator");
+    fs::write(TARGET.dir().join("host.token"), token).unwrap();
+
+    let server = start("--target-ca DIR/ca.crt --target-impersonate URL DIR/host.token");
+    mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
+    let token = token_of(&server.kubectl(), "robot", "cluster-admin");
+    let url = format!("{}/clusters/root:edge", server.url());
+    let seen = eventually("the role to apply", || {
+        let args = ["--server", &url, "--token", token.trim(), "auth", "whoami", "-o", "json"];
+        serde_json::from_str::<Value>(&server.kubectl().run(&args).stdout).ok()
+    });
+    let user = &seen["status"]["userInfo"];
+    assert_eq!(user["username"], "system:kcp:serviceaccount:root:default:robot");
+    assert!(user["uid"].is_string() && user["extra"].is_object(), "{user}");
+}

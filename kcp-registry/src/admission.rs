@@ -83,8 +83,7 @@ impl<A: Authorizer> MountAdmission<A> {
         new: &Workspace,
     ) -> Result<(), AdmissionError> {
         let unchanged = old.is_some_and(|old| old.spec.mount == new.spec.mount);
-        let Some(reference) =
-            new.mount_ref().filter(|to| !unchanged && resembles_cluster(to))
+        let Some(reference) = new.mount_ref().filter(|to| !unchanged && resembles_cluster(to))
         else {
             return Ok(());
         };

@@ -92,4 +92,3 @@ impl Faults {
         status.map_or(Ok(()), |status| Err(ValidationError(Box::new(status))))
     }
 }
-

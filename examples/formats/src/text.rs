@@ -1,6 +1,10 @@
 //! Users' text, made fit for a terminal.
 
-use std::{borrow::Cow, fmt::Display, io::{self, Write}};
+use std::{
+    borrow::Cow,
+    fmt::Display,
+    io::{self, Write},
+};
 
 /// Controls, and the marks that reorder or break a line.
 pub fn drives_terminal(c: char) -> bool {
@@ -33,5 +37,4 @@ mod tests {
     fn controls_and_bidi_marks_become_escapes() {
         assert_eq!(safe("a\n\u{9b}\u{202e}é"), r"a\n\u{9b}\u{202e}é");
     }
-
 }

@@ -1,7 +1,7 @@
 //! `explain clusters`, run as a program.
 
-use kcp_formats::manifest;
 use kcp_examples::testing::{Output, explain};
+use kcp_formats::manifest;
 use kcp_registry::manifests;
 use serde_json::{Value, json};
 

@@ -136,7 +136,10 @@ fn the_same_apply_later_changes_nothing() {
     };
     let live = store(apply(&Value::Null, &secret, "a"));
     let later = Writer { time: "2031-01-01T00:00:00Z", ..writer("a") };
-    assert!(kcp_formats::is_unchanged(&live, &store(try_apply(&live, &secret, later, false).unwrap())));
+    assert!(kcp_formats::is_unchanged(
+        &live,
+        &store(try_apply(&live, &secret, later, false).unwrap())
+    ));
     let other = object("v1", "Secret", "stringData", json!({"l": "v"}));
     assert!(!kcp_formats::is_unchanged(&live, &store(apply(&live, &other, "b"))));
 

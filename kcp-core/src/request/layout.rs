@@ -1,6 +1,5 @@
 //! Finds the parts of a Kubernetes API path.
 
-
 /// A byte range of the path. The default is empty, which stands for an absent part.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Span {
