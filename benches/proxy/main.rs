@@ -1,18 +1,22 @@
 //! The Rust proxies that `run` compares: `bench-proxy kcp|bare|hyper BACKEND_URL`.
 //!
-//! They share one server, and differ only in the service that it calls.
+//! They share one server, and differ only in the service that it calls. If `TLS_DIR` is set, that is
+//! kcp-hyper's listener, with the folder's `tls.crt` and `tls.key`.
 
 mod bare;
 mod stack;
 
-use std::cell::RefCell;
+use std::{cell::RefCell, path::PathBuf};
 
 use anyhow::{Result, bail};
+use bytes::Bytes;
 use http::{Request, Response};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use kcp_core::BoxError;
+use kcp_handlers::server::Server;
+use kcp_hyper::{Listener, ServingCertificate};
 use tokio::net::TcpListener;
 use tower::Service;
 
@@ -39,8 +43,14 @@ where
     S: Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
     S::Future: Send,
     S::Error: Into<BoxError>,
-    B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
+    if let Some(dir) = std::env::var_os("TLS_DIR").map(PathBuf::from) {
+        let certificate = ServingCertificate::from_files(dir.join("tls.crt"), dir.join("tls.key"))?;
+        let listener = Listener::bind("127.0.0.1:0".parse()?, certificate).await?;
+        println!("ready: {}", listener.url());
+        return Ok(listener.run(Server::new(), service).await?);
+    }
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     println!("ready: http://{}", listener.local_addr()?);
     loop {

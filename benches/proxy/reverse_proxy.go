@@ -46,6 +46,10 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	if dir := os.Getenv("TLS_DIR"); dir != "" {
+		fmt.Printf("ready: https://%s\n", listener.Addr())
+		log.Fatal(http.ServeTLS(listener, proxy, dir+"/tls.crt", dir+"/tls.key"))
+	}
 	fmt.Printf("ready: http://%s\n", listener.Addr())
 	log.Fatal(http.Serve(listener, proxy))
 }
