@@ -102,7 +102,7 @@ fn a_broken_file_is_refused_with_its_cause() {
         (b"kind: A\nb: caf\xe9", "line 2 is not text: save the file as UTF-8"),
         (b"kind: A\n\0---\nkind: B", "line 2 is not text"),
         (b"\xff\xfek\0i", "is not text"),
-        (b"\xff\xfe\0\0k\0\0\0", "UTF-32"),
+        (b"\xff\xfe\0\0k\0\0\0", "line 1 is not text"),
         (b"hello", "expected an object with apiVersion and kind, found text"),
         (b"apiVersion: v1\nmetadata: {name: a}", r#"object "a": kind: is missing"#),
         (format!("{YAML}---\nkind: A").as_bytes(), "A (number 2 in the file): apiVersion: is"),

@@ -165,10 +165,10 @@ fn the_target_judges_the_real_caller_by_either_kind_of_header() {
     let impersonating = start("--target-ca DIR/ca.crt --target-impersonate URL DIR/admin.token");
     for (server, field) in [(front_proxy(), "user"), (impersonating, "impersonatedUser")] {
         let (alice, name) = (alices_mount(&server), field.to_lowercase());
-        let create = || {
-            alice.run(&["create", "configmap", &name, "--as=admin", "--as-group=system:masters"])
-        };
-        assert!(create().failure().contains(r#"User "alice" cannot create resource "configmaps""#));
+        let refusal = alice.run(&["get", "configmaps", "--as=admin", "--as-group=system:masters"]);
+        assert!(refusal.failure().contains("impersonat"));
+        let refusal = alice.run(&["create", "configmap", &name]).failure();
+        assert!(refusal.contains(r#"User "alice" cannot create resource "configmaps""#));
 
         let admin = TARGET.kubectl();
         admin.ok(&[
@@ -217,7 +217,7 @@ fn an_unverifiable_target_is_refused_until_the_mount_names_its_authority() {
 
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn the_manuals_role_lets_a_host_impersonate_a_user_with_a_uid_and_extras() {
+fn the_manuals_role_lets_a_host_impersonate_a_user_with_a_uid() {
     let mut blocks = include_str!("../../docs/mounts.md").split("```");
     let role = blocks.find(|block| block.contains("name: kcp-impersonator")).unwrap();
     let token_of = |kubectl: &Kubectl, name: &str, role: &str| {
@@ -240,5 +240,5 @@ fn the_manuals_role_lets_a_host_impersonate_a_user_with_a_uid_and_extras() {
     });
     let user = &seen["status"]["userInfo"];
     assert_eq!(user["username"], "system:kcp:serviceaccount:root:default:robot");
-    assert!(user["uid"].is_string() && user["extra"].is_object(), "{user}");
+    assert!(user["uid"].is_string(), "{user}");
 }

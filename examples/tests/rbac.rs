@@ -61,7 +61,7 @@ fn policy() -> impl Strategy<Value = Vec<(&'static str, Value)>> {
             ("rolebindings", binding)
         },
     );
-    (vec(cluster_role, 2), vec(role, 2), vec(binding, 2..=5))
+    (vec(cluster_role, 2), vec(role, 2), vec(binding, 4..=8))
         .prop_map(|(a, b, c)| [a, b, c].concat())
 }
 

@@ -95,12 +95,13 @@ fn agree(object: &mut Value, path: &[&str], expected: &str) -> Result<()> {
 /// Go cannot tell an empty field from an absent one, and reads a label with no value as empty.
 fn tidy(object: &mut Value) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
-    metadata.retain(|_, field| match field {
-        Value::Null => false,
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(fields) => !fields.is_empty(),
-        Value::Bool(_) | Value::Number(_) => true,
+    metadata.retain(|name, field| match (name.as_str(), field) {
+        (_, Value::Null) => false,
+        ("labels" | "annotations", field) => field.as_object().is_none_or(|it| !it.is_empty()),
+        ("finalizers" | "managedFields" | "ownerReferences", field) => {
+            field.as_array().is_none_or(|it| !it.is_empty())
+        }
+        (_, field) => field != "",
     });
     for field in ["labels", "annotations"] {
         let values = metadata.get_mut(field).and_then(Value::as_object_mut).into_iter().flatten();

@@ -145,8 +145,14 @@ fn unknown_fields_are_reported_as_text_and_the_servers_own_are_not() {
         "status": {"d": 1},
         "e": 1,
     })));
-    let expected =
-        ["spec.kubernetesApiEndpoints.c", "spec.authInfo.b", r#"spec["a\n"]"#, "status.d", "e"];
+    let expected = [
+        r#"metadata.annotations["kcp.io/cluster"]"#,
+        "spec.kubernetesApiEndpoints.c",
+        "spec.authInfo.b",
+        r#"spec["a\n"]"#,
+        "status.d",
+        "e",
+    ];
     assert_eq!(lost(&converted), expected);
     assert_eq!(json!(converted.object.metadata.annotations), json!({"note": "kept"}));
     assert_eq!(converted.object.metadata.resource_version, None);

@@ -289,14 +289,19 @@ fn a_printer_in_the_response_takes_the_place_of_the_providers() {
 }
 
 #[test]
-fn an_item_too_deep_to_read_is_an_error_and_not_a_missing_row() {
-    let list = |depth| {
-        format!(r#"{{"items": [{{}}, {{"a": {}{}}}]}}"#, "[".repeat(depth), "]".repeat(depth))
+fn a_deep_item_is_a_row_or_an_error_and_never_missing() {
+    let list = |field, depth| {
+        let deep = format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        format!(r#"{{"items": [{{}}, {{"{field}": {{"a": {deep}}}}}]}}"#)
     };
-    assert_eq!(parsed(ask(list(126), LIST, TABLE))["rows"].as_array().unwrap().len(), 2);
-    assert!(
-        status(&ask(list(100_000), LIST, TABLE)).message.starts_with("items[1] cannot be read")
-    );
+    for (field, depth) in [("metadata", 100), ("unread", 100_000)] {
+        assert_eq!(
+            parsed(ask(list(field, depth), LIST, TABLE))["rows"].as_array().unwrap().len(),
+            2
+        );
+    }
+    let refusal = status(&ask(list("data", 100_000), LIST, TABLE));
+    assert!(refusal.message.starts_with("items[1] cannot be read"), "{refusal:?}");
 }
 
 #[test]
