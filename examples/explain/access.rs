@@ -134,7 +134,7 @@ pub fn who_can(action: Action, format: Format) -> Result<()> {
     let rows = found.iter().map(|it| {
         let binding =
             it.namespace().map_or(it.binding().into(), |ns| format!("{ns}/{}", it.binding()));
-        [it.subject().kind.clone(), it.subject().name.clone(), binding, it.role().name]
+        [it.subject().kind.to_string(), it.subject().name.clone(), binding, it.role().name]
     });
     Ok(match format {
         Format::Json => terminal::print_json(&Value::from_iter(

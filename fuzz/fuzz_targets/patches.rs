@@ -11,7 +11,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut parts = data.splitn(2, |byte| *byte == b'\n');
     let live = parts.next().and_then(|line| serde_json::from_slice::<Value>(line).ok());
     let (Some(live), Some(body)) = (live.filter(Value::is_object), parts.next()) else { return };
-    for type_ in ["json-patch+json", "merge-patch+json", "strategic-merge-patch+json", "apply-patch+yaml"] {
+    for type_ in
+        ["json-patch+json", "merge-patch+json", "strategic-merge-patch+json", "apply-patch+yaml"]
+    {
         let is_apply = type_.starts_with("apply");
         let result = Patch::parse(&format!("application/{type_}"), body, is_apply)
             .and_then(|patch| Ok((patch.apply(live.clone(), &WRITER)?, patch)));

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use http::StatusCode;
+use kcp_core::ObjectMeta;
 use kcp_core::Quoted;
 use serde_json::{Value, json};
 
@@ -46,6 +47,13 @@ impl Writer<'_> {
     pub(super) fn narrow(&self, fields: &mut Fields) {
         let mut metadata = fields.take("f:metadata");
         UNMANAGED.iter().for_each(|name| drop(metadata.take(&field_step(name))));
+        let mut annotations = metadata.take("f:annotations");
+        if !annotations.take(&field_step(ObjectMeta::CLUSTER_ANNOTATION)).is_empty() {
+            // The server wrote that one, and perhaps the map for it.
+            let is_member = std::mem::take(&mut annotations.is_member);
+            annotations.is_member = is_member && !annotations.is_empty();
+        }
+        metadata.put("f:annotations".into(), annotations);
         (fields.is_member, metadata.is_member) = (false, false);
         fields.put("f:metadata".into(), metadata);
         fields.take("f:apiVersion");

@@ -238,3 +238,11 @@ async fn protobuf_is_read_for_built_in_kinds_and_refused_for_others() {
     post(SITES, body(b"Site")).await.fails(415, "");
     post(MAPS, b"k8s\0\xff".to_vec()).await.fails(400, "protobuf");
 }
+
+#[tokio::test]
+async fn no_client_manages_the_annotation_that_the_server_writes() {
+    let (_server, admin) = root().await;
+    let made = admin.post(MAPS, json!({"metadata": {"name": "a"}, "data": {"b": "c"}})).await.ok();
+    let managed = &made["metadata"]["managedFields"][0]["fieldsV1"];
+    assert_eq!(managed, &json!({"f:data": {".": {}, "f:b": {}}}));
+}

@@ -289,19 +289,17 @@ fn a_printer_in_the_response_takes_the_place_of_the_providers() {
 }
 
 #[test]
-fn a_deep_item_is_a_row_or_an_error_and_never_missing() {
+fn an_item_has_a_row_however_deep_it_is() {
     let list = |field, depth| {
         let deep = format!("{}{}", "[".repeat(depth), "]".repeat(depth));
         format!(r#"{{"items": [{{}}, {{"{field}": {{"a": {deep}}}}}]}}"#)
     };
-    for (field, depth) in [("metadata", 100), ("unread", 100_000)] {
+    for (field, depth) in [("metadata", 100), ("unread", 100_000), ("data", 100_000)] {
         assert_eq!(
             parsed(ask(list(field, depth), LIST, TABLE))["rows"].as_array().unwrap().len(),
             2
         );
     }
-    let refusal = status(&ask(list("data", 100_000), LIST, TABLE));
-    assert!(refusal.message.starts_with("items[1] cannot be read"), "{refusal:?}");
 }
 
 #[test]
