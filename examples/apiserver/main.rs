@@ -126,6 +126,7 @@ async fn run(flags: Flags) -> Result<()> {
     let lifecycle = Lifecycle::new(external_url.clone());
     let settings = Settings {
         lifecycle: lifecycle.clone(),
+        homes: HomeScheme::new(flags.home_scheme),
         shard: join.map_or(shard::ROOT, |(name, _)| name).to_owned(),
         quota: u64::from(flags.user_storage) << 20,
         history: flags.watch_history as usize,

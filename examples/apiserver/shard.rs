@@ -38,13 +38,13 @@ impl Settings {
         let Some(other) = location(workspace).filter(|&shard| shard != self.shard) else {
             return Ok(new);
         };
-        if state
-            .find(Kind::named("Shard")?, &ObjectKey::new(ClusterName::root(), None, other))
-            .is_some()
-        {
-            return Ok(new.deferred());
-        }
-        let fault = format!("this shard cannot place a workspace on {}", Quoted(other));
+        let shard = ObjectKey::new(ClusterName::root(), None, other);
+        let fault = match state.find(Kind::named("Shard")?, &shard) {
+            None => format!("this shard cannot place a workspace on {}", Quoted(other)),
+            // The other shard takes the path from `spec.URL`, which in a mount is its author's.
+            Some(_) if !workspace["spec"]["mount"].is_null() => "a mount has no location".into(),
+            Some(_) => return Ok(new.deferred()),
+        };
         let name = text(&workspace["metadata"]["name"]);
         Err(Status::invalid(self.lifecycle.workspaces(), name, [("spec.location", fault)]).into())
     }
@@ -82,7 +82,7 @@ fn api_in(root: &Client, cluster: &ClusterName, group: &str, kind: &str) -> Api<
 
 async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
     let mut events = root.watch_raw(kcp_kube::Kind::of::<kcp_kube::Workspace>());
-    let mut listed = HashSet::new();
+    let (mut listed, mut reports) = (HashSet::new(), tokio::task::JoinSet::new());
     while let Some(event) = events.next().await {
         match event.map(|object| object.decode::<Value>().unwrap_or_default()) {
             WatchEvent::RelistStart => listed.clear(),
@@ -91,7 +91,16 @@ async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
                 if location(&workspace) == Some(shard)
                     && workspace["status"]["phase"] == Phase::Scheduling.as_str()
                 {
-                    adopt(store, root, parent, workspace).await?;
+                    let (workspaces, name) = (
+                        api_in(root, &parent, "tenancy.kcp.io", "Workspace"),
+                        text(&workspace["metadata"]["name"]).to_owned(),
+                    );
+                    match adopt(store, parent, workspace).await {
+                        Ok(()) => _ = reports.spawn(report_ready(workspaces, name)),
+                        Err(status) if status.code >= 500 => return Err(status.into()),
+                        Err(status) => tracing::warn!("cannot place {}: {status}", Quoted(&name)),
+                    }
+                    while reports.try_join_next().is_some() {}
                 }
             }
             WatchEvent::Delete(_, workspace) => {
@@ -107,15 +116,12 @@ async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
     Ok(())
 }
 
-async fn adopt(store: &Store, root: &Client, parent: ClusterName, workspace: Value) -> Result<()> {
-    let Some((_, path)) = text(&workspace["spec"]["URL"]).rsplit_once("/clusters/") else {
-        return Ok(());
-    };
-    let (path, name) =
-        (path.parse::<WorkspacePath>()?, text(&workspace["metadata"]["name"]).to_owned());
-    let workspaces = api_in(root, &parent, "tenancy.kcp.io", "Workspace");
-    let owner = owner_of(&Workspace::deserialize(&workspace)?.metadata)
-        .filter(|it| it != crate::users::ADMIN);
+async fn adopt(store: &Store, parent: ClusterName, workspace: Value) -> api::Result<()> {
+    let path = text(&workspace["spec"]["URL"]).rsplit("/clusters/").next().unwrap_or_default();
+    let path = path.parse::<WorkspacePath>().map_err(Status::bad_request)?;
+    let owner =
+        owner_of(&Workspace::deserialize(&workspace).map_err(Status::bad_request)?.metadata)
+            .filter(|it| it != crate::users::ADMIN);
     let create = move |it: &mut Transaction<'_>| {
         let new = NewCluster::new();
         let puts = it.settings.lifecycle.create_cluster(
@@ -127,10 +133,20 @@ async fn adopt(store: &Store, root: &Client, parent: ClusterName, workspace: Val
         )?;
         it.put_new(puts, owner.map(Into::into))
     };
-    store.transact(false, create).await?;
+    store.transact(false, create).await
+}
+
+/// It runs beside the watch, since a tenant's picks can send this request to a target that hangs.
+async fn report_ready(workspaces: Api<DynamicObject>, name: String) {
     let ready = Patch::Merge(json!({"status": {"phase": Phase::Ready}}));
-    workspaces.patch_status(&name, &PatchParams::default(), &ready).await?;
-    Ok(())
+    for seconds in (0..12).map(|tries| 1 << tries) {
+        match workspaces.patch_status(&name, &PatchParams::default(), &ready).await {
+            Ok(_) => return,
+            Err(kube::Error::Api(status)) if status.code == 404 => return,
+            Err(_) => tokio::time::sleep(Duration::from_secs(seconds)).await,
+        }
+    }
+    tracing::warn!("cannot tell the root shard that {} is ready", Quoted(&name));
 }
 
 /// Removes the clusters whose Workspace went from the root shard while this one was not watching.

@@ -1,6 +1,6 @@
 //! Turns the stack's questions into reviews.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use http::request::Parts;
@@ -33,7 +33,10 @@ enum Plan<'a> {
 
 impl Authenticator for Access {
     async fn authenticate(&self, request: &Parts) -> Result<Option<User>, BoxError> {
-        Ok(self.reviews.authenticate(request).await?.and_then(|user| self.placed(user)))
+        match self.noted(self.reviews.authenticate(request).await)? {
+            Some(user) => Ok(self.placed(user)),
+            None => self.refuse(None),
+        }
     }
 
     fn authenticate_now(&self, request: &Parts) -> Option<Result<Option<User>, BoxError>> {
@@ -51,18 +54,9 @@ impl Authorizer for Access {
             Plan::Known(decision) => return Ok(decision),
             Plan::Ask { question, yes, no } => (question, yes, no),
         };
-        let answer = self.reviews.authorize(&question).await;
-        let mut last_failure =
-            self.last_failure.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        match answer.inspect_err(|_| *last_failure = Some(Instant::now()))? {
+        match self.noted(self.reviews.authorize(&question).await)? {
             Decision::Allow => Ok(yes),
-            // A closed workspace on a server that is away gives 503, so every other must too.
-            _ if no == Decision::NoOpinion
-                && (last_failure.is_some_and(|at| at.elapsed() < DOUBT)
-                    || self.tree.is_in_doubt()) =>
-            {
-                Err(TryAgain::new("a server is away").hiding_refusal().into())
-            }
+            _ if no == Decision::NoOpinion => self.refuse(no),
             _ => Ok(no),
         }
     }
@@ -85,6 +79,23 @@ impl Authorizer for Access {
 }
 
 impl Access {
+    fn last_failure(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.last_failure.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn noted<T>(&self, answer: Result<T, BoxError>) -> Result<T, BoxError> {
+        answer.inspect_err(|_| *self.last_failure() = Some(Instant::now()))
+    }
+
+    /// A workspace on a server that is away gives 503, so every other refusal must too.
+    fn refuse<T>(&self, no: T) -> Result<T, BoxError> {
+        let has_failed = self.last_failure().is_some_and(|at| at.elapsed() < DOUBT);
+        if has_failed || self.tree.is_in_doubt() {
+            return Err(TryAgain::new("a server is away").hiding_refusal().into());
+        }
+        Ok(no)
+    }
+
     /// On a plain cluster, a service account belongs to its namespace's cluster.
     fn placed(&self, user: User) -> Option<User> {
         match user.name().strip_prefix("system:serviceaccount:") {
@@ -132,7 +143,19 @@ impl Access {
             }
             Scope::Mount(mount) if self.hides_callers => {
                 let question = about(request.verb(), tenancy, TenancyApi::RESOURCE, mount.name());
-                ask(mount.parent(), question.with_subresource("proxy"), Allow, Delegate)
+                let question = question.with_subresource("proxy");
+                if is_plain || mount.parent() == "root" {
+                    return ask(mount.parent(), question, Allow, Delegate);
+                }
+                // A tenant writes its own rules and names its own mounts, so neither counts.
+                let any = Attributes::new(
+                    request.user(),
+                    request.scope(),
+                    request.verb(),
+                    tenancy,
+                    TenancyApi::RESOURCE,
+                );
+                ask(&ROOT, any.with_subresource("proxy"), Allow, Delegate)
             }
             Scope::Mount(_) => Plan::Known(Delegate),
             // No one shard could answer for every cluster.

@@ -24,6 +24,11 @@ const ARRIVAL: Duration = Duration::from_secs(5);
 
 const FORMATS: [HomeFormat; 3] = [HomeFormat::Base32, HomeFormat::Buckets, HomeFormat::Hashed];
 
+/// The home that `path` is or is below, in whichever format the root shard names them.
+pub fn containing(path: &WorkspacePath) -> Option<WorkspacePath> {
+    FORMATS.into_iter().find_map(|format| HomeScheme::new(format).home_containing(path))
+}
+
 #[derive(Clone)]
 pub struct Homes {
     tree: Tree,
@@ -79,9 +84,7 @@ impl Homes {
     fn missing(&self, request: &Request) -> Option<(WorkspacePath, Request)> {
         let segment = request.uri().path().strip_prefix("/clusters/")?.split('/').next()?;
         let RequestedCluster::Path(path) = segment.parse().ok()? else { return None };
-        let home =
-            FORMATS.into_iter().find_map(|format| HomeScheme::new(format).home_containing(&path));
-        let home = home.filter(|home| self.is_unknown(home))?;
+        let home = containing(&path).filter(|home| self.is_unknown(home))?;
         let mut knock =
             http::Request::get(format!("/clusters/{home}/api")).body(Body::empty()).ok()?;
         let is_credential = |name: &str| {

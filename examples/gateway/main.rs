@@ -230,7 +230,10 @@ impl Gateway<'_> {
             ));
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let limits = LimitLayer::new().seats(cores, 64 * cores);
+        let tenants = tree.clone();
+        let limits = LimitLayer::new()
+            .seats(cores, 64 * cores)
+            .tenants(move |user| Some(format!("workspace:{}", tenants.tenant(user.origin()?)?)));
         let stack = StackLayer::new(authenticator, resolver, authorizer)
             .default_cluster(WorkspacePath::root());
         let stack = stack.limits(limits.clone()).proxy(proxy);

@@ -135,6 +135,13 @@ impl Tree {
         let _ = self.0.synced.subscribe().wait_for(|synced| *synced).await;
     }
 
+    /// Whose `cluster` is: the home or the workspace in root that it is, or is below.
+    pub fn tenant(&self, cluster: &ClusterName) -> Option<String> {
+        let path = self.0.index.path(cluster)?;
+        let top = || Vec::from_iter(path.segments().take(2)).join(":");
+        Some(crate::homes::containing(&path).map_or_else(top, |home| home.to_string()))
+    }
+
     /// Whether the gateway itself answers for `cluster`, which is so if no shard does.
     pub fn serves(&self, cluster: &ClusterName) -> bool {
         self.cluster(cluster) == Some(Placement::Local)

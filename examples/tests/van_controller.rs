@@ -120,6 +120,29 @@ async fn two_tenants_with_the_same_names_get_their_own_results() {
     assert_eq!(start(&server.kubeconfig()).output().stderr, "");
 }
 
+#[tokio::test]
+async fn of_two_replicas_the_second_writes_only_once_the_first_has_gone() {
+    let server = ExampleServer::start("apiserver", &[]);
+    let tenant = Tenant(server.client("admin", "root").await);
+    let replica = || {
+        let mut command = example("van-controller");
+        Process::spawn(command.arg("--leader-elect").arg("--kubeconfig").arg(server.kubeconfig()))
+    };
+    let first = replica();
+    first.wait_for("ready: ");
+    let second = replica();
+    second.wait_for("waiting for the lease");
+    tenant.create(Kind::Listener, "early", json!({"routingKey": "db"})).await;
+    first.wait_for("default/early");
+    assert_eq!(second.output().stdout, "");
+
+    first.signal("TERM");
+    first.wait().success();
+    tenant.create(Kind::Listener, "late", json!({"routingKey": "db"})).await;
+    second.wait_for("default/late");
+    assert!(!second.output().stderr.contains("default/early"));
+}
+
 /// As in Skupper's own definition, the server prunes whatever the schema does not name.
 fn install_strict_listener(kubectl: &Kubectl) {
     let mut definition = manifests::crd(Kind::Listener);

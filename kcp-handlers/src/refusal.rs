@@ -26,6 +26,8 @@ pub struct Refusal(Box<Fields>);
 struct Fields {
     status: Status,
     headers: HeaderMap,
+    /// It is a no, whatever its code says.
+    is_final: bool,
 }
 
 /// Room for the longest workspace path, within the 8 KiB that proxies allow a header.
@@ -58,7 +60,7 @@ impl Refusal {
     /// Renders it. A `Status` that asks for a retry also gets a `Retry-After` header.
     pub fn into_response<B: From<Bytes>>(self) -> Response<B> {
         let code = self.status_code();
-        let Fields { status, mut headers } = *self.0;
+        let Fields { status, mut headers, .. } = *self.0;
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         // Browsers keep a 301 for ever, and a mount can change at any time.
@@ -80,7 +82,16 @@ impl Refusal {
 
     /// Whether it says nothing about the caller, and the same request may pass later.
     pub(crate) fn is_transient(&self) -> bool {
-        self.status_code().is_server_error() || self.status_code() == StatusCode::TOO_MANY_REQUESTS
+        let code = self.status_code();
+        !self.0.is_final && (code.is_server_error() || code == StatusCode::TOO_MANY_REQUESTS)
+    }
+
+    #[cold]
+    pub(crate) fn try_again(later: &kcp_core::auth::TryAgain) -> Self {
+        tracing::debug!(cause = %later, "a request cannot be authenticated or authorized yet");
+        let mut refusal = Self::from(later.status());
+        refusal.0.is_final = later.hides_refusal();
+        refusal
     }
 
     #[cold]
@@ -100,7 +111,7 @@ impl Refusal {
 
 impl From<Status> for Refusal {
     fn from(status: Status) -> Self {
-        Self(Box::new(Fields { status, headers: HeaderMap::new() }))
+        Self(Box::new(Fields { status, headers: HeaderMap::new(), is_final: false }))
     }
 }
 

@@ -30,6 +30,7 @@ use crate::kinds::Kind;
 
 pub struct Settings {
     pub lifecycle: Lifecycle,
+    pub homes: kcp_core::home::HomeScheme,
     /// This server's name among several shards.
     pub shard: String,
     /// The bytes that one account may store.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use kcp_core::api::{self, DeleteOptions, Outcome, Part, Result, Stamp, StoredObject};
-use kcp_core::lifecycle::{NewCluster, Put, owner_of};
+use kcp_core::lifecycle::{NewCluster, Put, owner_of, path_of};
 use kcp_core::rbac::Subject;
 use kcp_core::workspace::{LogicalCluster, Workspace};
 use kcp_core::{ClusterName, ObjectKey, Status};
@@ -148,7 +148,11 @@ impl Transaction<'_> {
     ) -> Result<()> {
         // Whoever owns a home owns all below it, whoever makes that.
         let above = self.state.account(key.cluster());
+        let Settings { lifecycle, homes, .. } = self.settings;
+        let parent = path_of(&lifecycle.require_cluster(&self.state, key.cluster())?);
+        let home = parent.and_then(|path| homes.home_containing(&path));
         let mut new = user_of(&above)
+            .filter(|user| home.is_some() && homes.home_of(user).ok() == home)
             .map(Subject::user)
             .into_iter()
             .fold(author.cluster.clone(), NewCluster::with_admin);

@@ -22,6 +22,9 @@ use super::{MockServer, lines};
 /// The group and version of the one kind, `Edge`, that discovery lists.
 pub const EDGE_API: &str = "example.com/v1";
 
+/// The review of a token that starts with this is never answered.
+pub const HANGING_TOKEN: &str = "hanging-";
+
 /// The token that a [`MockShard`] knows `user` by.
 pub fn token_of(user: &str) -> String {
     format!("token-of-{user}")
@@ -178,7 +181,11 @@ async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: 
             return store.collection(plural, uri.query().unwrap_or_default());
         }
         ["clusters", cluster, .., "tokenreviews" | "subjectaccessreviews"] => {
-            store.review(cluster, &body)
+            let answer = store.review(cluster, &body);
+            if String::from_utf8_lossy(&body).contains(HANGING_TOKEN) {
+                std::future::pending::<()>().await;
+            }
+            answer
         }
         ["clusters", "root", "apis"] => json!({"groups": [
             {"name": "example.com", "versions": [{"groupVersion": EDGE_API, "version": "v1"}]},
@@ -187,6 +194,7 @@ async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: 
             "groupVersion": EDGE_API,
             "resources": [{"name": "edges", "singularName": "", "kind": "Edge", "namespaced": false, "verbs": []}],
         }),
+        ["clusters", _, "whoami"] => json!({"user": named, "token": token}),
         ["clusters", cluster, ..] => json!({"tenant": cluster, "caller": caller}),
         ["services", ..] => json!({"service": uri.to_string(), "caller": caller}),
         _ => return StatusCode::NOT_FOUND.into_response(),

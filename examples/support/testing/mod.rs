@@ -34,6 +34,6 @@ pub use example::{ExampleServer, example, explain};
 pub use kube_apiserver::KubeApiserver;
 pub use kubectl::Kubectl;
 pub use mock_server::{Health, MockServer, lines};
-pub use mock_shard::{EDGE_API, MockShard, ShardData, token_of};
+pub use mock_shard::{EDGE_API, HANGING_TOKEN, MockShard, ShardData, token_of};
 pub use poll::{DEADLINE, eventually, eventually_async};
 pub use process::{Output, Process, run};

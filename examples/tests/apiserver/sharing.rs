@@ -175,3 +175,16 @@ async fn a_workspace_with_picked_resources_has_one_content_by_path_and_by_name()
         inside.get(SITES).await.ok();
     }
 }
+
+#[tokio::test]
+async fn only_a_homes_owner_is_admin_of_what_others_make_below_it() {
+    let (server, admin) = root().await;
+    let all = || json!([rule("*", "*", &["*"])]);
+    share(&admin, json!({"kind": "User", "name": "alice"}), all()).await;
+    server.caller("alice", "root").await.workspace("team").await;
+    for (parent, code) in [(server.home("alice").await, 200), ("root:team".into(), 403)] {
+        share(&server.caller("alice", &parent).await, bob(), all()).await;
+        let made = server.caller("bob", &parent).await.workspace("secret").await;
+        assert_eq!(server.caller("alice", &made).await.get(MAPS).await.code, code, "{parent}");
+    }
+}

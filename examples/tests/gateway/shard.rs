@@ -1,8 +1,8 @@
 //! The `gateway` program in front of a mock of a kcp-style shard.
 
 use crate::gateway::common::{Caller, echo};
-use kcp_examples::testing::{EDGE_API, Health, MockShard, token_of};
-use kcp_examples::testing::{ExampleServer, Process, example, run};
+use kcp_examples::testing::{EDGE_API, HANGING_TOKEN, Health, MockShard, token_of};
+use kcp_examples::testing::{ExampleServer, Process, eventually_async, example, run};
 use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -190,12 +190,14 @@ async fn a_target_that_is_told_no_identity_needs_a_review_of_its_own() {
     let backend = echo(&setup.authority).await;
     setup.mount(json!({"mount": {}, "URL": backend.url, "caBundle": setup.authority.ca_bundle()}));
     let (_gateway, alice) = setup.start(&["--target-no-identity", &backend.url]);
+    assert_eq!(alice.get(MOUNTED).await.status(), 403, "she may do anything in her own workspace");
+    setup.shard.data().grants.insert(("alice".into(), "root".into()));
     assert_eq!(
-        *alice.get(MOUNTED).await.body(),
+        *alice.until(MOUNTED, 200, "").await.body(),
         json!({"uri": "/api/v1/pods", "user": null, "token": null})
     );
     let asked = json!({"verb": "list", "group": "tenancy.kcp.io", "resource": "workspaces",
-        "name": "m", "subresource": "proxy"});
+        "subresource": "proxy"});
     assert_eq!(setup.reviews().last().unwrap().1["resourceAttributes"], asked);
 }
 
@@ -239,4 +241,59 @@ async fn a_resource_is_watched_under_the_identity_that_a_flag_gives() {
     setup.shard.data().kinds.insert("workspaces:abc".into(), workspaces);
     let (_gateway, alice) = setup.start(&["--identity", "workspaces.tenancy.kcp.io=abc"]);
     assert_eq!(alice.get(PODS).await.status(), 200);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_virtual_workspace_is_the_root_shards_to_serve_and_to_authorize() {
+    const EXPORT: &str = "/services/apiexport/root:b/widgets/clusters/*/api/v1/pods?limit=1";
+    let setup = Setup::new().await;
+    let (gateway, alice) = setup.start(&[]);
+    assert_eq!(*alice.get(EXPORT).await.body(), json!({"service": EXPORT, "caller": "alice"}));
+    assert_eq!(Caller::new(&gateway, "made-up").get(EXPORT).await.status(), 401);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_token_that_only_a_workspace_knows_works_there_and_nowhere_else() {
+    let setup = Setup::new().await;
+    setup.shard.data().local_users.insert("carol".into(), "a".into());
+    setup.shard.data().grants.extend(["a", "b", "root"].map(|it| ("carol".into(), it.into())));
+    let (gateway, _) = setup.start(&[]);
+    let carol = Caller::new(&gateway, &token_of("carol"));
+    assert_eq!(*carol.get(PODS).await.body(), json!({"tenant": "a", "caller": "carol"}));
+    let (_, asked) = setup.reviews().pop().unwrap();
+    assert_eq!(asked["extra"]["authentication.kcp.io/cluster-name"], json!(["a"]), "{asked}");
+    for elsewhere in ["root", "root:b", "root:nope"] {
+        assert_eq!(carol.get(&format!("/clusters/{elsewhere}/api/v1/pods")).await.status(), 401);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn with_a_shard_certificate_a_shard_is_told_the_caller_and_never_her_token() {
+    let setup = Setup::new().await;
+    let (chain, key) = setup.authority.issue_client("front-proxy", None).unwrap();
+    let [chain, key] = [("proxy.crt", chain), ("proxy.key", key)].map(|(name, pem)| {
+        std::fs::write(setup.dir.path().join(name), pem).unwrap();
+        setup.dir.path().join(name).display().to_string()
+    });
+    let (_gateway, alice) = setup.start(&["--shard-cert", &chain, &key]);
+    let seen = alice.get("/clusters/root:a/whoami").await.into_body();
+    assert_eq!(seen, json!({"user": "alice", "token": null}));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_known_user_is_served_while_the_reviews_of_made_up_tokens_hang() {
+    let setup = Setup::new().await;
+    let (gateway, alice) = setup.start(&["--review-cache", "0"]);
+    assert_eq!(alice.get(PODS).await.status(), 200);
+    let mut flood = tokio::task::JoinSet::new();
+    for number in 0..100 {
+        let stranger = Caller::new(&gateway, &format!("{HANGING_TOKEN}{number}"));
+        flood.spawn(async move { stranger.send("GET", PODS, "").await });
+    }
+    let hang = |(_, spec): &(_, Value)| spec.to_string().contains(HANGING_TOKEN);
+    let are_stuck =
+        async || (setup.reviews().iter().filter(|it| hang(it)).count() >= 8).then_some(());
+    eventually_async("the strangers' reviews to be under way", are_stuck).await;
+    assert_eq!(alice.get(PODS).await.status(), 200);
+    assert!(flood.try_join_next().is_none(), "she waited until a stranger's review timed out");
 }

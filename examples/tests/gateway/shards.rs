@@ -69,18 +69,23 @@ async fn a_dead_shard_stops_only_its_own_and_nothing_shows_which_those_are() {
     let (root, two) =
         (root_shard(dir.path(), "127.0.18.1:0", &[]), second_shard(dir.path(), "127.0.18.2:0"));
     let first = gateway(dir.path(), &[]);
-    populate(&Caller::new(&first, &root.token("admin"))).await;
+    let admin = Caller::new(&first, &root.token("admin"));
+    let forged = json!({"location": {"selector": {"matchLabels": {"name": "two"}}},
+        "mount": {"resources": []}, "URL": "https://a.example/clusters/root:bank"});
+    let (path, forged) = (format!("/clusters/root{WORKSPACES}"), with_spec("forged", forged));
+    assert_eq!(admin.send("POST", &path, &forged.to_string()).await.unwrap().status(), 422);
+    populate(&admin).await;
     let (at, _) = (address(&two), drop((two, first)));
 
     let front = gateway(dir.path(), &[]);
     let [admin, bob] = ["admin", "bob"].map(|user| Caller::new(&front, &root.token(user)));
+    let stranger = Caller::new(&front, "made-up");
     assert_eq!(admin.get(&format!("/clusters/root:near{MAPS}")).await.status(), 200);
     for workspace in ["root:far:deep", "root:near", "root:nope"] {
-        assert_eq!(
-            bob.get(&format!("/clusters/{workspace}{MAPS}")).await.status(),
-            503,
-            "{workspace}"
-        );
+        for caller in [&bob, &stranger] {
+            let response = caller.get(&format!("/clusters/{workspace}{MAPS}")).await;
+            assert_eq!(response.status(), 503, "{workspace}");
+        }
     }
     let _two = second_shard(dir.path(), &at);
     admin.until(&format!("/clusters/root:far:deep{MAPS}"), 200, "").await;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use axum::response::{IntoResponse, Redirect};
-use kcp_examples::testing::{example, run};
+use kcp_examples::testing::{Process, eventually, example, run};
 use kcp_hyper::{Authority, Listener};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -148,6 +148,24 @@ fn kubectls_lock_is_honoured() {
     let lock = world.write("config.lock", "");
     assert!(refused(&world.kubeconfig(), &["use", "a"]).contains("config.lock"));
     assert!(lock.exists());
+}
+
+/// The kubeconfig is a pipe, so that `ws` waits for it while it holds the lock.
+#[test]
+fn an_interruption_leaves_no_lock_and_no_copy() {
+    for signal in ["INT", "TERM", "HUP"] {
+        let world = World::new();
+        let pipe = world.dir.path().join("config");
+        run(std::process::Command::new("mkfifo").arg(&pipe), "").success();
+        let ws = Process::spawn(example("ws").arg("--kubeconfig").arg(&pipe).args(["use", "a"]));
+        fs::write(&pipe, world.fill(YAML, "root")).unwrap();
+        eventually("the lock", || world.dir.path().join("config.lock").exists().then_some(()));
+        let holding = fs::File::options().write(true).open(&pipe).unwrap();
+        ws.signal(signal);
+        drop(holding);
+        ws.wait().failure();
+        assert_eq!(fs::read_dir(&world.dir).unwrap().count(), 2, "only ca.crt and config");
+    }
 }
 
 #[test]

@@ -28,8 +28,8 @@ impl TryAgain {
         Self { cause: cause.into(), hides_refusal: false }
     }
 
-    /// Says that the answer is no, but must look like an outage, because other workspaces have one and
-    /// could otherwise be told from this one. An open watch ends.
+    /// Says that an open watch must end, though the caller is told of an outage. Use it for a no while
+    /// other workspaces have an outage, and could otherwise be told from this one.
     #[must_use]
     pub fn hiding_refusal(self) -> Self {
         Self { hides_refusal: true, ..self }

@@ -101,6 +101,9 @@ impl From<&Workspace> for WorkspaceEntry {
             _ if workspace.has_lost_its_mount() => unavailable(&why_unavailable(status)),
             (_, None, Some(cluster)) => return Self::ready(cluster.clone()),
             (_, None, None) => Leads::Unscheduled,
+            (_, Some(mount), _) if mount.resources.iter().flatten().any(is_review) => {
+                unavailable("tokenreviews and subjectaccessreviews cannot be picked")
+            }
             (_, Some(mount), _) => read_mount(spec, mount).unwrap_or_else(|it| unavailable(&it.0)),
         };
         let picks = spec.mount.as_ref().and_then(|mount| mount.resources.as_ref()).map(|picks| {
@@ -108,10 +111,19 @@ impl From<&Workspace> for WorkspaceEntry {
                 version: pick.version.clone(),
                 ..PickedResource::new(&pick.group, &pick.resource)
             };
-            picks.iter().map(bare).collect()
+            picks.iter().filter(|pick| !is_review(pick)).map(bare).collect()
         });
         Self(Entry::Special(Arc::new(Special { cluster: spec.cluster.clone(), picks, leads })))
     }
+}
+
+/// A front proxy sends its callers' tokens to these, and believes the answers.
+fn is_review(pick: &PickedResource) -> bool {
+    matches!(
+        (&*pick.group, &*pick.resource),
+        ("authentication.k8s.io", "tokenreviews")
+            | ("authorization.k8s.io", "subjectaccessreviews")
+    )
 }
 
 fn why_unavailable(status: &WorkspaceStatus) -> String {

@@ -7,7 +7,7 @@ use kcp_core::{BoxError, RequestInfo, change::Subscription, resolve::Lookup};
 use tower::Layer;
 
 use super::impersonation::{self, Grantor, Impersonation};
-use super::{Authenticator, AuthorizationLayer, ResolveLayer, try_again};
+use super::{Authenticator, AuthorizationLayer, ResolveLayer};
 use crate::check::{Check, CheckService};
 use crate::credentials::adopt_protocol_token;
 use crate::filter::Answer;
@@ -76,6 +76,9 @@ impl<A: Authenticator + 'static> Check for AuthenticationLayer<A> {
 
     fn check_now(&self, request: &mut Parts) -> Option<Result<(), Answer>> {
         adopt_protocol_token(&mut request.headers);
+        if self.authenticator.ignores_token(request) {
+            request.headers.remove(AUTHORIZATION);
+        }
         if asks_to_impersonate(request) {
             return None;
         }
@@ -104,7 +107,7 @@ fn admit(answer: Result<Option<User>, BoxError>) -> Result<User, Refusal> {
         Err(Ok(refusal)) => return Err(*refusal),
         Err(Err(error)) => {
             if let Some(later) = TryAgain::behind(&*error) {
-                return Err(try_again(later));
+                return Err(Refusal::try_again(later));
             }
             tracing::warn!(%error, "authentication failed");
             None

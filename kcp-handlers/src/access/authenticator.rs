@@ -29,6 +29,13 @@ pub trait Authenticator: Send + Sync {
     fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
         let _ = (request, subscription);
     }
+
+    /// Whether it knows this caller by other means than its token, such as a certificate. The layer
+    /// then removes `Authorization`, so that no backend acts on a token that nobody checked.
+    fn ignores_token(&self, request: &Parts) -> bool {
+        let _ = request;
+        false
+    }
 }
 
 impl<F: Fn(&Parts) -> Option<User> + Send + Sync> Authenticator for F {
@@ -55,5 +62,9 @@ impl<A: Authenticator> Authenticator for Arc<A> {
 
     fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
         A::subscribe(self, request, subscription);
+    }
+
+    fn ignores_token(&self, request: &Parts) -> bool {
+        A::ignores_token(self, request)
     }
 }

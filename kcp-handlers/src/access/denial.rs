@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use http::StatusCode;
-use kcp_core::auth::{Attributes, Scope, TryAgain, User};
+use kcp_core::auth::{Attributes, Scope, User};
 use kcp_core::resolve::Unroutable;
 use kcp_core::{Quoted, RequestedCluster, Status};
 
@@ -15,7 +15,7 @@ pub(super) fn objection(context: &RequestContext, objection: Objection) -> Refus
     match objection {
         Objection::Forbidden(reason) => forbidden(context, reason),
         Objection::Unroutable(why) => unroutable(context, &why),
-        Objection::TryAgain(later) => try_again(&later),
+        Objection::TryAgain(later) => Refusal::try_again(&later),
     }
 }
 
@@ -73,10 +73,4 @@ pub(super) fn unroutable(context: &RequestContext, why: &Unroutable) -> Refusal 
         }
         _ => status.into(),
     }
-}
-
-#[cold]
-pub(crate) fn try_again(later: &TryAgain) -> Refusal {
-    tracing::debug!(cause = %later, "a request cannot be authenticated or authorized yet");
-    later.status().into()
 }

@@ -10,7 +10,7 @@ use kcp_core::{Quoted, Verb, change::Subscription};
 
 use super::denial::{cannot, unroutable};
 use super::judge::stand_in;
-use super::{AuthorizationLayer, ResolveLayer, try_again};
+use super::{AuthorizationLayer, ResolveLayer};
 use crate::identity_headers::IMPERSONATE;
 use crate::{Refusal, RequestContext};
 
@@ -119,7 +119,7 @@ impl<L: Lookup, Z: Authorizer> Grantor for Impersonation<L, Z> {
                 match self.1.authorizer.require(&question).await {
                     Ok(()) => Ok(true),
                     Err(Denied::No(_)) => Ok(false),
-                    Err(Denied::TryAgain(later)) => Err(try_again(&later)),
+                    Err(Denied::TryAgain(later)) => Err(Refusal::try_again(&later)),
                 }
             };
 

@@ -12,6 +12,6 @@ mod resolve;
 pub use authentication::AuthenticationLayer;
 pub use authenticator::Authenticator;
 pub use authorization::AuthorizationLayer;
-pub(crate) use denial::{forbidden, try_again};
+pub(crate) use denial::forbidden;
 pub(crate) use recheck::{Recheck, Stages};
 pub use resolve::ResolveLayer;

@@ -11,7 +11,7 @@ use kcp_core::{BoxError, ClusterName, Status, Verb, WorkspacePath};
 use super::settings::{NAME, Settings, may_have_home};
 use super::store::Progress;
 use super::{Grant, HomeStore, NewWorkspace, StoredWorkspace, tilde};
-use crate::access::{forbidden, try_again};
+use crate::access::forbidden;
 use crate::{Refusal, RequestContext};
 
 pub(super) struct Visit<'a, T, Z> {
@@ -126,7 +126,7 @@ impl<T: HomeStore, Z: Authorizer> Visit<'_, T, Z> {
         match self.authorizer.require(question).await {
             Ok(()) => Ok(None),
             Err(Denied::No(reason)) => Ok(Some(reason)),
-            Err(Denied::TryAgain(later)) => Err(try_again(&later)),
+            Err(Denied::TryAgain(later)) => Err(Refusal::try_again(&later)),
         }
     }
 

@@ -75,6 +75,10 @@ where
     fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
         self.next.subscribe(request, subscription);
     }
+
+    fn ignores_token(&self, request: &Parts) -> bool {
+        self.vouched_for(request).is_some() || self.next.ignores_token(request)
+    }
 }
 
 impl<P, A> fmt::Debug for FrontProxyAuthenticator<P, A> {

@@ -7,6 +7,7 @@ mod client_redirect;
 mod client_rewrite;
 mod common;
 mod harness;
+mod history;
 mod homes;
 mod isolation;
 mod proxy_layer;

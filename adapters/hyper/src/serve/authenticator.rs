@@ -61,6 +61,10 @@ impl<A: Authenticator> Authenticator for CertificateAuthenticator<A> {
     fn subscribe(&self, request: &Parts, subscription: &mut Subscription) {
         self.next.subscribe(request, subscription);
     }
+
+    fn ignores_token(&self, request: &Parts) -> bool {
+        self.holder(request).is_some() || self.next.ignores_token(request)
+    }
 }
 
 impl<A> fmt::Debug for CertificateAuthenticator<A> {

@@ -71,7 +71,8 @@ impl Servers {
         let queue =
             self.queues.get_with(Key::of((url, party)), || Semaphore::new(PER_QUEUE).into());
         if Arc::strong_count(&queue) > MAX_WAITING_PER_QUEUE {
-            return Err(TryAgain::new("too many reviews are waiting"));
+            // The party's own doing, and so no outage that could keep its streams open.
+            return Err(TryAgain::new("too many reviews are waiting").hiding_refusal());
         }
         let deadline = Instant::now() + TIMEOUT;
         let seats = if user.is_some() { &server.users } else { &server.strangers };

@@ -182,3 +182,16 @@ fn a_picked_resource_shows_nothing_of_a_cluster_that_its_workspace_only_names() 
     assert_eq!([&closed, &missing], [&open, &open]);
     assert_eq!(naming("nope").route("root:probe", "/api/v1/secrets"), UNKNOWN);
 }
+
+#[test]
+fn reviews_are_always_the_clusters_own() {
+    for (group, resource) in [
+        ("authentication.k8s.io", "tokenreviews"),
+        ("authorization.k8s.io", "subjectaccessreviews"),
+    ] {
+        let picks = json!([{"group": group, "resource": resource}, {"resource": "pods"}]);
+        let world = picking("https://a.example", picks);
+        assert_eq!(world.route("root:org", &format!("/apis/{group}/v1/{resource}")), "serve corg");
+        assert!(world.route("root:org", "/api/v1/pods").contains("cannot be picked"));
+    }
+}

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use http::{StatusCode, request::Parts};
 use kcp_core::{BoxError, auth::User};
+use kcp_handlers::proxy::FrontProxyAuthenticator;
 use kcp_handlers::{AuthenticationLayer, Authenticator, Refusal, bearer_token};
 use tower::Layer;
 
@@ -108,5 +109,20 @@ fn a_closure_gives_one_answer_with_or_without_waiting_and_behind_an_arc() {
     let waited = futures_executor::block_on(authenticator.authenticate(&parts));
     for answer in [waited, authenticator.authenticate_now(&parts).unwrap()] {
         assert_eq!(answer.unwrap(), Some(User::new("alice")));
+    }
+}
+
+#[test]
+fn a_token_that_was_not_looked_at_goes_no_further() {
+    let host = Recorder::default();
+    let behind = FrontProxyAuthenticator::new(|_: &Parts| true).or(token_is_name);
+    let service = AuthenticationLayer::new(Arc::new(behind)).layer(host.clone());
+    let headers = [("Authorization", "Bearer bob"), ("X-Remote-User", "alice")];
+    for (sent, user, token) in [(&headers[..], "alice", None), (&headers[..1], "bob", Some("bob"))]
+    {
+        send(&service, request("GET /api", sent));
+        let seen = host.only();
+        assert_eq!(context(&seen).user().unwrap().name(), user);
+        assert_eq!(bearer_token(&seen.headers), token);
     }
 }

@@ -30,12 +30,31 @@ enum Says {
     Yes,
     No,
     Later,
+    HiddenNo,
+}
+
+impl Says {
+    fn answer(self) -> Result<bool, TryAgain> {
+        match self {
+            Self::Later => Err(TryAgain::new("away")),
+            Self::HiddenNo => Err(TryAgain::new("away").hiding_refusal()),
+            says => Ok(says == Self::Yes),
+        }
+    }
+}
+
+struct Bob(Arc<Mutex<Says>>);
+
+impl kcp_handlers::Authenticator for Bob {
+    async fn authenticate(&self, _: &Parts) -> Result<Option<User>, BoxError> {
+        Ok(self.0.lock().unwrap().answer()?.then(|| User::new("bob")))
+    }
 }
 
 /// A server whose authenticator and authorizer announce nothing, with clusters `a` and `b`.
 struct World {
     index: IndexWriter,
-    knows_token: Arc<Mutex<bool>>,
+    token: Arc<Mutex<Says>>,
     says: Arc<Mutex<Says>>,
 }
 
@@ -47,7 +66,7 @@ impl World {
         }
         index.mark_all_synced();
         let mut world =
-            Self { index, knows_token: Arc::new(true.into()), says: Arc::new(Says::Yes.into()) };
+            Self { index, token: Arc::new(Says::Yes.into()), says: Arc::new(Says::Yes.into()) };
         world.link("one", "a");
         world.link("two", "b");
         world
@@ -66,10 +85,7 @@ impl World {
 
     fn authorizer(&self) -> impl Authorizer + use<> {
         let says = Arc::clone(&self.says);
-        try_fn(move |_: &Attributes<'_>| match *says.lock().unwrap() {
-            Says::Later => Err(TryAgain::new("away")),
-            says => Ok(Decision::allow_if(says == Says::Yes)),
-        })
+        try_fn(move |_: &Attributes<'_>| says.lock().unwrap().answer().map(Decision::allow_if))
     }
 
     fn open(&self, workspace: &str, path: &str) -> Stream {
@@ -83,8 +99,7 @@ impl World {
         code: u16,
         media: &str,
     ) -> Stream {
-        let knows_token = Arc::clone(&self.knows_token);
-        let bob = move |_: &Parts| knows_token.lock().unwrap().then(|| User::new("bob"));
+        let bob = Bob(Arc::clone(&self.token));
         let stack = StackLayer::new(bob, Resolver::new(self.index.reader()), authorizer);
         let (feed, frames) = mpsc::unbounded();
         let frames = Mutex::new(Some(frames));
@@ -157,7 +172,7 @@ fn a_token_that_stops_working_ends_its_streams() {
     let world = World::new();
     let (mut watch, mut log) =
         (world.open("one", WATCH), world.open("one", "api/v1/namespaces/n/pods/p/log"));
-    *world.knows_token.lock().unwrap() = false;
+    *world.token.lock().unwrap() = Says::No;
     assert_eq!([watch.after("{}\n"), log.after("a line\n")], ["<end>", "<error>"]);
 }
 
@@ -166,7 +181,21 @@ fn an_outage_is_no_revocation() {
     let world = World::new();
     let mut watch = world.open("one", WATCH);
     world.say(Says::Later);
+    *world.token.lock().unwrap() = Says::Later;
     assert_eq!(watch.after("{}\n"), "{}\n");
+}
+
+#[test]
+fn a_refusal_that_is_told_as_an_outage_ends_a_watch_at_either_stage() {
+    for fails_at_authentication in [true, false] {
+        let world = World::new();
+        let mut watch = world.open("one", WATCH);
+        match fails_at_authentication {
+            true => *world.token.lock().unwrap() = Says::HiddenNo,
+            false => world.say(Says::HiddenNo),
+        }
+        assert_eq!(watch.after("{}\n"), "<end>");
+    }
 }
 
 #[test]
