@@ -190,8 +190,10 @@ fn reviews_are_always_the_clusters_own() {
         ("authorization.k8s.io", "subjectaccessreviews"),
     ] {
         let picks = json!([{"group": group, "resource": resource}, {"resource": "pods"}]);
-        let world = picking("https://a.example", picks);
-        assert_eq!(world.route("root:org", &format!("/apis/{group}/v1/{resource}")), "serve corg");
+        let owner = json!({"spec": {"owner": {"cluster": "root", "name": "org", "resource": "workspaces", "apiVersion": "tenancy.kcp.io/v1alpha1"}}});
+        let world = picking("https://a.example", picks).described("corg", owner);
+        assert!(world.route("corg", "/api/v1/pods").contains("cannot be picked"));
+        assert_eq!(world.route("corg", &format!("/apis/{group}/v1/{resource}")), "serve corg");
         assert!(world.route("root:org", "/api/v1/pods").contains("cannot be picked"));
     }
 }
