@@ -65,7 +65,7 @@ fn label_term_holds(term: &str, labels: &Pairs) -> bool {
 
 fn check_fields(text: &str, selector: &FieldSelector, fields: &Pairs) {
     let matches =
-        |selector: &FieldSelector| selector.matches_with(|key| fields.get(key).map(String::as_str));
+        |selector: &FieldSelector| selector.matches(|key| fields.get(key).map(String::as_str));
     // Terms are sorted as written, so `==` may change their order but never their meaning.
     let reread: FieldSelector = selector.to_string().parse().unwrap();
     assert_eq!(reread.to_string().parse().as_ref(), Ok(&reread));
@@ -98,8 +98,8 @@ fn check_pinned_name(text: &str) {
         let (selector, other) = (text.parse::<FieldSelector>().unwrap(), format!("{name}x"));
         let pinned = |field: &str| selector.required_value(field);
         assert_eq!(pinned("metadata.name"), Some(name));
-        assert!(!selector.matches_with(|field| match field {
-            "metadata.name" => Some(&other),
+        assert!(!selector.matches(|field| match field {
+            "metadata.name" => Some(other.as_str()),
             _ => pinned(field),
         }));
     }

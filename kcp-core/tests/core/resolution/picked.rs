@@ -190,7 +190,7 @@ fn reviews_are_always_the_clusters_own() {
         ("authorization.k8s.io", "subjectaccessreviews"),
     ] {
         let picks = json!([{"group": group, "resource": resource}, {"resource": "pods"}]);
-        let owner = json!({"spec": {"owner": {"cluster": "root", "name": "org", "resource": "workspaces", "apiVersion": "tenancy.kcp.io/v1alpha1"}}});
+        let owner = owned_by("root", "org");
         let world = picking("https://a.example", picks).described("corg", owner);
         assert!(world.route("corg", "/api/v1/pods").contains("cannot be picked"));
         assert_eq!(world.route("corg", &format!("/apis/{group}/v1/{resource}")), "serve corg");
