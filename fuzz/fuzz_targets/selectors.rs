@@ -8,7 +8,7 @@ use http::Method;
 use kcp_core::{FieldSelector, LabelSelector, RequestInfo};
 use kcp_fuzz::check_error;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
+use serde_json::{Value, json};
 
 type Pairs = BTreeMap<String, String>;
 
@@ -64,8 +64,8 @@ fn label_term_holds(term: &str, labels: &Pairs) -> bool {
 }
 
 fn check_fields(text: &str, selector: &FieldSelector, fields: &Pairs) {
-    let matches =
-        |selector: &FieldSelector| selector.matches(|key| fields.get(key).map(String::as_str));
+    let object = nested(fields.iter().map(|(field, value)| (&**field, &**value)));
+    let matches = |selector: &FieldSelector| selector.matches(&object);
     // Terms are sorted as written, so `==` may change their order but never their meaning.
     let reread: FieldSelector = selector.to_string().parse().unwrap();
     assert_eq!(reread.to_string().parse().as_ref(), Ok(&reread));
@@ -78,14 +78,27 @@ fn check_fields(text: &str, selector: &FieldSelector, fields: &Pairs) {
             let (at, operator) =
                 operators.filter_map(|op| Some((term.find(op)?, op))).min_by_key(|(at, _)| *at)?;
             let (field, value) = (&term[..at], &term[at + operator.len()..]);
-            let same = fields.get(field).map_or("", String::as_str) == value;
+            let same =
+                field.split('.').fold(&object, |it, key| &it[key]).as_str().unwrap_or("") == value;
             (term != operator).then_some(same == (operator != "!="))
         };
         assert_eq!(matches(selector), text.split(',').filter_map(holds).all(|holds| holds));
     }
-    if selector.fields().all(|field| !field.contains('.')) {
-        assert_eq!(selector.matches(&json!(fields)), matches(selector));
+}
+
+/// An object with each value at its dotted path. Of two that collide, the later stands.
+fn nested<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> Value {
+    let mut object = json!({});
+    for (field, value) in fields {
+        let place = field.splitn(16, '.').fold(&mut object, |parent, key| {
+            if !parent.is_object() {
+                *parent = json!({});
+            }
+            &mut parent[key]
+        });
+        *place = value.into();
     }
+    object
 }
 
 /// A list is authorized by name only if its selector lets no other name through.
@@ -96,11 +109,8 @@ fn check_pinned_name(text: &str) {
     if let Some(name) = info.name() {
         assert!(!matches!(name, "" | "." | "..") && !name.contains(['/', '%']));
         let (selector, other) = (text.parse::<FieldSelector>().unwrap(), format!("{name}x"));
-        let pinned = |field: &str| selector.required_value(field);
-        assert_eq!(pinned("metadata.name"), Some(name));
-        assert!(!selector.matches(|field| match field {
-            "metadata.name" => Some(other.as_str()),
-            _ => pinned(field),
-        }));
+        assert_eq!(selector.required_value("metadata.name"), Some(name));
+        let pinned = selector.fields().filter_map(|it| Some((it, selector.required_value(it)?)));
+        assert!(!selector.matches(&nested(pinned.chain([("metadata.name", &*other)]))));
     }
 }
