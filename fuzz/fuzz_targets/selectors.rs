@@ -78,8 +78,8 @@ fn check_fields(text: &str, selector: &FieldSelector, fields: &Pairs) {
             let (at, operator) =
                 operators.filter_map(|op| Some((term.find(op)?, op))).min_by_key(|(at, _)| *at)?;
             let (field, value) = (&term[..at], &term[at + operator.len()..]);
-            let same =
-                field.split('.').fold(&object, |it, key| &it[key]).as_str().unwrap_or("") == value;
+            let found = field.split('.').fold(&object, |it, key| &it[key]);
+            let same = !found.is_object() && found.as_str().unwrap_or("") == value;
             (term != operator).then_some(same == (operator != "!="))
         };
         assert_eq!(matches(selector), text.split(',').filter_map(holds).all(|holds| holds));
