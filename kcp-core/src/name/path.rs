@@ -101,7 +101,7 @@ impl WorkspacePath {
         let mut rest = Some(text);
         for index in 0.. {
             let Some(segments) = rest else { break };
-            let end = memchr::memchr(b':', segments.as_bytes()).unwrap_or(segments.len());
+            let end = segments.bytes().position(|byte| byte == b':').unwrap_or(segments.len());
             let segment = &segments[..end];
             check_segment(segment)
                 .map_err(|fault| NameError::in_segment(what, text, index, segment, fault))?;

@@ -19,6 +19,13 @@ pub(super) fn canonical(path: &str) -> Result<Cow<'_, str>, Refusal> {
     let plain =
         decode_unreserved(path).ok_or_else(|| refuse("'%' must be followed by two hex digits"))?;
     let bytes = plain.as_bytes();
+    // Nearly every path has none of these, and a fold with no early exit is vectorized.
+    let is_odd =
+        |a, b| (a == b'/') & ((b == b'/') | (b == b'.')) | (a == b'2') & (b | 0x20 == b'f');
+    let pairs = std::iter::zip(bytes, bytes.get(1..).unwrap_or_default());
+    if plain.starts_with('/') && !pairs.fold(false, |found, (&a, &b)| found | is_odd(a, b)) {
+        return Ok(plain);
+    }
     let (mut has_dots, mut first) = (starts_with_dot_segment(bytes), None);
     for at in memchr::memchr2_iter(b'/', b'%', bytes) {
         let Some(after) = after_slash(&bytes[at..]) else { continue };

@@ -69,7 +69,10 @@ fn take_prefix(head: &mut Head<'_>) -> Result<Option<RequestedCluster>, Refusal>
     let Some((cluster, rest)) = uri::split_cluster(sent) else {
         return Ok(None);
     };
-    let cluster = percent_decode_str(cluster).decode_utf8_lossy().parse();
+    let cluster = match cluster.bytes().any(|byte| byte == b'%') {
+        true => percent_decode_str(cluster).decode_utf8_lossy().parse(),
+        false => cluster.parse(),
+    };
     let cluster = cluster.map_err(Refusal::bad_request)?;
     if rest.starts_with('/') {
         head.target.skip(sent.len() - rest.len());

@@ -98,12 +98,11 @@ fn claimed_cluster(token: &str) -> Option<WorkspacePath> {
     if token.len() > ServiceAccountLayer::MAX_TOKEN_LEN {
         return None;
     }
-    let mut pieces = token.split('.');
-    let (Some(_), Some(payload), Some(_), None) =
-        (pieces.next(), pieces.next(), pieces.next(), pieces.next())
-    else {
+    let mut dots = memchr::memchr_iter(b'.', token.as_bytes());
+    let (Some(first), Some(second), None) = (dots.next(), dots.next(), dots.next()) else {
         return None;
     };
+    let payload = token.get(first + 1..second)?;
     let payload = URL_SAFE_NO_PAD.decode(payload.trim_end_matches('=')).ok()?;
     let Object(Claims { bound, legacy }) = serde_json::from_slice(&payload).ok()?;
     let bound = bound.map(|Object(bound)| bound.cluster);

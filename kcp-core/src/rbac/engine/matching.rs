@@ -60,5 +60,7 @@ impl PolicyRule {
 
 #[inline]
 fn has_word(words: &[String], word: &str) -> bool {
-    words.iter().any(|own| own == "*" || own == word)
+    // On some processors `memcmp` of an empty `String`, as the core group is, costs a whole decision.
+    let is_word = |own: &str| if word.is_empty() { own.is_empty() } else { own == word };
+    words.iter().any(|own| own == "*" || is_word(own))
 }

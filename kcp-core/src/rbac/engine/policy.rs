@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rpds::RedBlackTreeMapSync;
 use smol_str::SmolStr;
 
-use super::collections::{Filed, Map};
+use super::collections::{Filed, Map, Trie};
 use super::entry::{BindingEntry, ClusterEntry, Entry, Name, Principal, RoleEntry};
 use super::kind::Kind;
 use crate::ClusterName;
@@ -15,7 +15,7 @@ use crate::ClusterName;
 pub(super) struct Snapshot {
     /// What applies in every cluster.
     pub(super) server: Policy,
-    pub(super) clusters: Map<ClusterName, Policy>,
+    pub(super) clusters: Trie<ClusterName, Policy>,
 }
 
 /// A clone shares everything, and a change costs the logarithm of its size.
@@ -85,7 +85,7 @@ impl Policy {
                 for key in role.label_keys() {
                     self.labelled.insert(&key, &role.name.name, Arc::clone(&role));
                 }
-                self.roles.insert_mut(role.name.clone(), role);
+                self.roles.set(&role.name.clone(), Some(role));
             }
             Entry::Binding(binding) => {
                 let Name { namespace, name } = &binding.name;
@@ -93,7 +93,7 @@ impl Policy {
                     let bound = &mut self.bound[*principal as usize];
                     let mut filed = bound.get(subject).cloned().unwrap_or_default();
                     filed.insert(namespace, name, Arc::clone(&binding));
-                    bound.insert_mut(subject.clone(), filed);
+                    bound.set(subject, Some(filed));
                 }
                 self.bindings.insert_mut(binding.name.clone(), binding);
             }
@@ -105,16 +105,14 @@ impl Policy {
             Entry::Cluster(_) => self.cluster = None,
             Entry::Role(role) => {
                 role.label_keys().for_each(|key| self.labelled.remove(&key, &role.name.name));
-                self.roles.remove_mut(&role.name);
+                self.roles.set(&role.name, None);
             }
             Entry::Binding(binding) => {
                 for (principal, subject) in &binding.subjects {
                     let bound = &mut self.bound[*principal as usize];
-                    let Some(filed) = bound.get_mut(subject) else { continue };
+                    let mut filed = bound.get(subject).cloned().unwrap_or_default();
                     filed.remove(&binding.name.namespace, &binding.name.name);
-                    if filed.is_empty() {
-                        bound.remove_mut(subject);
-                    }
+                    bound.set(subject, Some(filed).filter(|filed| !filed.is_empty()));
                 }
                 self.bindings.remove_mut(&binding.name);
             }
