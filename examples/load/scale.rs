@@ -40,13 +40,13 @@ fn measure(count: usize) -> Result<(f64, f64, f64)> {
     });
     fs::write(in_dir("tree.json"), String::from_iter(lines))?;
     let data = in_dir("data");
-    drop(ExampleServer::start(
-        "apiserver",
-        &["--dir", &data, "--user-storage", "8192", "-f", &in_dir("tree.json")],
-    ));
+    let filler = ExampleServer::start("apiserver", &["--dir", &data, "-f", &in_dir("tree.json")]);
+    // At another address, the start would also store each workspace's new URL.
+    let address = filler.url().trim_start_matches("https://").to_owned();
+    drop(filler);
 
     let start = Instant::now();
-    let _apiserver = ExampleServer::start("apiserver", &["--dir", &data]);
+    let _apiserver = ExampleServer::start("apiserver", &["--dir", &data, "--listen", &address]);
     let first = start.elapsed();
     let gateway = ExampleServer::start("gateway", &["--kubeconfig", &in_dir("data/kubeconfig")]);
     let second = start.elapsed() - first;

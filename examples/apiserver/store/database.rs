@@ -1,6 +1,6 @@
 //! The SQLite file, which holds the latest version of each object.
 
-use std::{fs::File, path::Path, sync::Arc};
+use std::{collections::HashMap, fs::File, path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use kcp_core::{ObjectKey, api::StoredObject};
@@ -8,7 +8,7 @@ use kcp_examples::files;
 use rusqlite::{Connection, params};
 
 use super::{State, transaction::Change};
-use crate::kinds::KINDS;
+use crate::kinds::{KINDS, Kind};
 
 /// In `PRAGMA user_version`.
 const FORMAT: i64 = 1;
@@ -49,15 +49,17 @@ impl Database {
         let revision: i64 =
             self.0.query_row("SELECT revision FROM latest", [], |row| row.get(0))?;
         let mut state = State::new(revision.try_into()?);
-        let mut select = self.0.prepare(
-            "SELECT cluster, namespace, name, identity, json FROM objects WHERE resource = ?",
-        )?;
-        let (first, others): (Vec<_>, Vec<_>) =
-            KINDS.iter().partition(|it| it.kind() == "LogicalCluster");
-        for kind in first.into_iter().chain(others) {
-            let mut rows = select.query([kind.to_string()])?;
+        let kinds = HashMap::<_, _>::from_iter(KINDS.iter().map(|kind| (kind.to_string(), kind)));
+        let clusters = Kind::named("LogicalCluster")?.to_string();
+        // They say whom the other objects count against. The plus reads the file in its own order.
+        for filter in ["+resource = ?", "+resource != ?"] {
+            let columns = "cluster, namespace, name, identity, json, resource";
+            let mut select =
+                self.0.prepare(&format!("SELECT {columns} FROM objects WHERE {filter}"))?;
+            let mut rows = select.query([&clusters])?;
             while let Some(row) = rows.next()? {
                 let text = |column| anyhow::Ok(row.get_ref(column)?.as_str()?);
+                let Some(kind) = kinds.get(text(5)?) else { continue };
                 let key = ObjectKey::new(text(0)?.parse()?, Some(text(1)?), text(2)?);
                 let mut object = StoredObject::new(key.clone(), row.get::<_, Vec<u8>>(4)?);
                 let identity = row.get_ref(3)?.as_str_or_null()?.map(str::parse).transpose();
@@ -94,6 +96,11 @@ impl Database {
         transaction
             .prepare_cached("UPDATE latest SET revision = ?")?
             .execute([revision.cast_signed()])?;
-        transaction.commit()
+        transaction.commit()?;
+        // The log would keep this size, and the next start would read it all. The commit stands anyway.
+        if changes.len() > 10_000 {
+            _ = self.0.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        }
+        Ok(())
     }
 }
