@@ -74,6 +74,10 @@ struct Args {
     #[arg(long, num_args = 2, value_names = ["CERT_FILE", "KEY_FILE"], requires = "kubeconfig")]
     shard_cert: Option<Vec<PathBuf>>,
 
+    /// In front of shards, honour `kubectl --as` within a workspace that gives the right
+    #[arg(long, requires = "kubeconfig", conflicts_with = "filename")]
+    allow_impersonation: bool,
+
     /// Serve Prometheus metrics at http://ADDR/metrics, to anyone who can reach it
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<SocketAddr>,
@@ -123,6 +127,8 @@ async fn from_server(args: &Args, file: &Path) -> Result<()> {
         reviews = shards::route_reviews(reviews, root.clone(), tree.clone());
     } else {
         ensure!(certificate.is_none(), "--shard-cert needs a kcp-style server: use --target-cert");
+        // A namespace's roles speak only of its Workspaces, and of who may enter.
+        ensure!(!args.allow_impersonation, "--allow-impersonation needs a kcp-style server");
     }
     let access = Arc::new(Access {
         reviews: reviews.clone(),
@@ -236,7 +242,10 @@ impl Gateway<'_> {
             .tenants(move |user| Some(format!("workspace:{}", tenants.tenant(user.origin()?)?)));
         let stack = StackLayer::new(authenticator, resolver, authorizer)
             .default_cluster(WorkspacePath::root());
-        let stack = stack.limits(limits.clone()).proxy(proxy);
+        let mut stack = stack.limits(limits.clone()).proxy(proxy);
+        if args.allow_impersonation {
+            stack = stack.allow_impersonation();
+        }
         let gauges =
             Gauges { tree: tree.clone(), limits, revocations: stack.revocations(), reviews };
         let (requests, metrics) = metrics::new(gauges);

@@ -24,11 +24,11 @@ use crate::tree::SourceName;
 const PAUSE: Duration = Duration::from_millis(200);
 const REDISCOVER: Duration = Duration::from_secs(3);
 
-/// The most kinds that are watched on account of one workspace's mounts.
-const KINDS_PER_CLUSTER: usize = 8;
+/// The most kinds that are watched on account of one tenant's mounts.
+const KINDS_PER_TENANT: usize = 8;
 
 const NOT_READABLE: &str = "the gateway cannot watch its kind";
-pub const TOO_MANY: &str = "the mounts of this workspace name too many kinds";
+pub const TOO_MANY: &str = "the mounts of this tenant name too many kinds";
 
 struct Watched {
     has_failed: Arc<AtomicBool>,
@@ -53,22 +53,22 @@ pub async fn run(feed: &Feed, name: &SourceName, client: &Client) {
             discovered = Some(Instant::now());
         }
         let states = feed.tree.change(name, |source, _| {
-            let (mut charged, mut states) =
-                (HashMap::<&ClusterName, usize>::new(), BTreeMap::new());
+            let (mut charged, mut states) = (HashMap::<_, usize>::new(), BTreeMap::new());
             let mut kinds = Vec::from_iter(served.keys());
             // What is watched stays so.
             kinds.sort_by_key(|kind| !watched.contains_key(*kind));
             for kind in
                 kinds.into_iter().filter(|kind| source.tracker.referrers(kind).next().is_some())
             {
-                let mut parents = source.tracker.referrers(kind).map(|it| it.parent());
-                let payer = parents
-                    .find(|it| charged.get(it).is_none_or(|&count| count < KINDS_PER_CLUSTER));
-                payer.inspect(|payer| *charged.entry(payer).or_default() += 1);
+                let mut tenants =
+                    source.tracker.referrers(kind).map(|it| feed.tree.tenant(it.parent()));
+                let payer = tenants
+                    .find(|it| charged.get(it).is_none_or(|&count| count < KINDS_PER_TENANT));
+                let payer = payer.map(|payer| *charged.entry(payer).or_default() += 1);
                 let has_failed = watched.get(kind).is_some_and(|it| it.has_failed.load(Relaxed));
                 states.insert(
                     kind.clone(),
-                    payer.map_or(Some(TOO_MANY), |_| has_failed.then_some(NOT_READABLE)),
+                    payer.map_or(Some(TOO_MANY), |()| has_failed.then_some(NOT_READABLE)),
                 );
             }
             states

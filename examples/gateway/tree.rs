@@ -138,7 +138,8 @@ impl Tree {
     /// Whose `cluster` is: the home or the workspace in root that it is, or is below.
     pub fn tenant(&self, cluster: &ClusterName) -> Option<String> {
         let path = self.0.index.path(cluster)?;
-        let top = || Vec::from_iter(path.segments().take(2)).join(":");
+        let depth = if path.segments().next() == Some("root") { 2 } else { 1 };
+        let top = || Vec::from_iter(path.segments().take(depth)).join(":");
         Some(crate::homes::containing(&path).map_or_else(top, |home| home.to_string()))
     }
 

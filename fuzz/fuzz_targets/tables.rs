@@ -71,8 +71,9 @@ fn check_layer(source: &Value, json: &[u8]) {
     }
     match PROVIDER.convert(source, now()) {
         Ok(table) => {
-            let expected = serde_json::to_string(&table).unwrap() + "\n";
-            assert_eq!((status, str::from_utf8(&body)), (StatusCode::OK, Ok(expected.as_str())));
+            let read = |json: &[u8]| kcp_core::json::Reader::new(100).parse(json).unwrap().value;
+            let expected = read(&serde_json::to_vec(&table).unwrap());
+            assert_eq!((status, read(&body)), (StatusCode::OK, expected));
         }
         Err(_) => assert_eq!(status, StatusCode::NOT_ACCEPTABLE),
     }

@@ -1,15 +1,13 @@
 //! How large and how deep an object may be.
 
 use http::StatusCode;
+pub use kcp_core::api::MAX_DEPTH;
 use serde_json::Value;
 
 use super::{Result, bad_request, failure};
 
 /// The largest object. It leaves room for what a server adds to the largest request.
 pub const MAX_SIZE: usize = 4 << 20;
-
-/// The deepest object. Parsers give up at 128 levels, and lists and tables add some.
-pub const MAX_DEPTH: usize = 100;
 
 /// The levels above the root of a field set: `metadata.managedFields[0].fieldsV1`.
 const MANAGED_DEPTH: usize = 4;

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 
 use super::{MockServer, lines};
 
-/// The group and version of the one kind, `Edge`, that discovery lists.
+/// The group and version of what discovery lists: `Edge`, and `Edge2` if `edges2` is installed.
 pub const EDGE_API: &str = "example.com/v1";
 
 /// The review of a token that starts with this is never answered.
@@ -190,10 +190,14 @@ async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: 
         ["clusters", "root", "apis"] => json!({"groups": [
             {"name": "example.com", "versions": [{"groupVersion": EDGE_API, "version": "v1"}]},
         ]}),
-        ["clusters", "root", "apis", "example.com", "v1"] => json!({
-            "groupVersion": EDGE_API,
-            "resources": [{"name": "edges", "singularName": "", "kind": "Edge", "namespaced": false, "verbs": []}],
-        }),
+        ["clusters", "root", "apis", "example.com", "v1"] => {
+            let data = store.lock();
+            let edges = data.kinds.keys().filter_map(|plural| {
+                let kind = format!("Edge{}", plural.strip_prefix("edges")?);
+                Some(json!({"name": plural, "singularName": "", "kind": kind, "namespaced": false, "verbs": []}))
+            });
+            json!({"groupVersion": EDGE_API, "resources": Vec::from_iter(edges)})
+        }
         ["clusters", _, "whoami"] => json!({"user": named, "token": token}),
         ["clusters", cluster, ..] => json!({"tenant": cluster, "caller": caller}),
         ["services", ..] => json!({"service": uri.to_string(), "caller": caller}),

@@ -45,17 +45,27 @@ impl Caller {
         path: &str,
         body: &str,
     ) -> anyhow::Result<Response<Value>> {
+        let response = self.fetch(method, &format!("{}{path}", self.url), body).await?;
+        Ok(response.map(|text| serde_json::from_str(&text).unwrap_or_default()))
+    }
+
+    pub async fn fetch(
+        &self,
+        method: &str,
+        url: &str,
+        body: &str,
+    ) -> anyhow::Result<Response<String>> {
         let connector = HttpsConnectorBuilder::new().with_tls_config(self.tls.clone());
         let client = Client::builder(TokioExecutor::new())
-            .build(connector.https_only().enable_http1().build());
+            .build(connector.https_or_http().enable_http1().build());
         let request = Request::builder()
             .method(method)
-            .uri(format!("{}{path}", self.url))
+            .uri(url)
             .header("authorization", format!("Bearer {}", self.token))
             .header("content-type", "application/json")
             .body(Body::from(body.to_owned()))?;
         let (head, body) = client.request(request).await?.into_parts();
-        let body = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
+        let body = String::from_utf8_lossy(&body.collect().await?.to_bytes()).into_owned();
         Ok(Response::from_parts(head, body))
     }
 

@@ -297,3 +297,43 @@ async fn a_known_user_is_served_while_the_reviews_of_made_up_tokens_hang() {
     assert_eq!(alice.get(PODS).await.status(), 200);
     assert!(flood.try_join_next().is_none(), "she waited until a stranger's review timed out");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_resource_is_watched_under_the_identity_of_roots_export() {
+    let setup = Setup::new().await;
+    let workspaces = setup.shard.data().kinds.remove("workspaces").unwrap();
+    setup.shard.data().kinds.insert("workspaces:abc".into(), workspaces);
+    for (export, hash) in [("other.kcp.io", "def"), ("tenancy.kcp.io", "abc")] {
+        setup.shard.put("apiexports", "root", export, json!({"status": {"identityHash": hash}}));
+    }
+    let (_gateway, alice) = setup.start(&[]);
+    assert_eq!(alice.get(PODS).await.status(), 200);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_tenants_workspaces_together_have_eight_kinds_watched() {
+    let setup = Setup::new().await;
+    let (shard, backend) = (&setup.shard, echo(&setup.authority).await);
+    let owner = json!({"resource": "workspaces", "cluster": "a", "name": "kid"});
+    shard.put("logicalclusters", "kid", "cluster", json!({"spec": {"owner": owner}}));
+    shard.put("workspaces", "a", "kid", json!({"spec": {"cluster": "kid"}}));
+    shard.data().grants.insert(("alice".into(), "kid".into()));
+    let places = ["a", "kid"].into_iter().cycle().take(10).enumerate();
+    for (number, cluster) in places.clone() {
+        let status =
+            json!({"phase": "Ready", "URL": backend.url, "caBundle": setup.authority.ca_bundle()});
+        shard.put(&format!("edges{number}"), cluster, "e", json!({"status": status}));
+        let edge = json!({"apiVersion": EDGE_API, "kind": format!("Edge{number}"), "name": "e"});
+        shard.put(
+            "workspaces",
+            cluster,
+            &format!("m{number}"),
+            json!({"spec": {"mount": {"ref": edge}}}),
+        );
+    }
+    let (_gateway, alice) = setup.start(&[]);
+    for (number, cluster) in places {
+        let (code, text) = if number < 8 { (200, "alice") } else { (503, "too many kinds") };
+        alice.until(&format!("/clusters/{cluster}:m{number}/api"), code, text).await;
+    }
+}

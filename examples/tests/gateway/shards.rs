@@ -141,32 +141,16 @@ async fn an_operator_gets_metrics_an_audit_log_and_a_gateway_that_outlives_its_s
         "{refused}"
     );
 
-    let curl = |url: &str| {
-        let mut curl = std::process::Command::new("curl");
-        run(
-            curl.args([
-                "--disable",
-                "-sS",
-                "--noproxy",
-                "*",
-                "--cacert",
-                &path(dir.path(), "root/ca.crt"),
-                url,
-            ]),
-            "",
-        )
-        .success()
-    };
-    let metrics = curl(front.process().wait_for("metrics are at").rsplit(' ').next().unwrap());
+    let read = async |url: &str| alice.fetch("GET", url, "").await.unwrap().into_body();
+    let metrics =
+        read(front.process().wait_for("metrics are at").rsplit(' ').next().unwrap()).await;
     assert!(metrics.contains(r#"code="403""#) && !metrics.contains("alice"), "{metrics}");
-    assert!(curl(&format!("{}/readyz?verbose", front.url())).contains("kubeconfig is live"));
+    let readiness = format!("{}/readyz?verbose", front.url());
+    assert!(read(&readiness).await.contains("kubeconfig is live"));
 
     let (at, _) = (address(&root), drop(root));
-    eventually("the gateway to say so", || {
-        curl(&format!("{}/readyz?verbose", front.url()))
-            .contains("kubeconfig is failed")
-            .then_some(())
-    });
+    let has_failed = async || read(&readiness).await.contains("kubeconfig is failed").then_some(());
+    eventually_async("the gateway to say so", has_failed).await;
     let root = root_shard(dir.path(), &at, &["--in-memory"]);
     Caller::new(&front, &root.token("admin"))
         .until(&format!("/clusters/root{MAPS}"), 200, "")
@@ -249,4 +233,17 @@ async fn nothing_that_was_acknowledged_is_lost_when_each_gateway_and_shard_is_ki
         .arg(through)
         .args("--workspace root:near --workspace root:far --outsider bob".split(' '));
     assert!(run(&mut isolation, "").success().starts_with("no leak"));
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn kubectl_as_works_through_a_gateway_that_allows_it_for_those_with_the_right() {
+    let dir = TempDir::new().unwrap();
+    let _root = root_shard(dir.path(), "127.0.0.1:0", &["--allow-impersonation"]);
+    let [open, closed] = [&["--allow-impersonation"][..], &[]].map(|it| gateway(dir.path(), it));
+    let whoami = ["auth", "whoami", "--as", "bob", "-o", "jsonpath={.status.userInfo.username}"];
+    assert_eq!(open.kubectl_in("root").ok(&whoami), "bob");
+    for refused in [open.kubectl_in("root").context("alice"), closed.kubectl_in("root")] {
+        refused.run(&whoami).failure();
+    }
 }

@@ -2,7 +2,7 @@
 
 use futures_util::stream::{Stream, StreamExt};
 use kcp_core::{WatchEvent, workspace::Workspace};
-use kcp_examples::testing::{DEADLINE, Health, MockShard};
+use kcp_examples::testing::{DEADLINE, Health, MockServer, MockShard};
 use kcp_hyper::Authority;
 use kcp_kube::{Client, Kind, Kubeconfig, RequestError, Style};
 use serde_json::{Value, json};
@@ -146,4 +146,22 @@ async fn a_wildcard_watch_names_the_exports_identity() {
     shard.put("workspaces:abc123", "a", "x", json!({}));
     let mut events = client.watch(kind("workspaces").with_identity("abc123".parse().unwrap()));
     expect(&mut events, &["RelistStart", "listed a|x", "RelistDone"]).await;
+}
+
+#[tokio::test]
+async fn a_watch_that_ends_at_once_is_a_failure_and_is_opened_ever_more_slowly() {
+    let (authority, dir) = (Authority::generate().unwrap(), tempfile::tempdir().unwrap());
+    let answer = async |uri: http::Uri| match uri.query().unwrap_or_default().contains("watch=") {
+        true => "",
+        false => r#"{"metadata": {"resourceVersion": "1"}, "items": []}"#,
+    };
+    let server = MockServer::start(&authority, axum::Router::new().fallback(answer)).await.unwrap();
+    let file = dir.path().join("kubeconfig");
+    authority.write_kubeconfig(&file, &server.url, &[("me", "token")]).unwrap();
+    let client = Client::new(Kubeconfig::load(Some(&file), None).unwrap()).await.unwrap();
+    let events = client.watch_raw(kind("workspaces")).with_errors();
+    let mut failures = std::pin::pin!(events.filter_map(async |event| event.err()));
+    assert!(next(&mut failures).await.to_string().contains("ends each watch at once"));
+    let later = failures.take_until(tokio::time::sleep(std::time::Duration::from_secs(2)));
+    assert!(later.count().await < 10);
 }

@@ -8,8 +8,8 @@ use crate::discovery::{ApiResource, NameRule};
 use crate::{ClusterName, ObjectKey, Quoted, Status};
 use crate::{check_dns_label, check_dns_subdomain, check_label_key, check_label_value};
 
-/// Parsers give up at 128 levels, and lists, watches and tables add some.
-const MAX_DEPTH: usize = 100;
+/// The deepest object. Parsers give up at 128 levels, and lists, watches and tables add some.
+pub const MAX_DEPTH: usize = 100;
 
 /// As in Kubernetes.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;

@@ -41,7 +41,7 @@ mod write;
 use serde_json::{Map, Value};
 
 pub use call::Call;
-pub use identify::identify;
+pub use identify::{MAX_DEPTH, identify};
 pub use list::ListWriter;
 pub use options::{DeleteOptions, FieldValidation, ListOptions, WriteOptions};
 pub use selection::{Selection, StoredObject};

@@ -141,8 +141,8 @@ pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> Cleane
     let upgrade = doomed.contains(&UPGRADE).then(|| Upgrade::of(headers)).flatten();
     remove(headers, &doomed);
 
-    let in_protocols = has_protocols && items(headers, &SEC_WEBSOCKET_PROTOCOL).any(is_token);
-    if in_protocols && !keep_token {
+    // If this token was the one that authenticated, it is in `Authorization` too.
+    if has_protocols && items(headers, &SEC_WEBSOCKET_PROTOCOL).any(is_token) {
         let others: Vec<_> =
             items(headers, &SEC_WEBSOCKET_PROTOCOL).filter(|item| !is_token(item)).collect();
         match HeaderValue::from_bytes(&others.join(&b", "[..])) {
@@ -150,7 +150,7 @@ pub(super) fn clean_request(headers: &mut HeaderMap, keep_token: bool) -> Cleane
             _ => headers.remove(SEC_WEBSOCKET_PROTOCOL),
         };
     }
-    let has_token = keep_token && (in_protocols || bearer_token(headers).is_some());
+    let has_token = keep_token && bearer_token(headers).is_some();
     Cleaned { next_hop: made.and_then(next_hop), upgrade, has_token }
 }
 

@@ -17,15 +17,6 @@ impl Endpoint {
         Self::with_spec(Kind::Connector, metadata, json!({"routingKey": routing_key}))
     }
 
-    /// An `AttachedConnectorBinding`.
-    pub fn attached_connector_binding(metadata: ObjectMeta, routing_key: &str) -> Self {
-        Self::with_spec(
-            Kind::AttachedConnectorBinding,
-            metadata,
-            json!({"routingKey": routing_key}),
-        )
-    }
-
     /// A `MultiKeyListener` that prefers earlier keys.
     pub fn priority_listener<'a>(
         metadata: ObjectMeta,

@@ -149,7 +149,7 @@ fn a_token_in_a_websocket_protocol_is_a_credential() {
     for (proxy, offered, forwarded) in [
         (mock.proxy(), &*both, Some("v5.channel.k8s.io, v4.channel.k8s.io")),
         (mock.proxy(), token, None),
-        (mock.bound(Binding::pass_token()), &both, Some(&*both)),
+        (mock.bound(Binding::pass_token()), &both, Some("v5.channel.k8s.io, v4.channel.k8s.io")),
     ] {
         call(proxy, allow_all, PODS, &[("sec-websocket-protocol", offered)]);
         let headers = mock.seen.only().headers;
