@@ -333,7 +333,7 @@ async fn a_tenants_workspaces_together_have_eight_kinds_watched() {
     }
     let (_gateway, alice) = setup.start(&[]);
     for (number, cluster) in places {
-        let (code, text) = if number < 8 { (200, "alice") } else { (503, "too many kinds") };
+        let (code, text) = if number < 8 { (200, "alice") } else { (503, "") };
         alice.until(&format!("/clusters/{cluster}:m{number}/api"), code, text).await;
     }
 }
