@@ -69,12 +69,12 @@ impl List {
 
 pub(super) struct Coverage<'a> {
     held: &'a [&'a PolicyRule],
-    comparisons: usize,
+    comparisons_left: usize,
 }
 
 impl<'a> Coverage<'a> {
     pub(super) fn new(held: &'a [&'a PolicyRule]) -> Self {
-        Self { held, comparisons: 0 }
+        Self { held, comparisons_left: MAX_COMPARISONS }
     }
 
     pub(super) fn check(&mut self, wanted: &PolicyRule) -> Result<(), Gap> {
@@ -97,11 +97,9 @@ impl<'a> Coverage<'a> {
         };
         let (held, mut followed) = (self.held, BTreeSet::new());
         for word in list.words(wanted) {
-            self.comparisons +=
-                rules.iter().map(|&at| list.of(held[at]).len().max(1)).sum::<usize>();
-            if self.comparisons > MAX_COMPARISONS {
-                return Err(Gap::TooComplex);
-            }
+            let cost = rules.iter().map(|&at| list.of(held[at]).len().max(1)).sum();
+            self.comparisons_left =
+                self.comparisons_left.checked_sub(cost).ok_or(Gap::TooComplex)?;
             let left = Vec::from_iter(rules.iter().copied().filter(|&at| list.has(held[at], word)));
             if followed.contains(&left) {
                 continue;

@@ -74,23 +74,29 @@ pub(super) struct Walk<'a> {
     policies: Policies<'a>,
     addresses: Seen<(usize, Via)>,
     selectors: Seen<(&'a str, Via)>,
-    label_tests: usize,
+    /// `None` once they have run out.
+    tests_left: Option<usize>,
 }
 
 impl<'a> Walk<'a> {
     #[inline]
     pub(super) fn new(policies: Policies<'a>) -> Self {
-        Self { policies, addresses: Seen::new(), selectors: Seen::new(), label_tests: 0 }
+        Self {
+            policies,
+            addresses: Seen::new(),
+            selectors: Seen::new(),
+            tests_left: Some(MAX_LABEL_TESTS),
+        }
     }
 
     /// Whether aggregated roles were left out, past [`MAX_LABEL_TESTS`].
     pub(super) fn is_cut_short(&self) -> bool {
-        self.label_tests > MAX_LABEL_TESTS
+        self.tests_left.is_none()
     }
 
     /// Lets what was visited be visited again. The labels that were tested still count.
     pub(super) fn forget(&mut self) {
-        *self = Self { label_tests: self.label_tests, ..Self::new(self.policies) };
+        *self = Self { tests_left: self.tests_left, ..Self::new(self.policies) };
     }
 
     /// Visits the roles that the question's user holds in its namespace. The user must be in scope.
@@ -179,7 +185,7 @@ impl<'a> Walk<'a> {
                 let server = labelled(policies.server).into_iter().flat_map(|bag| bag.iter());
                 let server = server.filter(|role| policies.local_role(&role.name).is_none());
                 for candidate in local.chain(server) {
-                    self.label_tests += selector.tests;
+                    self.tests_left = self.tests_left.and_then(|it| it.checked_sub(selector.tests));
                     if self.is_cut_short() {
                         break;
                     }

@@ -99,3 +99,21 @@ fn a_rule_of_billions_of_combinations_is_checked() {
         403
     );
 }
+
+#[test]
+fn a_refusal_names_one_thing_that_is_not_held_or_says_that_there_is_too_much() {
+    let refusal = |held, wanted| {
+        let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
+        let request = kcp_core::RequestInfo::parse(&http::Method::POST, path).unwrap();
+        let new = json!(ClusterRole::new("new", [wanted]));
+        let outcome =
+            holding([held]).reader().admit(&user("bob"), &name("a"), &request, None, &new);
+        outcome.unwrap_err().message
+    };
+    let message = refusal(get(&["pods"]), get(&["pods", "secrets"]));
+    assert!(message.contains("secrets") && !message.contains("pods"), "{message}");
+
+    let words = Vec::from_iter((0..5000).map(|n| format!("w{n}")));
+    let words = Vec::from_iter(["*"].into_iter().chain(words.iter().map(String::as_str)));
+    assert!(refusal(get(&words), get(&words)).contains("too many to compare"));
+}

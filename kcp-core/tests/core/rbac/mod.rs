@@ -5,6 +5,7 @@
 mod escalation;
 mod feeding;
 mod kubernetes;
+mod listing;
 mod workspaces;
 
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};

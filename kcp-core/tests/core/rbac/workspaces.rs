@@ -149,3 +149,18 @@ fn a_workspaces_own_rules_only_delegate_to_a_mount() {
     assert_eq!(through(&writer, "alice", "list pods"), Decision::Allow);
     assert_eq!(through(&writer, "alice", "delete pods"), Decision::Delegate);
 }
+
+#[test]
+fn entry_takes_the_verb_access_on_the_root_path_and_no_half_of_that() {
+    for (verb, path, enters) in
+        [("access", "/", true), ("get", "/", false), ("access", "/api", false)]
+    {
+        let mut writer = engine();
+        let door = ClusterRole::new("door", [PolicyRule::non_resource(&[verb], &[path])]);
+        writer.insert(&name("a"), door);
+        ["door", "view"]
+            .into_iter()
+            .for_each(|it| bind(&mut writer, "a", it, Subject::user("bob")));
+        assert_eq!(may(&writer, &user("bob"), "a", "list pods"), enters, "{verb} {path}");
+    }
+}
