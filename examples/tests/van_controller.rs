@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use kcp_examples::testing::{
-    ExampleServer, KubeApiserver, Kubectl, Process, eventually, eventually_async, example, run,
+    ExampleServer, Health, KubeApiserver, Kubectl, MockShard, Process, eventually,
+    eventually_async, example, run,
 };
 use kcp_van::{Kind, manifests};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams};
@@ -141,6 +142,50 @@ async fn of_two_replicas_the_second_writes_only_once_the_first_has_gone() {
     tenant.create(Kind::Listener, "late", json!({"routingKey": "db"})).await;
     second.wait_for("default/late");
     assert!(!second.output().stderr.contains("default/early"));
+}
+
+/// The controller, at rest before a mock that has Listeners and Sites.
+async fn start_on_mock() -> (MockShard, Process) {
+    let (authority, dir) =
+        (kcp_hyper::Authority::generate().unwrap(), tempfile::tempdir().unwrap());
+    let (shard, file) = (MockShard::start(&authority).await.unwrap(), dir.path().join("config"));
+    shard.write_kubeconfig(&authority, &file).unwrap();
+    shard.data().kinds.extend(["listeners", "sites"].map(|it| (it.into(), Default::default())));
+    let controller = start(&file);
+    (shard, controller)
+}
+
+fn put(shard: &MockShard, kind: Kind, namespace: &str, name: &str, spec: Value) {
+    let metadata = json!({"namespace": namespace});
+    let object = json!({"apiVersion": Kind::API_VERSION, "kind": kind.as_str(), "metadata": metadata, "spec": spec});
+    shard.put(kind.plural(), "root", name, object);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn after_an_outage_it_writes_nothing_until_every_kind_is_listed_again() {
+    let (shard, controller) = start_on_mock().await;
+    shard.server.set(Health::Dead);
+    controller.wait_for("cannot watch sites");
+    shard.data().broken.insert("sites".into());
+    put(&shard, Kind::Site, "shop", "west", json!({}));
+    put(&shard, Kind::Listener, "shop", "db", json!({"routingKey": "db"}));
+    shard.server.restart();
+    controller.wait_for("500 Internal");
+    // Time for the Listeners to be listed, and for a write that must not happen.
+    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+    shard.data().broken.clear();
+    let first_write = controller.wait_for("shop/db");
+    assert!(first_write.contains(r#"On Site "west""#), "{first_write}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_namespace_whose_writes_hang_holds_up_no_other() {
+    let (shard, controller) = start_on_mock().await;
+    for (number, namespace) in ["hanging"; 100].into_iter().chain(["shop"]).enumerate() {
+        put(&shard, Kind::Listener, namespace, &format!("n{number}"), json!({"routingKey": "db"}));
+    }
+    controller.wait_for("shop/n100");
+    assert!(!controller.output().stderr.contains("did not answer"), "it waited for a timeout");
 }
 
 /// As in Skupper's own definition, the server prunes whatever the schema does not name.

@@ -1,7 +1,8 @@
 //! As much of a kcp-style shard as a gateway talks to: lists and watches, discovery and reviews.
 //!
 //! The token `token-of-NAME` is the user `NAME`, who may do anything in the clusters that it has been
-//! granted. Any other request for a cluster is answered with the cluster's name and the caller's.
+//! granted. Any other request for a cluster is answered with the cluster's name and the caller's, but a
+//! write of a status in the namespace `hanging` never is.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -49,6 +50,8 @@ struct Store {
 pub struct ShardData {
     /// The installed kinds by plural, and their objects by cluster and name.
     pub kinds: BTreeMap<String, BTreeMap<(String, String), Value>>,
+    /// The plurals whose lists and watches are answered with 500.
+    pub broken: BTreeSet<String>,
     /// The plural and the event of every change. A resource version is a length of this list.
     log: Vec<(String, String)>,
     /// Users, and the clusters that they may use.
@@ -124,6 +127,9 @@ impl Store {
 
     fn collection(self, plural: &str, query: &str) -> Response {
         let data = self.lock();
+        if data.broken.contains(plural) {
+            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        }
         let Some(objects) = data.kinds.get(plural) else {
             return StatusCode::NOT_FOUND.into_response();
         };
@@ -198,6 +204,7 @@ async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: 
             });
             json!({"groupVersion": EDGE_API, "resources": Vec::from_iter(edges)})
         }
+        [.., "namespaces", "hanging", _, _, "status"] => std::future::pending().await,
         ["clusters", _, "whoami"] => json!({"user": named, "token": token}),
         ["clusters", cluster, ..] => json!({"tenant": cluster, "caller": caller}),
         ["services", ..] => json!({"service": uri.to_string(), "caller": caller}),
