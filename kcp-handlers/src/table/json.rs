@@ -45,7 +45,7 @@ pub(super) fn object<'a>(json: &'a str, wanted: &Wanted) -> Option<(Value, Optio
     }
     cursor.each('}', |cursor| {
         let key = cursor.key()?;
-        let before = cursor.0.trim_ascii_start();
+        let before = cursor.rest();
         let value = cursor.member(&key, wanted, 0)?;
         if key == "metadata" {
             metadata = before.get(..before.len() - cursor.0.len()).filter(|it| it.starts_with('{'));
@@ -93,7 +93,7 @@ impl Outline {
             (self.at > 0 || cursor.eat('{')).then_some(())?;
             if cursor.eat('}') {
                 self.is_done = true;
-                return cursor.0.trim_ascii().is_empty().then_some(());
+                return cursor.rest().is_empty().then_some(());
             }
             (self.at == 0 || cursor.eat(',')).then_some(())?;
             match cursor.key()? {
@@ -125,13 +125,19 @@ impl Outline {
 struct Cursor<'a>(&'a str);
 
 impl<'a> Cursor<'a> {
+    /// From the next token on. Unlike ASCII's, JSON's white space has no form feed.
+    fn rest(&self) -> &'a str {
+        let space = self.0.bytes().take_while(|byte| b" \t\r\n".contains(byte)).count();
+        self.0.get(space..).unwrap_or_default()
+    }
+
     fn eat(&mut self, sign: char) -> bool {
-        self.0.trim_ascii_start().strip_prefix(sign).map(|rest| self.0 = rest).is_some()
+        self.rest().strip_prefix(sign).map(|rest| self.0 = rest).is_some()
     }
 
     /// The next value, checked but not built.
     fn skip(&mut self) -> Option<&'a str> {
-        let json = self.0.trim_ascii_start();
+        let json = self.rest();
         let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
         values.next()?.ok()?;
         let value;

@@ -121,7 +121,9 @@ fn keys_that_serde_json_reserves_are_read_like_any_other() {
 fn a_list_is_split_wherever_json_allows_space_and_passes_through_if_it_is_not_json() {
     let spaced = " {\"n\" :1,\r\n\"\\u0069tems\":\t[ {} , null,{ } ] ,\"last\":2} ";
     assert_eq!(parsed(ask(spaced, LIST, TABLE))["rows"].as_array().unwrap().len(), 3);
-    for broken in [r#"{"items":[],}"#, r#"{"items" []}"#, r#"{"a":1 "b":2}"#, "{1:2}", "{}{}"] {
+    for broken in
+        [r#"{"items":[],}"#, r#"{"items" []}"#, r#"{"a":1 "b":2}"#, "{1:2}", "{}{}", "{\x0c}"]
+    {
         assert_eq!(ask(broken, LIST, TABLE).body(), broken);
     }
 }
