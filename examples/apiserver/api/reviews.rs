@@ -6,7 +6,7 @@ use axum::body::Body;
 use http::{Response, StatusCode};
 use k8s_openapi::api::authentication::v1::TokenRequestSpec;
 use kcp_core::api::Result;
-use kcp_core::auth::{AccessReview, Authorizer, Denied, Scope, User, UserInfo};
+use kcp_core::auth::{AccessReview, Attributes, Authorizer, Denied, Scope, User, UserInfo};
 use kcp_core::{Status, Time};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -25,7 +25,8 @@ impl Exchange<'_> {
             "TokenReview" => {
                 let user = self.api.users.find(text(&std::mem::take(&mut spec)["token"]));
                 // A service account's token is known only in its own workspace.
-                match user.filter(|user| user.origin().is_none_or(|origin| origin == cluster)) {
+                let (here, info) = (self.permit.scope().into(), self.permit.request_info());
+                match user.filter(|user| !Attributes::for_request(user, here, info).is_foreign()) {
                     Some(user) => json!({"authenticated": true, "user": UserInfo::from(&user)}),
                     None => json!({"authenticated": false}),
                 }
