@@ -124,9 +124,10 @@ async fn run(flags: Flags) -> Result<()> {
     let external_url = flags.external_url.clone().map_or_else(|| url.parse(), Ok)?;
 
     let lifecycle = Lifecycle::new(external_url.clone());
+    let scheme = HomeScheme::new(flags.home_scheme);
     let settings = Settings {
         lifecycle: lifecycle.clone(),
-        homes: HomeScheme::new(flags.home_scheme),
+        homes: scheme.clone(),
         shard: join.map_or(shard::ROOT, |(name, _)| name).to_owned(),
         quota: u64::from(flags.user_storage) << 20,
         history: flags.watch_history as usize,
@@ -149,7 +150,7 @@ async fn run(flags: Flags) -> Result<()> {
     let homes = HomeLayer::new(Homes::new(store.clone(), lifecycle), access.clone(), external_url);
     let mut stack = StackLayer::new(flags.serving.authenticator(users)?, resolver, access)
         .default_cluster(WorkspacePath::root())
-        .homes(homes.scheme(HomeScheme::new(flags.home_scheme)))
+        .homes(homes.scheme(scheme))
         .limits(limits(store))
         .proxy(flags.targets.proxy_layer()?);
     if flags.allow_impersonation {

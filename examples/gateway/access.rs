@@ -117,8 +117,8 @@ impl Access {
             };
             Plan::Ask { question, yes, no }
         };
-        let about = |verb, group, resource, name| {
-            Attributes::new(request.user(), request.scope(), verb, group, resource).with_name(name)
+        let about = |verb, group, resource| {
+            Attributes::new(request.user(), request.scope(), verb, group, resource)
         };
         let tenancy = TenancyApi::default().group();
         let is_virtual =
@@ -133,7 +133,7 @@ impl Access {
                 let is_workspace =
                     (request.api_group(), request.resource()) == (tenancy, TenancyApi::RESOURCE);
                 // A namespace's roles speak only of its Workspaces, and of who may enter.
-                let enter = about(&Verb::Get, "", "namespaces", cluster.as_str());
+                let enter = about(&Verb::Get, "", "namespaces").with_name(cluster.as_str());
                 match (is_workspace && (is_served || request.is_mount_check()), is_served) {
                     (true, _) => ask(cluster, *request, Allow, NoOpinion),
                     (false, true) if cluster == "root" => Plan::Known(Allow),
@@ -142,20 +142,13 @@ impl Access {
                 }
             }
             Scope::Mount(mount) if self.hides_callers => {
-                let question = about(request.verb(), tenancy, TenancyApi::RESOURCE, mount.name());
-                let question = question.with_subresource("proxy");
-                if is_plain || mount.parent() == "root" {
-                    return ask(mount.parent(), question, Allow, Delegate);
+                let any =
+                    about(request.verb(), tenancy, TenancyApi::RESOURCE).with_subresource("proxy");
+                match is_plain || mount.parent() == "root" {
+                    true => ask(mount.parent(), any.with_name(mount.name()), Allow, Delegate),
+                    // A tenant writes its own rules and names its own mounts, so neither counts.
+                    false => ask(&ROOT, any, Allow, Delegate),
                 }
-                // A tenant writes its own rules and names its own mounts, so neither counts.
-                let any = Attributes::new(
-                    request.user(),
-                    request.scope(),
-                    request.verb(),
-                    tenancy,
-                    TenancyApi::RESOURCE,
-                );
-                ask(&ROOT, any.with_subresource("proxy"), Allow, Delegate)
             }
             Scope::Mount(_) => Plan::Known(Delegate),
             // No one shard could answer for every cluster.
