@@ -1,9 +1,9 @@
 //! An object on its way into the store, checked as far as it can be without the store.
 
 use kcp_core::api::{self, Part, Result, Stamp, StoredObject};
+use kcp_core::json::{Json, JsonBuf};
 use kcp_core::{ObjectKey, Status};
 use kcp_formats::check_limits;
-use serde_json::Value;
 
 use crate::kinds::Kind;
 use crate::schema::Faults;
@@ -12,7 +12,7 @@ use crate::schema::Faults;
 pub struct Draft {
     pub kind: &'static Kind,
     pub key: ObjectKey,
-    pub value: Value,
+    pub value: JsonBuf,
     /// What it replaces.
     pub old: Option<Old>,
     /// The fields that the kind's schema lacks, which were dropped.
@@ -22,7 +22,7 @@ pub struct Draft {
 /// A stored object, read.
 pub struct Old {
     pub stored: std::sync::Arc<StoredObject>,
-    pub value: Value,
+    pub value: JsonBuf,
 }
 
 impl Draft {
@@ -30,7 +30,7 @@ impl Draft {
     pub fn new(
         kind: &'static Kind,
         key: ObjectKey,
-        sent: Value,
+        sent: JsonBuf,
         old: Option<Old>,
         part: Part,
         stamp: &mut Stamp,
@@ -42,6 +42,7 @@ impl Draft {
             Some(None) => return Err(faults.status(kind, key.name())),
             Some(Some(typed)) => {
                 find_dropped(&sent, &typed, &mut Vec::new(), &mut unknown_fields);
+                drop(sent);
                 typed
             }
         };
@@ -49,9 +50,10 @@ impl Draft {
         match &old {
             Some(old) => api::prepare_update(kind, &key, &old.value, &mut value, part)?,
             None => {
-                let status = value.get("status").filter(|_| part == Part::Whole).cloned();
+                let status =
+                    value.get("status").filter(|_| part == Part::Whole).map(Json::to_owned);
                 api::prepare_create(kind, &key, &mut value, stamp);
-                status.into_iter().for_each(|status| value["status"] = status);
+                status.into_iter().for_each(|status| value.set(&["status"], status));
             }
         }
         (kind.complete)(&mut value, &mut faults);
@@ -71,8 +73,8 @@ impl Draft {
         }
     }
 
-    pub fn old_value(&self) -> Option<&Value> {
-        self.old.as_ref().map(|old| &old.value)
+    pub fn old_value(&self) -> Option<&Json> {
+        self.old.as_ref().map(|old| &*old.value)
     }
 }
 
@@ -82,8 +84,8 @@ impl Old {
     }
 }
 
-pub fn parse(stored: &StoredObject) -> Result<Value> {
-    Ok(kcp_core::json::Reader::WHOLE.parse(&stored.json).map_err(Status::internal)?.value)
+pub fn parse(stored: &StoredObject) -> Result<JsonBuf> {
+    Ok(JsonBuf::parse(&stored.json).map_err(Status::internal)?)
 }
 
 /// The time and the randomness of one write.
@@ -93,39 +95,23 @@ pub fn stamp() -> Result<Stamp> {
     Ok(Stamp::new(std::time::SystemTime::now(), random))
 }
 
-/// A string field; empty if it is anything else.
-pub fn text(field: &Value) -> &str {
-    field.as_str().unwrap_or_default()
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        Value::Bool(_) | Value::Number(_) => false,
-    }
-}
-
-fn find_dropped(sent: &Value, kept: &Value, path: &mut Vec<String>, dropped: &mut Vec<String>) {
-    let mut visit = |step: String, sent: &Value, kept: Option<&Value>| {
-        path.push(step);
+fn find_dropped(sent: &Json, kept: &Json, path: &mut Vec<String>, dropped: &mut Vec<String>) {
+    let mut visit = |step: &dyn Fn() -> String, sent: &Json, kept: Option<&Json>| {
+        if kept == Some(sent) || sent.is_blank() || dropped.len() == Faults::MAX {
+            return;
+        }
+        path.push(step());
         match kept {
-            Some(kept) if kept == sent => {}
             Some(kept) => find_dropped(sent, kept, path, dropped),
-            None if is_empty(sent) => {}
-            None if dropped.len() < Faults::MAX => {
-                dropped.push(path.concat().trim_start_matches('.').into());
-            }
-            None => {}
+            None => dropped.push(path.concat().trim_start_matches('.').into()),
         }
         path.pop();
     };
-    for (name, field) in sent.as_object().into_iter().flatten() {
-        visit(format!(".{name}"), field, kept.get(name));
+    for (name, sent, kept) in sent.join(kept) {
+        visit(&|| format!(".{name}"), sent.unwrap_or_default(), kept);
     }
-    for (index, item) in sent.as_array().into_iter().flatten().enumerate() {
-        visit(format!("[{index}]"), item, kept.get(index));
+    let mut kept = kept.items();
+    for (index, item) in sent.items().enumerate() {
+        visit(&|| format!("[{index}]"), item, kept.next());
     }
 }

@@ -9,11 +9,11 @@ use k8s_openapi::api::core::v1::{
 };
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
 use kcp_core::discovery::{ApiResource, Discovery, NameRule, Subresource};
-use kcp_core::workspace::{TenancyApi, Workspace};
+use kcp_core::{json::JsonBuf, workspace::TenancyApi};
 use kcp_handlers::table::{TableError, TableProvider};
-use serde_json::Value;
 
-use crate::schema::{self, Faults, typed};
+use crate::schema::{self, Faults};
+use crate::typed::typed;
 
 #[rustfmt::skip]
 pub static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
@@ -39,7 +39,7 @@ pub static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
         Kind::new(cluster_bindings).schema(typed::<ClusterRoleBinding>).complete(schema::binding),
         Kind::new(roles).schema(typed::<Role>),
         Kind::new(bindings).schema(typed::<RoleBinding>).complete(schema::binding),
-        Kind::new(ApiResource::workspaces(TenancyApi::default())).schema(typed::<Workspace>),
+        Kind::new(ApiResource::workspaces(TenancyApi::default())).schema(schema::workspace),
         Kind::new(ApiResource::logical_clusters()),
         Kind::new(new("core.kcp.io/v1alpha1", "Shard", "shards").cluster_scoped()),
         Kind::new(new("apis.kcp.io/v1alpha2", "APIExport", "apiexports").cluster_scoped()),
@@ -80,11 +80,10 @@ pub struct Kind {
     resource: ApiResource,
     /// Whether a write of the object sets its status too, for a kind that has no controller.
     pub has_open_status: bool,
-    /// Reads an object as its type and writes it again, so that no client's list can be spoilt by
-    /// another's mistake. With none, any fields are kept.
+    /// With none, any fields are kept.
     pub schema: Option<schema::Schema>,
     /// Fills in defaults and notes what is invalid, once the schema has been passed.
-    pub complete: fn(&mut Value, &mut Faults),
+    pub complete: fn(&mut JsonBuf, &mut Faults),
 }
 
 impl Kind {
@@ -100,8 +99,13 @@ impl Kind {
         Self { schema: Some(schema), ..self }
     }
 
-    fn complete(self, complete: fn(&mut Value, &mut Faults)) -> Self {
+    fn complete(self, complete: fn(&mut JsonBuf, &mut Faults)) -> Self {
         Self { complete, ..self }
+    }
+
+    /// Whether other objects go with one of its own.
+    pub fn holds_others(&self) -> bool {
+        matches!(self.kind(), "Namespace" | "Workspace")
     }
 
     /// The kind called `name`, which the server must have.

@@ -11,9 +11,9 @@ use kcp_examples::terminal;
 use kcp_formats::manifest::{ManifestError, Object};
 use kcp_registry::GlobalNamespace;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::draft::{Draft, Old, parse, text};
+use crate::draft::{Draft, Old, parse};
 use crate::kinds::{DISCOVERY, Kind};
 use crate::store::{Author, Store, Transaction, exports};
 
@@ -37,7 +37,7 @@ pub fn prepare(it: &mut Transaction<'_>, url: &str, has_root: bool) -> api::Resu
     let first =
         before.within(clusters, (None, None), None).next().map(|it| parse(it)).transpose()?;
     let Some(old) =
-        first.as_ref().and_then(|it| Some(text(&it["status"]["URL"]).rsplit_once("/clusters/")?.0))
+        first.as_ref().and_then(|it| Some(it["status"]["URL"].text().rsplit_once("/clusters/")?.0))
     else {
         return Ok(());
     };
@@ -47,11 +47,12 @@ pub fn prepare(it: &mut Transaction<'_>, url: &str, has_root: bool) -> api::Resu
     {
         for object in before.within(kind, (None, None), None) {
             let mut value = parse(object)?;
-            if let Some(path) = text(&value[field]["URL"])
+            if let Some(path) = value[field]["URL"]
+                .text()
                 .strip_prefix(old)
                 .filter(|_| value["spec"]["mount"].is_null())
             {
-                value[field]["URL"] = format!("{url}{path}").into();
+                value.set(&[field, "URL"], format!("{url}{path}"));
                 it.put(kind, &object.key, &mut value);
             }
         }
@@ -129,9 +130,10 @@ fn locate(it: &Transaction<'_>, path: &WorkspacePath) -> Option<ClusterName> {
         // A Workspace that picks resources from a mount has a cluster too.
         _ => {
             let key = ObjectKey::new(locate(it, &path.parent()?)?, None, path.base());
-            let spec =
-                parse(it.state.find(Kind::named("Workspace").ok()?, &key)?).ok()?["spec"].take();
-            text(&spec["cluster"])
+            let spec = parse(it.state.find(Kind::named("Workspace").ok()?, &key)?).ok()?["spec"]
+                .to_owned();
+            spec["cluster"]
+                .text()
                 .parse()
                 .ok()
                 .filter(|_| spec["mount"].is_null() || spec["mount"]["resources"].is_array())
@@ -141,7 +143,7 @@ fn locate(it: &Transaction<'_>, path: &WorkspacePath) -> Option<ClusterName> {
 
 /// These are the operator's own files, so the annotation is trusted. It may be a path or a name.
 fn workspace_of(object: &Object) -> Result<WorkspacePath, ManifestError> {
-    let named = &object.value()["metadata"]["annotations"][ObjectMeta::CLUSTER_ANNOTATION];
+    let named = &object.json()["metadata"]["annotations"][ObjectMeta::CLUSTER_ANNOTATION];
     let path = Option::deserialize(named).map_err(|cause| object.error(PLACE, cause))?;
     Ok(path.unwrap_or_else(WorkspacePath::root))
 }
@@ -157,8 +159,8 @@ fn put(
         return Err(object.error(field, "unknown field"));
     }
     let (sent, mut new) =
-        (object.value(), NewCluster::new().owned_by(&User::new(crate::users::ADMIN)));
-    new = text(&sent["spec"]["cluster"]).parse().into_iter().fold(new, NewCluster::named);
+        (object.json(), NewCluster::new().owned_by(&User::new(crate::users::ADMIN)));
+    new = sent["spec"]["cluster"].text().parse().into_iter().fold(new, NewCluster::named);
     let groups = sent["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
     let author = Author {
         cluster: groups.into_iter().fold(new, NewCluster::with_required_groups),
@@ -173,15 +175,14 @@ fn draft(
     kind: &'static Kind,
     object: &Object,
 ) -> api::Result<Draft> {
-    let (mut sent, namespace) = (object.value().clone(), object.namespace().unwrap_or("default"));
+    let (mut sent, namespace) = (object.json().to_owned(), object.namespace().unwrap_or("default"));
     let key = api::identify(kind, cluster, Some(namespace), None, &mut sent, &mut it.stamp)?;
     if let Some(namespace) = key.namespace() {
         it.ensure_namespace(cluster, namespace)?;
     }
     // A file that was saved from a server has that server's.
-    if let Value::Object(metadata) = &mut sent["metadata"] {
-        metadata
-            .retain(|field, _| !["uid", "resourceVersion", "managedFields"].contains(&&**field));
+    for field in ["uid", "resourceVersion", "managedFields"] {
+        sent.remove(&["metadata", field]);
     }
     let part = if sent["status"].is_null() || kind.kind() == "Workspace" {
         Part::Main

@@ -10,6 +10,7 @@ mod load;
 mod schema;
 mod shard;
 mod store;
+mod typed;
 mod users;
 
 use std::io::{self, Write};

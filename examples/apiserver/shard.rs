@@ -8,22 +8,21 @@ use std::{collections::HashSet, path::Path, time::Duration};
 use anyhow::{Context, Result};
 use futures_util::StreamExt;
 use kcp_core::api;
+use kcp_core::json::{Json, JsonBuf, Outlined};
 use kcp_core::lifecycle::{NewCluster, Objects, owner_of};
 use kcp_core::workspace::{LogicalCluster, Phase, Shard, Workspace};
 use kcp_core::{ClusterName, ObjectKey, Quoted, Status, WatchEvent, WorkspacePath};
 use kcp_kube::{Client, Kubeconfig};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::draft::text;
 use crate::kinds::Kind;
 use crate::store::{Settings, State, Store, Transaction};
 
 pub const ROOT: &str = "root";
 
 /// The shard that `spec.location` selects, as kcp's Shards are labelled.
-fn location(workspace: &Value) -> Option<&str> {
+fn location(workspace: &Json) -> Option<&str> {
     workspace["spec"]["location"]["selector"]["matchLabels"]["name"].as_str()
 }
 
@@ -31,7 +30,7 @@ impl Settings {
     /// Where the cluster of `workspace` goes, if it needs one.
     pub fn place(
         &self,
-        workspace: &Value,
+        workspace: &Json,
         new: NewCluster,
         state: &State,
     ) -> api::Result<NewCluster> {
@@ -45,7 +44,7 @@ impl Settings {
             Some(_) if !workspace["spec"]["mount"].is_null() => "a mount has no location".into(),
             Some(_) => return Ok(new.deferred()),
         };
-        let name = text(&workspace["metadata"]["name"]);
+        let name = workspace["metadata"]["name"].text();
         Err(Status::invalid(self.lifecycle.workspaces(), name, [("spec.location", fault)]).into())
     }
 }
@@ -84,16 +83,16 @@ async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
     let mut events = root.watch_raw(kcp_kube::Kind::of::<kcp_kube::Workspace>());
     let (mut listed, mut reports) = (HashSet::new(), tokio::task::JoinSet::new());
     while let Some(event) = events.next().await {
-        match event.map(|object| object.decode::<Value>().unwrap_or_default()) {
+        match event.map(|object| object.decode::<JsonBuf>().unwrap_or_default()) {
             WatchEvent::RelistStart => listed.clear(),
             WatchEvent::Apply(parent, workspace) | WatchEvent::RelistApply(parent, workspace) => {
-                listed.insert(text(&workspace["metadata"]["uid"]).to_owned());
+                listed.insert(workspace["metadata"]["uid"].text().to_owned());
                 if location(&workspace) == Some(shard)
                     && workspace["status"]["phase"] == Phase::Scheduling.as_str()
                 {
                     let (workspaces, name) = (
                         api_in(root, &parent, "tenancy.kcp.io", "Workspace"),
-                        text(&workspace["metadata"]["name"]).to_owned(),
+                        workspace["metadata"]["name"].text().to_owned(),
                     );
                     match adopt(store, parent, workspace).await {
                         Ok(()) => _ = reports.spawn(report_ready(workspaces, name)),
@@ -104,7 +103,7 @@ async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
                 }
             }
             WatchEvent::Delete(_, workspace) => {
-                listed.remove(text(&workspace["metadata"]["uid"]));
+                listed.remove(workspace["metadata"]["uid"].text());
                 store.transact(false, move |it| it.remove_clusters_below(&workspace)).await?;
             }
             _ => {
@@ -116,11 +115,11 @@ async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
     Ok(())
 }
 
-async fn adopt(store: &Store, parent: ClusterName, workspace: Value) -> api::Result<()> {
-    let path = text(&workspace["spec"]["URL"]).rsplit("/clusters/").next().unwrap_or_default();
+async fn adopt(store: &Store, parent: ClusterName, workspace: JsonBuf) -> api::Result<()> {
+    let path = workspace["spec"]["URL"].text().rsplit("/clusters/").next().unwrap_or_default();
     let path = path.parse::<WorkspacePath>().map_err(Status::bad_request)?;
     let owner =
-        owner_of(&Workspace::deserialize(&workspace).map_err(Status::bad_request)?.metadata)
+        owner_of(&Workspace::read_outline(&workspace).map_err(Status::bad_request)?.metadata)
             .filter(|it| it != crate::users::ADMIN);
     let create = move |it: &mut Transaction<'_>| {
         let new = NewCluster::new();
@@ -159,10 +158,10 @@ fn remove_orphans(it: &mut Transaction<'_>, listed: &HashSet<String>) -> api::Re
         let uid = json!(cluster)["spec"]["owner"]["uid"].take();
         let is_own_child =
             before.get(kind, &ObjectKey::new(owner.parent().clone(), None, "cluster"))?.is_some();
-        if !is_own_child && !listed.contains(text(&uid)) {
-            it.remove_clusters_below(
-                &json!({"metadata": {"uid": uid}, "spec": {"cluster": stored.key.cluster()}}),
-            )?;
+        if !is_own_child && !listed.contains(uid.as_str().unwrap_or_default()) {
+            it.remove_clusters_below(&JsonBuf::from(
+                json!({"metadata": {"uid": uid}, "spec": {"cluster": stored.key.cluster()}}),
+            ))?;
         }
     }
     Ok(())

@@ -8,14 +8,15 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use hmac::{Hmac, KeyInit, Mac};
 use http::request::Parts;
 use kcp_core::change::{Subscription, Topic};
+use kcp_core::json::JsonBuf;
 use kcp_core::{BoxError, ObjectKey, auth::User};
 use kcp_handlers::{Authenticator, bearer_token};
 use kcp_hyper::random_token;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use subtle::ConstantTimeEq;
 
-use crate::draft::{parse, text};
+use crate::draft::parse;
 use crate::{kinds::Kind, store::Store};
 
 pub const ADMIN: &str = "admin";
@@ -127,17 +128,17 @@ impl Users {
             .chain_update(signed)
             .verify_slice(&BASE64.decode(signature).ok()?)
             .ok()?;
-        let claims: Value =
+        let claims: JsonBuf =
             serde_json::from_slice(&BASE64.decode(signed.split_once('.')?.1).ok()?).ok()?;
         let is_valid = claims["exp"].as_u64()? > seconds(SystemTime::now())
-            && claims["aud"].as_array()?.iter().any(|audience| audience == AUDIENCE);
+            && claims["aud"].items().any(|audience| audience == AUDIENCE);
         let (own, account) = (&claims["kubernetes.io"], &claims["kubernetes.io"]["serviceaccount"]);
         let key = ObjectKey::new(
-            text(&own["clusterName"]).parse().ok()?,
+            own["clusterName"].text().parse().ok()?,
             own["namespace"].as_str(),
-            text(&account["name"]),
+            account["name"].text(),
         );
-        is_valid.then(|| (key, text(&account["uid"]).to_owned()))
+        is_valid.then(|| (key, account["uid"].text().to_owned()))
     }
 
     /// A token ends with its account, even if another of that name is made.

@@ -167,7 +167,7 @@ fn load(objects: Vec<Object>) -> Result<(Resolver<impl Lookup>, Rbac)> {
     let mut placed = Vec::new();
     for object in objects.into_iter().map(Object::with_default_namespace) {
         let named =
-            object.value()["metadata"]["annotations"]["kcp.io/cluster"].as_str().unwrap_or("root");
+            object.json()["metadata"]["annotations"]["kcp.io/cluster"].as_str().unwrap_or("root");
         let path: WorkspacePath =
             named.parse().map_err(|it| object.error("metadata.annotations", it))?;
         if let Ok(name) = path.as_str().parse::<ClusterName>() {

@@ -14,16 +14,11 @@ pub fn check(printer: &Printer, objects: &[Object]) -> Result<(), ManifestError>
     let row = |object: &Value| printer.convert(object, options).ok().map(|table| table.rows);
     let mut tried = HashSet::new();
     for object in objects {
-        let mut places = Vec::new();
+        let (value, mut places) = (object.json().to_value(), Vec::new());
         for part in ["spec", "status"] {
-            scalars(
-                &object.value()[part],
-                [part.into(), format!("/{part}")],
-                &mut tried,
-                &mut places,
-            );
+            scalars(&value[part], [part.into(), format!("/{part}")], &mut tried, &mut places);
         }
-        let mut copy = if places.is_empty() { continue } else { object.value().clone() };
+        let mut copy = if places.is_empty() { continue } else { value.clone() };
         let shown = row(&copy);
         for (pointer, own) in places {
             let mut changes_row = |other: &Value| {

@@ -39,17 +39,18 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
             let (own, others) = (first.api_version(), other.api_version());
             bail!("a table holds one kind, but there are {first} ({own}) and {other} ({others})");
         }
-        let defines =
-            |spec: &Value| spec["group"] == first.group() && spec["names"]["kind"] == first.kind();
+        let defines = |spec: &kcp_core::json::Json| {
+            spec["group"] == first.group() && spec["names"]["kind"] == first.kind()
+        };
         let (own, others): (Vec<_>, Vec<_>) =
-            crds.iter().partition(|crd| defines(&crd.value()["spec"]));
+            crds.iter().partition(|crd| defines(&crd.json()["spec"]));
         for crd in &own {
-            provider = provider.with_crd(crd.value()).with_context(|| crd.to_string())?;
+            provider =
+                provider.with_crd(&crd.json().to_value()).with_context(|| crd.to_string())?;
         }
         if own.is_empty() {
             for crd in others.iter().take(10) {
-                let kind =
-                    Quoted(crd.value()["spec"]["names"]["kind"].as_str().unwrap_or_default());
+                let kind = Quoted(crd.json()["spec"]["names"]["kind"].as_str().unwrap_or_default());
                 terminal::warn(format_args!("{crd}: no object has its group and its kind {kind}"));
             }
             mistyped::check(provider.printer(first.api_version(), first.kind()), &objects)?;

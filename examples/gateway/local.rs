@@ -8,7 +8,7 @@ use http::{StatusCode, header::CONTENT_TYPE, request::Parts};
 use kcp_core::api::{ListWriter, Result, StoredObject};
 use kcp_core::discovery::{ApiResource, Discovery};
 use kcp_core::workspace::{TenancyApi, Workspace};
-use kcp_core::{ClusterName, ObjectKey, Status, Verb};
+use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Status, Verb, json::JsonBuf};
 use kcp_handlers::DiscoveryLayer;
 use tower::Layer;
 
@@ -60,15 +60,10 @@ fn answer(tree: &Tree, request: &Parts) -> Result<bytes::Bytes> {
 
 /// As kcp shows it: with its parent in the annotation, and no namespace.
 fn show(cluster: &ClusterName, json: &[u8], routed: Option<Workspace>) -> Option<StoredObject> {
-    let mut workspace: Workspace = serde_json::from_slice(json).ok()?;
-    workspace.metadata.namespace = None;
-    workspace.metadata.set_cluster(cluster);
-    if let Some(Workspace { spec, status, .. }) = routed {
-        (workspace.spec.url, workspace.spec.ca_bundle, workspace.status) =
-            (spec.url, spec.ca_bundle, status);
-    }
-    Some(StoredObject::new(
-        ObjectKey::of(cluster.clone(), &workspace.metadata),
-        serde_json::to_vec(&workspace).ok()?,
-    ))
+    let mut workspace = JsonBuf::parse(json).ok()?;
+    workspace.remove(&["metadata", "namespace"]);
+    workspace.set(&["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION], cluster.as_str());
+    routed.inspect(|routed| routed.write_route(&mut workspace));
+    let key = ObjectKey::new(cluster.clone(), None, workspace["metadata"]["name"].text());
+    Some(StoredObject::new(key, workspace.to_vec()))
 }

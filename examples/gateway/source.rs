@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use kcp_core::index::{IndexWriter, Indexed};
+use kcp_core::json::Outlined;
 use kcp_core::workspace::{MountKind, MountObject, MountTracker, Workspace, WorkspaceRef};
 use kcp_core::{ClusterName, ObjectMeta, Quoted, Relist, Time, WatchEvent};
 use kcp_kube::RawObject;
 
-use crate::objects::{routed, without_managed_fields};
+use crate::objects::without_managed_fields;
 
 const NOT_SERVED: &str = "the server has no such custom kind";
 
@@ -115,7 +116,8 @@ impl Source {
 
     /// On a plain cluster a `ref` with no namespace means the Workspace's own.
     fn read(&self, parent: &ClusterName, json: &[u8]) -> serde_json::Result<Workspace> {
-        let mut workspace = routed(json)?;
+        let mut workspace = Workspace::parse_outline(json)?;
+        workspace.metadata = ObjectMeta::named(workspace.metadata.name);
         if let Some(to) = workspace
             .spec
             .mount

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 pub const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
+pub const MERGE: &str = "PATCH merge-patch+json";
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
 pub const WORKSPACES: &str = "/apis/tenancy.kcp.io/v1alpha1/workspaces";
 
@@ -32,7 +33,7 @@ impl Caller {
         Ok(Self { client: config.try_into()?, sent: Cell::new(0) })
     }
 
-    /// The response, unread.
+    /// The response, unread. `method` may be followed by the body's type, as in [`MERGE`].
     pub async fn send(
         &self,
         method: &str,
@@ -40,9 +41,13 @@ impl Caller {
         accept: &str,
         body: &Value,
     ) -> Result<Response<Body>> {
-        let body = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
+        let body = match body {
+            Value::Null => Vec::new(),
+            Value::String(text) => text.clone().into(),
+            json => serde_json::to_vec(json)?,
+        };
         self.sent.set(self.sent.get() + body.len());
-        let media_type = if method == "PATCH" { "merge-patch+json" } else { "json" };
+        let (method, media_type) = method.split_once(' ').unwrap_or((method, "json"));
         let request = Request::builder()
             .method(method)
             .uri(path)

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use futures_util::future::try_join_all;
 use http_body_util::BodyExt;
 use kcp_examples::terminal::print;
@@ -11,7 +12,7 @@ use kcp_hyper::Authority;
 use serde_json::{Value, json};
 
 use crate::caller::{
-    CONFIG_MAPS, Caller, TABLE, WORKSPACES, beside_bob, config_map, home, object, workspace,
+    CONFIG_MAPS, Caller, MERGE, TABLE, WORKSPACES, beside_bob, config_map, home, object, workspace,
 };
 use crate::memory;
 
@@ -20,11 +21,15 @@ const MOUNTS: &str = "mounts.example.com/v1alpha1";
 const REGISTRY: &str = "clusterregistry.k8s.io/v1alpha1";
 const APIS: &str = "apis.kcp.io/v1alpha2";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Input {
     SharedCaBundle,
     TinyMaps,
     TinyMapsInWorkspaces,
+    TinyMapsInYaml,
+    TinyMapsPatched,
+    NestedMapsApplied,
+    TinyVolumes,
     LargeDiscovery,
     UnreadLists,
     ManyEndpoints,
@@ -32,25 +37,17 @@ enum Input {
     LargeTable,
     DeleteBindings,
     DeleteConfigMaps,
+    DeleteFullWorkspace,
+    BindFullWorkspace,
+    LargeMounts,
 }
 
 pub async fn run(filter: &str) -> Result<()> {
-    use Input::*;
     print("input                 sent MiB  apiserver MiB  gateway MiB  longest wait ms\n")?;
-    let all = [
-        SharedCaBundle,
-        TinyMaps,
-        TinyMapsInWorkspaces,
-        LargeDiscovery,
-        UnreadLists,
-        ManyEndpoints,
-        LongSelector,
-        LargeTable,
-        DeleteBindings,
-        DeleteConfigMaps,
-    ];
-    for input in all.into_iter().filter(|input| format!("{input:?}").contains(filter)) {
-        measure(input).await?;
+    for input in
+        Input::value_variants().iter().filter(|input| format!("{input:?}").contains(filter))
+    {
+        measure(*input).await?;
     }
     Ok(())
 }
@@ -77,7 +74,7 @@ async fn measure(input: Input) -> Result<()> {
     alice.fill(&format!("{alices}{WORKSPACES}"), 1, |it| workspace(it, json!({}))).await?;
     let before = [memory(&server, "VmHWM")?, memory(&gateway, "VmHWM")?];
     let work = send(input, &alice, &alices, target.url.clone());
-    let ((), waits) = beside_bob(kubeconfig, ("PATCH", bobs + "/n0"), work).await?;
+    let ((), waits) = beside_bob(kubeconfig, (MERGE, bobs + "/n0"), work).await?;
     // For the gateway's watches.
     tokio::time::sleep(Duration::from_secs(2)).await;
     Ok(print(&format!(
@@ -101,6 +98,14 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
     };
     let delete =
         async || alice.write("DELETE", &format!("{home}{WORKSPACES}/n0"), &Value::Null).await;
+    let bind = async |count| {
+        let resources = json!({"resources": [{"group": "", "name": "configmaps"}]});
+        let export = |it| object(APIS, "APIExport", it, "spec", resources.clone());
+        alice.fill(&at(&format!("/apis/{APIS}/apiexports")), 1, export).await?;
+        let spec = json!({"reference": {"export": {"name": "n0"}}});
+        let binding = |it| object(APIS, "APIBinding", it, "spec", spec.clone());
+        alice.fill(&at(&format!("/apis/{APIS}/apibindings")), count, binding).await
+    };
     match input {
         Input::SharedCaBundle => {
             let status =
@@ -116,6 +121,42 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
         }
         Input::TinyMapsInWorkspaces => {
             alice.fill(&at(WORKSPACES), 3, |it| workspace(it, tiny_maps(1_000_000))).await
+        }
+        Input::TinyMapsInYaml => {
+            let head =
+                format!("apiVersion: {MOUNTS}\nkind: MountTarget\nmetadata: {{name: n0}}\nspec:\n");
+            alice.write("POST yaml", &targets, &(head + &"- a: 1\n".repeat(400_000)).into()).await
+        }
+        Input::TinyMapsPatched => {
+            let (whole, path) = (
+                object(MOUNTS, "MountTarget", 0, "spec", tiny_maps(2_800_000)),
+                targets.clone() + "/n0",
+            );
+            alice.write("POST", &targets, &whole).await?;
+            let add = json!([{"op": "add", "path": "/spec/maps/7/b", "value": 2}]);
+            alice.write("PATCH json-patch+json", &path, &add).await?;
+            alice.write(MERGE, &path, &json!({"spec": {"b": 2}})).await?;
+            alice.call("GET", &targets, TABLE, &Value::Null).await
+        }
+        Input::NestedMapsApplied => {
+            for size in 1..3 {
+                let spec =
+                    Value::from_iter((0..80_000).map(|it| (format!("{it:x}"), json!({"a": size}))));
+                let (whole, path) = (
+                    object(MOUNTS, "MountTarget", 0, "spec", spec),
+                    format!("{targets}/n0?fieldManager=a"),
+                );
+                alice.write("PATCH apply-patch+yaml", &path, &whole).await?;
+            }
+            Ok(())
+        }
+        Input::TinyVolumes => {
+            let volumes =
+                Value::from_iter((0..80_000).map(|it| json!({"name": format!("{it:x}")})));
+            let spec = json!({"containers": [{"name": "a", "image": "a"}], "volumes": volumes});
+            let path = at("/api/v1/namespaces/default/pods");
+            alice.write("POST", &path, &object("v1", "Pod", 0, "spec", spec)).await?;
+            alice.call("GET", &path, TABLE, &Value::Null).await
         }
         Input::LargeDiscovery => {
             let spec =
@@ -140,9 +181,7 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
             let path = at(&format!("/apis/{REGISTRY}/namespaces/default/clusters"));
             alice.write("POST", &path, &object(REGISTRY, "Cluster", 0, "spec", spec)).await?;
             mount(REGISTRY, "Cluster").await?;
-            alice
-                .write("PATCH", &(path + "/n0"), &json!({"metadata": {"labels": {"a": "b"}}}))
-                .await
+            alice.write(MERGE, &(path + "/n0"), &json!({"metadata": {"labels": {"a": "b"}}})).await
         }
         Input::LongSelector => {
             alice.fill(&at(CONFIG_MAPS), 5000, config_map).await?;
@@ -161,17 +200,28 @@ async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Resul
             alice.call("GET", &at(CONFIG_MAPS), TABLE, &Value::Null).await
         }
         Input::DeleteBindings => {
-            let resources = json!({"resources": [{"group": "", "name": "services"}]});
-            let export = |it| object(APIS, "APIExport", it, "spec", resources.clone());
-            alice.fill(&at(&format!("/apis/{APIS}/apiexports")), 1, export).await?;
-            let spec = json!({"reference": {"export": {"name": "n0"}}});
-            let binding = |it| object(APIS, "APIBinding", it, "spec", spec.clone());
-            alice.fill(&at(&format!("/apis/{APIS}/apibindings")), 1000, binding).await?;
+            bind(1000).await?;
             delete().await
         }
         Input::DeleteConfigMaps => {
             alice.fill(&at(CONFIG_MAPS), 5000, config_map).await?;
             delete().await
+        }
+        Input::DeleteFullWorkspace => {
+            alice.fill(&at(CONFIG_MAPS), 100_000, config_map).await?;
+            delete().await
+        }
+        Input::BindFullWorkspace => {
+            alice.fill(&at(CONFIG_MAPS), 100_000, config_map).await?;
+            bind(1).await
+        }
+        Input::LargeMounts => {
+            let mut spec = tiny_maps(1_000_000);
+            spec["mount"] =
+                json!({"ref": {"apiVersion": MOUNTS, "kind": "MountTarget", "name": "n0"}});
+            alice.fill(&at(WORKSPACES), 40, |it| workspace(it, spec.clone())).await?;
+            let status = json!({"phase": "Ready", "URL": target});
+            alice.write("POST", &targets, &object(MOUNTS, "MountTarget", 0, "status", status)).await
         }
     }
 }

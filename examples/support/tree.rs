@@ -98,7 +98,7 @@ fn apply_mounted(objects: &[Object], tracker: &mut MountTracker) -> Result<(), M
             // Whether the kind has namespaces is not known, so none is `default`.
             let namespace = object.namespace().unwrap_or("default");
             let metadata = ObjectMeta::namespaced(namespace, object.name());
-            let mounted = MountObject::from_json(object.value());
+            let mounted = MountObject::from_json(object.json());
             tracker.apply_object(kind, Apply(object.cluster()?, (metadata, mounted)));
         }
     }

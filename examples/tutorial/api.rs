@@ -6,9 +6,8 @@ use axum::{Json, body::Body, response::IntoResponse};
 use http::{Request, Response, StatusCode, header::CONTENT_TYPE, request::Parts};
 use kcp_core::api::{self, Call, DeleteOptions, ListWriter, Outcome, Part, Result};
 use kcp_core::lifecycle::{NewCluster, Objects};
-use kcp_core::{ObjectKey, Status, Verb};
+use kcp_core::{ObjectKey, Status, Verb, json::JsonBuf};
 use kcp_handlers::{Permit, api_call};
-use serde_json::Value;
 
 use crate::RESOURCES;
 use crate::store::{Store, Transaction, stamp};
@@ -22,7 +21,7 @@ async fn answer(store: &Store, request: Request<Body>) -> Result<Response<Body>>
     let call = api_call(&RESOURCES, &request)?;
     let (resource, selection, options) = (call.resource(), call.selection(), call.list_options());
     let body = axum::body::to_bytes(body, 1 << 20).await.map_err(Status::bad_request)?;
-    let sent = || serde_json::from_slice(&body).map_err(|it| Box::new(Status::bad_request(it)));
+    let sent = || JsonBuf::parse(&body).map_err(|it| Box::new(Status::bad_request(it)));
     let all = |it: &mut Transaction<'_>| {
         Ok((it.select(resource, selection.cluster.as_ref(), None)?, it.revision))
     };
@@ -46,7 +45,7 @@ async fn answer(store: &Store, request: Request<Body>) -> Result<Response<Body>>
         }
         Verb::Create | Verb::Update | Verb::Patch => write(store, &call, &request, sent()?).await?,
         Verb::Delete => {
-            let sent = if body.is_empty() { Value::Null } else { sent()? };
+            let sent = if body.is_empty() { JsonBuf::default() } else { sent()? };
             let options = DeleteOptions::new(&call, &sent)?;
             let last = store.transact(options.dry_run, |it| {
                 let mut object = existing(it, &call)?;
@@ -61,12 +60,17 @@ async fn answer(store: &Store, request: Request<Body>) -> Result<Response<Body>>
 
 const HOUR: std::time::Duration = std::time::Duration::from_secs(3600);
 
-fn existing(it: &Transaction<'_>, call: &Call) -> Result<Value> {
+fn existing(it: &Transaction<'_>, call: &Call) -> Result<JsonBuf> {
     let (resource, key) = (call.resource(), call.key()?);
     Ok(it.get(resource, &key)?.ok_or_else(|| Status::not_found(resource, key.name()))?)
 }
 
-async fn write(store: &Store, call: &Call, request: &Parts, sent: Value) -> Result<Response<Body>> {
+async fn write(
+    store: &Store,
+    call: &Call,
+    request: &Parts,
+    sent: JsonBuf,
+) -> Result<Response<Body>> {
     let permit = Permit::of(&request.extensions).ok_or_else(Status::no_such_resource)?;
     let (resource, user, mut stamp) = (call.resource(), permit.user(), stamp()?);
     let old = call.name().map(|_| store.transact(true, |it| existing(it, call))).transpose()?;
@@ -77,8 +81,7 @@ async fn write(store: &Store, call: &Call, request: &Parts, sent: Value) -> Resu
         if let Some(other) = media_type.filter(|it| !it.ends_with("merge-patch+json")) {
             return Err(Status::unsupported_media_type(other, "a merge patch").into());
         }
-        let patch = std::mem::replace(&mut new, old.clone());
-        json_patch::merge(&mut new, &patch);
+        new = old.merged(&new);
     }
     let key = call.identify(&mut new, &mut stamp)?;
     match &old {
@@ -88,8 +91,8 @@ async fn write(store: &Store, call: &Call, request: &Parts, sent: Value) -> Resu
         Some(old) => api::prepare_update(resource, &key, old, &mut new, Part::Main)?,
         None => api::prepare_create(resource, &key, &mut new, &mut stamp),
     }
-    call.authorize_write(&store.rbac, &RESOURCES, user, old.as_ref(), &new).await?;
-    store.rbac.admit(user, key.cluster(), permit.request_info(), old.as_ref(), &new)?;
+    call.authorize_write(&store.rbac, &RESOURCES, user, old.as_deref(), &new).await?;
+    store.rbac.admit(user, key.cluster(), permit.request_info(), old.as_deref(), &new)?;
 
     let saved = store.transact(call.write_options().dry_run, |it| {
         store.lifecycle.require_cluster(it, key.cluster())?;
@@ -101,7 +104,8 @@ async fn write(store: &Store, call: &Call, request: &Parts, sent: Value) -> Resu
         }
         if resource == store.lifecycle.workspaces() {
             let cluster = NewCluster::new().owned_by(user);
-            let puts = store.lifecycle.admit(it, &key, old.as_ref(), &mut new, cluster, &mut stamp);
+            let puts =
+                store.lifecycle.admit(it, &key, old.as_deref(), &mut new, cluster, &mut stamp);
             it.put_all(puts?)?;
         }
         let outcome = old.as_ref().map_or(Outcome::Store, |old| api::finish_update(old, &mut new));
@@ -116,9 +120,9 @@ fn carry_out(
     store: &Store,
     it: &mut Transaction<'_>,
     (call, key): (&Call, &ObjectKey),
-    mut object: Value,
+    mut object: JsonBuf,
     outcome: Outcome,
-) -> Result<Value> {
+) -> Result<JsonBuf> {
     if outcome == Outcome::Remove && call.resource() == store.lifecycle.workspaces() {
         for cluster in store.lifecycle.clusters_below(it, &object)? {
             for resource in RESOURCES.iter() {

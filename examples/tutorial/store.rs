@@ -5,12 +5,13 @@ use std::{path::Path, time::SystemTime};
 
 use kcp_core::api::{self, Result, Stamp, StoredObject};
 use kcp_core::index::{Index, IndexWriter};
+use kcp_core::json::JsonBuf;
 use kcp_core::lifecycle::{Lifecycle, Objects, Put};
 use kcp_core::rbac::{self, Rbac, RbacWriter};
 use kcp_core::{BoxError, ClusterName, ObjectKey, Status, discovery::ApiResource};
 use kcp_handlers::{home::Transact, watch::History};
 use rusqlite::{Connection, params};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::RESOURCES;
 
@@ -164,7 +165,7 @@ impl<'a> Transaction<'a> {
         &mut self,
         resource: &ApiResource,
         key: &ObjectKey,
-        new: Option<&mut Value>,
+        new: Option<&mut JsonBuf>,
     ) -> Result<()> {
         let old = self.select(resource, Some(key.cluster()), Some(key))?.pop();
         self.revision += 1;
@@ -194,11 +195,11 @@ impl<'a> Transaction<'a> {
 }
 
 impl Objects for Transaction<'_> {
-    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<Value>> {
+    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<JsonBuf>> {
         self.select(resource, Some(key.cluster()), Some(key))?.first().map(parse).transpose()
     }
 
-    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<Value>> {
+    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<JsonBuf>> {
         self.select(resource, Some(cluster), None)?.iter().map(parse).collect()
     }
 }
@@ -216,8 +217,8 @@ impl Transact for Store {
     }
 }
 
-fn parse(object: &StoredObject) -> Result<Value> {
-    Ok(serde_json::from_slice(&object.json).map_err(Status::internal)?)
+fn parse(object: &StoredObject) -> Result<JsonBuf> {
+    Ok(JsonBuf::parse(&object.json).map_err(Status::internal)?)
 }
 
 /// The time and the randomness of one write.

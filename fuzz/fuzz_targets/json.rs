@@ -1,13 +1,18 @@
-//! The bounded JSON reader, against serde_json. The input is a document.
+//! Packed JSON, against serde_json's tree. The input is a document.
 #![no_main]
 
-use kcp_core::json::Reader;
+use kcp_core::json::JsonBuf;
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    if let Ok(parsed) = Reader::WHOLE.parse(data)
-        && !parsed.too_deep
-    {
-        assert_eq!(Some(parsed.value), serde_json::from_slice::<Value>(data).ok());
+    // serde_json gives such a key a meaning of its own.
+    if String::from_utf8_lossy(data).contains("private") {
+        return;
+    }
+    let (packed, tree) = (JsonBuf::parse(data).ok(), serde_json::from_slice::<Value>(data).ok());
+    assert_eq!(packed.as_ref().map(|it| it.to_value()), tree);
+    if let Some((packed, tree)) = packed.zip(tree) {
+        assert_eq!(packed.to_string(), tree.to_string());
+        assert_eq!(packed, JsonBuf::from(tree));
     }
 });

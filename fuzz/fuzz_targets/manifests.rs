@@ -19,7 +19,7 @@ fn read(file: &[u8]) -> Option<Vec<Value>> {
     let objects = manifest::parse("file", file).map_err(check_error).ok()?;
     for object in &objects {
         assert!(!object.kind().is_empty() && !object.api_version().is_empty());
-        assert!(depth(object.value()) <= manifest::MAX_DEPTH);
+        assert!(depth(&object.json().to_value()) <= manifest::MAX_DEPTH);
         let errors = [
             object.cluster().err(),
             object.clone().with_default_namespace().parse_named::<Workspace>().err(),

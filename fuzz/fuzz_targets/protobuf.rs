@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
 });
 
-fn check(body: Vec<u8>) -> Option<serde_json::Value> {
+fn check(body: Vec<u8>) -> Option<kcp_core::json::JsonBuf> {
     match protobuf::decode(&body) {
         Ok(object) => Some(object),
         Err(status) => {

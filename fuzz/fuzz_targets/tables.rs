@@ -71,7 +71,9 @@ fn check_layer(source: &Value, json: &[u8]) {
     }
     match PROVIDER.convert(source, now()) {
         Ok(table) => {
-            let read = |json: &[u8]| kcp_core::json::Reader::new(100).parse(json).unwrap().value;
+            let read = |json: &[u8]| {
+                kcp_core::json::Reader::new().max_depth(100).parse(json).unwrap().to_value()
+            };
             let expected = read(&serde_json::to_vec(&table).unwrap());
             assert_eq!((status, read(&body)), (StatusCode::OK, expected));
         }

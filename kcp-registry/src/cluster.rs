@@ -1,5 +1,8 @@
-use kcp_core::ObjectMeta;
+use std::sync::LazyLock;
+
+use kcp_core::json::{Outline, Outlined};
 use kcp_core::wire::{UnknownFields, is_default, null_as_default};
+use kcp_core::{Condition, ObjectMeta};
 use serde::{Deserialize, Serialize};
 
 use crate::ClusterStatus;
@@ -212,5 +215,23 @@ impl ObjectReference {
             name: name.into(),
             ..Self::default()
         }
+    }
+}
+
+impl Outlined for Cluster {
+    fn outline() -> &'static Outline {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            let (endpoints, reference) = (
+                Outline::of("caBundle serverEndpoints.clientCIDR serverEndpoints.serverAddress"),
+                Outline::of("kind namespace name"),
+            );
+            Outline::of("apiVersion kind status.conditions.lastHeartbeatTime")
+                .with(["metadata"], ObjectMeta::outline())
+                .with(["spec", "kubernetesApiEndpoints"], &endpoints)
+                .with(["spec", "authInfo", "user"], &reference)
+                .with(["spec", "authInfo", "controller"], &reference)
+                .with(["status", "conditions"], Condition::outline())
+        });
+        &OUTLINE
     }
 }

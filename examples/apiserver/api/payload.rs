@@ -6,9 +6,8 @@ use axum::body::Body;
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kcp_core::{Status, api::Result, json::Reader};
-use kcp_formats::{manifest, protobuf};
-use serde_json::Value;
+use kcp_core::{Status, api::Result, json::JsonBuf};
+use kcp_formats::{manifest, parse_json, protobuf};
 
 const MAX_BODY: usize = 3 << 20;
 
@@ -45,22 +44,10 @@ impl Payload {
     }
 
     /// The body as an object, in whichever format its type names.
-    pub fn object(&self) -> Result<Value> {
+    pub fn object(&self) -> Result<JsonBuf> {
         match self.media_type.as_str() {
-            "" | "application/json" => match Reader::WHOLE.parse(&self.bytes) {
-                Ok(parsed) => Ok(parsed.value),
-                Err(error) => {
-                    Err(Status::bad_request(format_args!("the body is not JSON: {error}")).into())
-                }
-            },
-            "application/yaml" => {
-                let objects =
-                    manifest::parse("the body", &self.bytes).map_err(Status::bad_request)?;
-                let [object] = objects
-                    .try_into()
-                    .map_err(|_| Status::bad_request("the body must be one object"))?;
-                Ok(object.into_value())
-            }
+            "" | "application/json" => parse_json(&self.bytes),
+            "application/yaml" => manifest::parse_one(&self.bytes),
             protobuf::MEDIA_TYPE => protobuf::decode(&self.bytes),
             other => {
                 Err(Status::unsupported_media_type(other, "application/json or application/yaml")

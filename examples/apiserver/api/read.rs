@@ -7,8 +7,9 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use futures_util::stream;
 use http::{Response, StatusCode};
 use kcp_core::api::{ListWriter, Result, Selection, StoredObject};
+use kcp_core::json::{Json, JsonBuf};
 use kcp_core::{ClusterName, ObjectKey, Status};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Exchange, json};
 use crate::draft::parse;
@@ -111,14 +112,15 @@ pub(super) fn stream_list(list: ListWriter, objects: Vec<Arc<StoredObject>>) -> 
     json(StatusCode::OK, Body::from_stream(stream::iter(chunks.map(Ok::<_, Infallible>))))
 }
 
-pub(super) fn scale_of(object: &Value) -> Value {
-    let mut metadata = object["metadata"].as_object().cloned().unwrap_or_default();
-    metadata.retain(|field, _| ["name", "namespace", "uid", "resourceVersion"].contains(&&**field));
+pub(super) fn scale_of(object: &Json) -> JsonBuf {
+    let named = ["name", "namespace", "uid", "resourceVersion"];
+    let metadata = object["metadata"].fields().filter(|(field, _)| named.contains(field));
     json!({
         "apiVersion": "autoscaling/v1",
         "kind": "Scale",
-        "metadata": metadata,
+        "metadata": JsonBuf::from_iter(metadata),
         "spec": {"replicas": object["spec"]["replicas"]},
         "status": {"replicas": object["status"]["replicas"].as_i64().unwrap_or(0)},
     })
+    .into()
 }

@@ -7,12 +7,13 @@ use http::{Response, StatusCode};
 use k8s_openapi::api::authentication::v1::TokenRequestSpec;
 use kcp_core::api::Result;
 use kcp_core::auth::{AccessReview, Attributes, Authorizer, Denied, Scope, User, UserInfo};
+use kcp_core::json::{Json, JsonBuf};
 use kcp_core::{Status, Time};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Exchange;
-use crate::draft::{parse, text};
+use crate::draft::parse;
 use crate::schema::{self, Faults};
 use crate::users::AUDIENCE;
 
@@ -23,7 +24,7 @@ impl Exchange<'_> {
         let status = match self.kind.kind() {
             "SelfSubjectReview" => json!({"userInfo": UserInfo::from(caller)}),
             "TokenReview" => {
-                let user = self.api.users.find(text(&std::mem::take(&mut spec)["token"]));
+                let user = self.api.users.find(std::mem::take(&mut spec)["token"].text());
                 // A service account's token is known only in its own workspace.
                 let (here, info) = (self.permit.scope().into(), self.permit.request_info());
                 match user.filter(|user| !Attributes::for_request(user, here, info).is_foreign()) {
@@ -75,26 +76,28 @@ impl Exchange<'_> {
         let seconds =
             seconds.ok_or_else(|| invalid("spec.expirationSeconds", "must be from 600 to 2^32"))?;
         let expiry = SystemTime::now() + Duration::from_secs(seconds.into());
-        let audiences =
-            Some(Vec::from_iter(spec["audiences"].as_array().into_iter().flatten().map(text)));
+        let audiences = Some(Vec::from_iter(spec["audiences"].items().map(Json::text)));
         let audiences = audiences.filter(|all| !all.is_empty()).unwrap_or(vec![AUDIENCE]);
         let token =
-            self.api.users.sign(&key, text(&account["metadata"]["uid"]), &audiences, expiry);
+            self.api.users.sign(&key, account["metadata"]["uid"].text(), &audiences, expiry);
         let status = json!({"token": token, "expirationTimestamp": Time::from(expiry)});
         Ok(created("authentication.k8s.io/v1", "TokenRequest", spec, status))
     }
 
-    fn spec(&self) -> Result<Value> {
-        Ok(self.payload.object()?.get_mut("spec").map_or(json!({}), Value::take))
+    fn spec(&self) -> Result<JsonBuf> {
+        let sent = self.payload.crunch(0, || self.payload.object())?;
+        Ok(sent.get("spec").unwrap_or(Json::EMPTY_MAP).to_owned())
     }
 
-    fn read<T: DeserializeOwned>(&self, spec: &Value) -> Result<T> {
+    fn read<T: DeserializeOwned>(&self, spec: &Json) -> Result<T> {
         let mut faults = Faults::default();
         schema::read(spec, &mut faults).ok_or_else(|| faults.status(self.kind, ""))
     }
 }
 
-fn created(api_version: &str, kind: &str, spec: Value, status: Value) -> Response<Body> {
-    let review = json!({"apiVersion": api_version, "kind": kind, "metadata": {}, "spec": spec, "status": status});
-    super::json(StatusCode::CREATED, review.to_string())
+fn created(api_version: &str, kind: &str, spec: JsonBuf, status: Value) -> Response<Body> {
+    let review = json!({"apiVersion": api_version, "kind": kind, "metadata": {}, "status": status});
+    let mut review = JsonBuf::from(review);
+    review.set(&["spec"], spec);
+    super::json(StatusCode::CREATED, review.to_vec())
 }

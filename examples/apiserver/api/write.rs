@@ -1,21 +1,20 @@
 //! Create, replace, patch and delete.
 
-use std::time::SystemTime;
+use std::{sync::Arc, time::SystemTime};
 
 use axum::body::Body;
 use http::{HeaderValue, Response, StatusCode, header};
 use kcp_core::api::{DeleteOptions, FieldValidation, ListWriter, Part, Result, StoredObject};
+use kcp_core::json::{Json, JsonBuf, Outlined};
 use kcp_core::lifecycle::NewCluster;
 use kcp_core::rbac::REQUIRED_GROUPS_ANNOTATION;
 use kcp_core::{ObjectKey, Quoted, Status, Time, Verb, workspace::Workspace};
 use kcp_formats::{Patch, Writer, manager_name, record_update};
 use kcp_registry::MountAdmission;
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::Exchange;
 use super::read::{scale_of, stream_list};
-use crate::draft::{Draft, Old, parse, stamp, text};
+use crate::draft::{Draft, Old, parse, stamp};
 use crate::kinds::{DISCOVERY, Kind};
 use crate::store::Author;
 use crate::users::is_admin;
@@ -33,20 +32,15 @@ impl Exchange<'_> {
             let author = self.admit(&mut draft).await?;
 
             let (store, is_dry_run) = (&self.api.store, self.call.write_options().dry_run);
-            // The draft comes back, so that the one writer does not spend its time freeing it.
             let (saved, draft) = store
                 .transact(is_dry_run, move |it| Ok((it.save(&mut draft, &author)?, draft)))
                 .await?;
-            let answer = match saved {
-                Some(saved) => Some(self.written(&draft, &saved)),
+            match saved {
+                Some(saved) => return self.written(&draft, &saved),
                 None if *self.call.verb() == Verb::Create => {
-                    Some(Err(Status::already_exists(self.kind, draft.key.name()).into()))
+                    return Err(Status::already_exists(self.kind, draft.key.name()).into());
                 }
-                None => None,
-            };
-            self.payload.crunch(size, || drop(draft));
-            if let Some(answer) = answer {
-                return answer;
+                None => {}
             }
         }
     }
@@ -64,18 +58,19 @@ impl Exchange<'_> {
             .then(|| Patch::parse(&payload.media_type, &payload.bytes, options.force));
         let patch = patch.transpose()?;
         let is_apply = patch.as_ref().is_some_and(Patch::is_apply);
-        let edit = |current: &dyn Fn() -> Value| match &patch {
-            Some(patch) => patch.apply(current(), &writer),
+        let edit = |current: &Json| match &patch {
+            Some(patch) => patch.apply(current, &writer),
             None => payload.object(),
         };
         let mut sent = match (&old, call.subresource()) {
-            (Some(old), Some("scale")) => scaled(&old.value, &edit(&|| scale_of(&old.value))?)?,
-            (Some(old), _) => edit(&|| old.value.clone())?,
-            (None, None) if is_apply || *call.verb() == Verb::Create => edit(&|| Value::Null)?,
+            (Some(old), Some("scale")) => scaled(&old.value, &edit(&scale_of(&old.value))?)?,
+            (Some(old), _) => edit(&old.value)?,
+            (None, None) if is_apply || *call.verb() == Verb::Create => edit(Json::NULL)?,
             (None, _) => {
                 return Err(Status::not_found(self.kind, call.name().unwrap_or_default()).into());
             }
         };
+        drop(patch);
         let key = call.identify(&mut sent, &mut stamp)?;
         let part = if call.subresource() == Some("status") { Part::Status } else { Part::Main };
         let mut draft = Draft::new(self.kind, key, sent, old, part, &mut stamp)?;
@@ -86,7 +81,7 @@ impl Exchange<'_> {
             );
         }
         if !is_apply || call.subresource() == Some("scale") {
-            record_update(draft.old.as_ref().map(|old| &old.value), &mut draft.value, &writer);
+            record_update(draft.old.as_ref().map(|old| &*old.value), &mut draft.value, &writer);
         }
         Ok(draft)
     }
@@ -94,7 +89,7 @@ impl Exchange<'_> {
     /// The checks that depend on who is writing.
     async fn admit(&self, draft: &mut Draft) -> Result<Author> {
         let (api, user, cluster) = (self.api, self.permit.user(), self.call.cluster()?);
-        let (old, new) = (draft.old_value(), &draft.value);
+        let (old, new) = (draft.old_value(), &*draft.value);
         self.call.authorize_write(&api.access, &DISCOVERY, user, old, new).await?;
         self.payload.crunch(0, || {
             api.store.rbac.admit(user, cluster, self.permit.request_info(), old, new)
@@ -116,7 +111,7 @@ impl Exchange<'_> {
     async fn admit_workspace(&self, draft: &Draft, mut cluster: NewCluster) -> Result<NewCluster> {
         let (user, parent) = (self.permit.user(), draft.key.cluster());
         let read =
-            |value| Workspace::deserialize(value).map_err(|it| Box::new(Status::internal(it)));
+            |value| Workspace::read_outline(value).map_err(|it| Box::new(Status::internal(it)));
         let (old, new) = (draft.old_value().map(read).transpose()?, read(&draft.value)?);
         let admission = MountAdmission::new(self.api.access.clone());
         admission.check(user, parent, old.as_ref(), &new).await.map_err(Status::from)?;
@@ -129,7 +124,7 @@ impl Exchange<'_> {
             let (state, key) =
                 (self.api.store.state(), ObjectKey::new(parent.clone(), None, "cluster"));
             let source = match old.filter(|old| old.spec.cluster.is_some()) {
-                Some(_) => draft.old_value().cloned().unwrap_or_default(),
+                Some(_) => draft.old_value().into(),
                 None => parse(state.require(Kind::named("LogicalCluster")?, &key)?)?,
             };
             let standing = source["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
@@ -158,8 +153,8 @@ impl Exchange<'_> {
     }
 
     pub(super) async fn delete(&self) -> Result<Response<Body>> {
-        let body =
-            if self.payload.bytes.is_empty() { Value::Null } else { self.payload.object()? };
+        let read = || self.payload.crunch(0, || self.payload.object());
+        let body = if self.payload.bytes.is_empty() { JsonBuf::default() } else { read()? };
         let (options, kind, store) =
             (DeleteOptions::new(&self.call, &body)?, self.kind, &self.api.store);
         if *self.call.verb() == Verb::Delete {
@@ -173,7 +168,14 @@ impl Exchange<'_> {
         let selected =
             tokio::task::block_in_place(|| Vec::from_iter(self.selected(&state, None).cloned()));
         let is_dry_run = options.dry_run;
-        for batch in selected.chunks(256) {
+        let mut size = 0;
+        let fits = |last: &Arc<StoredObject>, next: &Arc<StoredObject>| {
+            size += 4096 + last.json.len();
+            let fits = size + next.json.len() < 1 << 20;
+            size *= usize::from(fits);
+            fits
+        };
+        for batch in selected.chunk_by(fits) {
             let (batch, options, selection) =
                 (batch.to_vec(), options.clone(), self.call.selection().clone());
             let plan = move |it: &mut crate::store::Transaction<'_>| {
@@ -195,14 +197,15 @@ fn unknown_fields(draft: &Draft) -> impl Iterator<Item = String> {
 }
 
 /// `object` with the replicas of `scale`, as an edit of the version that `scale` names.
-fn scaled(object: &Value, scale: &Value) -> Result<Value> {
+fn scaled(object: &Json, scale: &Json) -> Result<JsonBuf> {
     if scale["kind"] != "Scale" {
-        let kind = Quoted(text(&scale["kind"]));
+        let kind = Quoted(scale["kind"].text());
         return Err(Status::bad_request(format_args!("the object is a {kind}, not a Scale")).into());
     }
-    let mut object = object.clone();
-    object["metadata"]["resourceVersion"] = scale["metadata"]["resourceVersion"].clone();
+    let mut object = object.to_owned();
+    object.set(&["metadata", "resourceVersion"], &scale["metadata"]["resourceVersion"]);
     // Go leaves out a zero.
-    object["spec"]["replicas"] = scale["spec"].get("replicas").cloned().unwrap_or(0.into());
+    object
+        .set(&["spec", "replicas"], scale["spec"].get("replicas").map_or(0.into(), Json::to_owned));
     Ok(object)
 }

@@ -6,15 +6,16 @@
 use http::Method;
 use kcp_core::api::{Result, StoredObject};
 use kcp_core::auth::{Attributes, Authorizer, Scope, User};
+use kcp_core::json::{Json, JsonBuf};
 use kcp_core::resolve::{Resolver, Route};
 use kcp_core::{
     ClusterName, Identity, ObjectKey, Quoted, RequestInfo, Status, Verb, WorkspacePath,
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{State, Store};
-use crate::draft::{Draft, parse, text};
+use crate::draft::{Draft, parse};
 use crate::kinds::{KINDS, Kind};
 use crate::schema::{self, Faults};
 
@@ -52,7 +53,7 @@ struct ExportName {
     name: String,
 }
 
-fn spec<T: serde::de::DeserializeOwned>(kind: &Kind, key: &ObjectKey, value: &Value) -> Result<T> {
+fn spec<T: serde::de::DeserializeOwned>(kind: &Kind, key: &ObjectKey, value: &Json) -> Result<T> {
     let mut faults = Faults::default();
     let object = schema::read::<Spec<T>>(value, &mut faults);
     object.map(|object| object.spec).ok_or_else(|| faults.status(kind, key.name()))
@@ -68,10 +69,10 @@ pub fn prepare(draft: &mut Draft) -> Result<Option<(Option<WorkspacePath>, Strin
             // The identity of a key that nobody knows.
             let key = kcp_hyper::random_token().map_err(Status::internal)?;
             let new = json!({"identityHash": Identity::from_key(key.as_bytes()).map_err(Status::internal)?});
-            old.as_ref().map_or(new, |old| old.value["status"].clone())
+            old.as_ref().map_or(JsonBuf::from(new), |old| old.value["status"].to_owned())
         }
         ("APIBinding", Some(old)) if old.value["spec"] == value["spec"] => {
-            old.value["status"].clone()
+            old.value["status"].to_owned()
         }
         ("APIBinding", _) => {
             let ExportName { path, name } = spec::<Binding>(kind, key, value)?.reference.export;
@@ -79,7 +80,7 @@ pub fn prepare(draft: &mut Draft) -> Result<Option<(Option<WorkspacePath>, Strin
         }
         _ => return Ok(None),
     };
-    value["status"] = status;
+    value.set(&["status"], status);
     Ok(None)
 }
 
@@ -132,19 +133,19 @@ impl State {
             .map(
                 |kind| json!({"group": kind.group(), "resource": kind.plural(), "schema": schema}),
             );
-        binding.value["status"] =
-            json!({"phase": "Bound", "boundResources": Vec::from_iter(bound)});
+        let status = json!({"phase": "Bound", "boundResources": Vec::from_iter(bound)});
+        binding.value.set(&["status"], status);
         Ok(())
     }
 
     pub(super) fn note_binding(&mut self, key: &ObjectKey, new: Option<&StoredObject>) {
         let new = new.and_then(|new| parse(new).ok()).unwrap_or_default();
         for kind in KINDS.iter().filter(|kind| kind.kind() != "APIBinding") {
-            let mut bound = new["status"]["boundResources"].as_array().into_iter().flatten();
+            let mut bound = new["status"]["boundResources"].items();
             let bound =
                 bound.find(|it| it["resource"] == kind.plural() && it["group"] == kind.group());
             let place = (key.cluster().clone(), kind.index, key.name().to_owned());
-            match bound.and_then(|it| text(&it["schema"]["identityHash"]).parse().ok()) {
+            match bound.and_then(|it| it["schema"]["identityHash"].text().parse().ok()) {
                 Some(identity) => self.bound.insert_mut(place, identity),
                 None => _ = self.bound.remove_mut(&place),
             }

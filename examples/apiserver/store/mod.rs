@@ -4,6 +4,7 @@
 //! answered once it is in the [`Database`], if there is one.
 
 mod accounts;
+mod chores;
 mod database;
 pub mod exports;
 mod mounts;
@@ -70,9 +71,17 @@ impl Store {
         let store =
             Self { index: index.reader(), rbac: rbac.reader(), shared: Arc::clone(&shared), plans };
         let mounts = mounts::Mounts(kcp_examples::tree::mount_tracker());
-        let mut writer =
-            Writer { shared, database, state, index, rbac, mounts, stale: Default::default() };
-        writer.catch_up();
+        let mut writer = Writer {
+            shared,
+            database,
+            state,
+            index,
+            rbac,
+            mounts,
+            stale: Default::default(),
+            jobs: Default::default(),
+        };
+        writer.catch_up()?;
         std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&waiting))?;
         Ok(store)
     }
@@ -110,7 +119,8 @@ impl Store {
         &self.shared.accounts
     }
 
-    /// Runs `plan` with no other write in between, and stores all that it did, or nothing.
+    /// Runs `plan` with no other write in between, and stores all that it did, or nothing. It
+    /// returns once the [chores] that follow are done too.
     pub async fn transact<T: Send + 'static>(
         &self,
         is_dry_run: bool,
@@ -119,7 +129,8 @@ impl Store {
         let (reply, answer) = oneshot::channel();
         let plan: Plan = Box::new(move |transaction| {
             transaction.is_dry_run = is_dry_run;
-            let planned = plan(transaction).and_then(|done| transaction.rebind().map(|()| done));
+            let before = transaction.state.clone();
+            let planned = plan(transaction).and_then(|it| transaction.rebind(&before).map(|()| it));
             let is_kept = planned.is_ok() && !is_dry_run;
             (is_kept, Box::new(move |committed| drop(reply.send(committed.and(planned)))))
         });

@@ -2,12 +2,11 @@
 
 use std::time::SystemTime;
 
-use kcp_core::api::StoredObject;
+use kcp_core::api::{Result, StoredObject};
+use kcp_core::json::{JsonBuf, Outlined};
 use kcp_core::workspace::{MountKind, MountObject, MountTracker, Workspace, WorkspaceRef};
-use kcp_core::{ClusterName, ObjectKey, ObjectMeta, WatchEvent};
+use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Status, WatchEvent};
 use kcp_registry::Cluster;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use crate::kinds::Kind;
 
@@ -18,9 +17,12 @@ pub(super) struct Mounts(pub(super) MountTracker);
 
 impl Mounts {
     /// Brings a Workspace that is to be stored up to date.
-    pub(super) fn propagate(&self, parent: &ClusterName, workspace: &mut Workspace) {
-        self.0.propagate(parent, workspace, SystemTime::now());
+    pub(super) fn propagate(&self, parent: &ClusterName, object: &mut JsonBuf) -> Result<()> {
+        let mut workspace = Workspace::read_outline(object).map_err(Status::internal)?;
+        self.0.propagate(parent, &mut workspace, SystemTime::now());
         workspace.spec.ca_bundle.take_if(|bundle| bundle.len() > MAX_SHOWN_BUNDLE);
+        workspace.write_route(object);
+        Ok(())
     }
 
     /// Takes a change of any object, and gives the Workspaces that it concerns.
@@ -30,25 +32,17 @@ impl Mounts {
         key: &ObjectKey,
         new: Option<&StoredObject>,
     ) -> Vec<WorkspaceRef> {
-        #[derive(Deserialize)]
-        struct Mounted {
-            status: Value,
-        }
-
         // No kind with a schema has a `status.URL`, and every cluster has a LogicalCluster.
         if kind.schema.is_some() || kind.kind() == "LogicalCluster" {
             return Vec::new();
         }
         let metadata = ObjectMeta::namespaced(key.namespace().unwrap_or_default(), key.name());
         let object = new.map(|new| match kind.kind() {
-            Cluster::KIND => serde_json::from_slice::<Cluster>(&new.json).map_or_else(
+            Cluster::KIND => Cluster::parse_outline(&new.json).map_or_else(
                 |_| MountObject::not_ready("it is malformed"),
                 |it| it.mount_object(None),
             ),
-            _ => {
-                let status = serde_json::from_slice::<Mounted>(&new.json).ok().map(|it| it.status);
-                MountObject::from_json(&json!({"status": status}))
-            }
+            _ => MountObject::parse(&new.json),
         });
         let event = match object {
             Some(object) => WatchEvent::Apply(key.cluster().clone(), (metadata, object)),

@@ -4,11 +4,11 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::Arc;
 
 use kcp_core::api::{Result, StoredObject};
+use kcp_core::json::JsonBuf;
 use kcp_core::{
     ClusterName, Identity, ObjectKey, Status, discovery::ApiResource, lifecycle::Objects,
 };
 use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
-use serde_json::Value;
 
 use super::accounts::Account;
 use crate::draft::parse;
@@ -91,11 +91,11 @@ impl State {
 }
 
 impl Objects for State {
-    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<Value>> {
+    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<JsonBuf>> {
         self.find(Kind::named(resource.kind())?, key).map(|object| parse(object)).transpose()
     }
 
-    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<Value>> {
+    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<JsonBuf>> {
         self.within(Kind::named(resource.kind())?, (Some(cluster), None), None)
             .map(|it| parse(it))
             .collect()

@@ -1,20 +1,20 @@
 //! What a write does to the state, and all that follows from it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use kcp_core::api::{self, DeleteOptions, Outcome, Part, Result, Stamp, StoredObject};
+use kcp_core::json::{Json, JsonBuf, Outlined};
 use kcp_core::lifecycle::{NewCluster, Put, owner_of, path_of};
 use kcp_core::rbac::Subject;
-use kcp_core::workspace::{LogicalCluster, Workspace};
+use kcp_core::workspace::LogicalCluster;
 use kcp_core::{ClusterName, ObjectKey, Status};
 use kcp_formats::is_unchanged;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::accounts::{self, Account, user_of};
-use super::{Settings, State, mounts::Mounts};
-use crate::draft::{Draft, Old, parse};
-use crate::kinds::{KINDS, Kind};
+use super::{Settings, State, chores::Chore, mounts::Mounts};
+use crate::draft::{Draft, Old};
+use crate::kinds::Kind;
 
 pub(super) struct Change {
     pub(super) kind: &'static Kind,
@@ -31,6 +31,9 @@ pub struct Transaction<'a> {
     pub settings: &'a Settings,
     pub(super) mounts: &'a Mounts,
     pub(super) changes: Vec<Change>,
+    /// What is left of its [share](super::chores::SHARE), and what did not fit into it.
+    pub(super) share: usize,
+    pub(super) chores: Vec<Chore>,
     /// Its objects get no versions, and it is dropped.
     pub(super) is_dry_run: bool,
 }
@@ -67,7 +70,7 @@ impl Transaction<'_> {
             _ => return Ok(None),
         }
         if kind.kind() == "Workspace" {
-            self.admit_workspace(key, old.as_ref().map(|old| &old.value), value, author)?;
+            self.admit_workspace(key, old.as_ref().map(|old| &*old.value), value, author)?;
         }
         let outcome = match old {
             Some(old) if is_unchanged(&old.value, value) => {
@@ -106,44 +109,34 @@ impl Transaction<'_> {
         &mut self,
         kind: &'static Kind,
         key: &ObjectKey,
-        value: &mut Value,
+        value: &mut JsonBuf,
         outcome: Outcome,
     ) -> Result<Arc<StoredObject>> {
         if outcome != Outcome::Remove {
             return Ok(self.put(kind, key, value));
         }
-        self.change(kind, key, None);
-        match kind.kind() {
-            "Namespace" => self.clear(key.cluster(), Some(key.name())),
-            "Workspace" => self.remove_clusters_below(value)?,
-            _ => {}
-        }
-        Ok(Arc::new(StoredObject::new(key.clone(), value.to_string())))
-    }
-
-    pub fn remove_clusters_below(&mut self, workspace: &Value) -> Result<()> {
-        for cluster in self.settings.lifecycle.clusters_below(&self.state, workspace)? {
-            self.clear(&cluster, None);
-        }
-        Ok(())
-    }
-
-    /// Removes the objects of a cluster, or of one of its namespaces, whatever their finalizers.
-    fn clear(&mut self, cluster: &ClusterName, namespace: Option<&str>) {
-        let (before, mut kinds) = (self.state.clone(), Vec::from_iter(&*KINDS));
-        kinds.sort_by_key(|kind| kind.kind() == "LogicalCluster");
-        for kind in kinds {
-            for object in before.within(kind, (Some(cluster), namespace), None) {
-                self.change(kind, &object.key, None);
+        if !kind.holds_others() {
+            self.change(kind, key, None);
+        } else if !self.take_on(Chore::remove(self, kind, key, value)?)? {
+            // Until the rest is gone, and so that a start after a crash goes on with it.
+            if value["metadata"]["deletionTimestamp"].is_null() {
+                value.set(&["metadata", "deletionTimestamp"], self.stamp.time());
             }
+            return Ok(self.put(kind, key, value));
         }
+        Ok(Arc::new(StoredObject::new(key.clone(), value.to_vec())))
+    }
+
+    /// For a Workspace that another shard has removed.
+    pub fn remove_clusters_below(&mut self, workspace: &Json) -> Result<()> {
+        self.take_on(Chore::below(self, workspace)?).map(drop)
     }
 
     fn admit_workspace(
         &mut self,
         key: &ObjectKey,
-        old: Option<&Value>,
-        value: &mut Value,
+        old: Option<&Json>,
+        value: &mut JsonBuf,
         author: &Author,
     ) -> Result<()> {
         // Whoever owns a home owns all below it, whoever makes that.
@@ -162,13 +155,11 @@ impl Transaction<'_> {
         let puts =
             self.settings.lifecycle.admit(&self.state, key, old, value, new, &mut self.stamp)?;
         if is_placed && old.is_some() && value["spec"]["mount"].is_null() {
-            value["status"]["phase"] = "Ready".into();
+            value.set(&["status", "phase"], "Ready");
         }
         self.put_new(puts, user_of(&above).is_some().then_some(above).or(author.account.clone()))?;
         if !value["spec"]["mount"]["ref"].is_null() {
-            let mut workspace = Workspace::deserialize(&*value).map_err(Status::internal)?;
-            self.mounts.propagate(key.cluster(), &mut workspace);
-            *value = json!(workspace);
+            self.mounts.propagate(key.cluster(), value)?;
         }
         Ok(())
     }
@@ -182,13 +173,13 @@ impl Transaction<'_> {
                 self.put(kind, &key, &mut object);
                 continue;
             }
-            let cluster = LogicalCluster::deserialize(&object).map_err(Status::internal)?;
+            let cluster = LogicalCluster::read_outline(&object).map_err(Status::internal)?;
             let owner = owner_of(&cluster.metadata).filter(|owner| owner != crate::users::ADMIN);
             if let Some(account) = account.as_deref().or(owner.as_deref()) {
-                object["metadata"]["annotations"][accounts::ANNOTATION] = account.into();
+                object.set(&["metadata", "annotations", accounts::ANNOTATION], account);
             }
-            object["metadata"]["annotations"][LogicalCluster::CORE_SHARD_ANNOTATION] =
-                (&*self.settings.shard).into();
+            let shard = ["metadata", "annotations", LogicalCluster::CORE_SHARD_ANNOTATION];
+            object.set(&shard, &*self.settings.shard);
             self.put(kind, &key, &mut object);
             self.ensure_namespace(key.cluster(), "default")?;
         }
@@ -204,8 +195,9 @@ impl Transaction<'_> {
         &mut self,
         kind: &'static Kind,
         cluster: &ClusterName,
-        mut object: Value,
+        object: serde_json::Value,
     ) -> Result<()> {
+        let mut object = object.into();
         let key = api::identify(kind, cluster, None, None, &mut object, &mut self.stamp)?;
         if self.state.find(kind, &key).is_none() {
             let mut draft = Draft::new(kind, key, object, None, Part::Whole, &mut self.stamp)?;
@@ -219,12 +211,12 @@ impl Transaction<'_> {
         &mut self,
         kind: &'static Kind,
         key: &ObjectKey,
-        value: &mut Value,
+        value: &mut JsonBuf,
     ) -> Arc<StoredObject> {
         if !self.is_dry_run {
             api::set_revision(value, self.state.revision + 1);
         }
-        let json = value.to_string().into_bytes().into_boxed_slice();
+        let json = value.to_vec().into_boxed_slice();
         let mut object = StoredObject::new(key.clone(), json);
         object.identity = self.state.identity(kind, key.cluster());
         let object = Arc::new(object);
@@ -232,7 +224,12 @@ impl Transaction<'_> {
         object
     }
 
-    fn change(&mut self, kind: &'static Kind, key: &ObjectKey, new: Option<Arc<StoredObject>>) {
+    pub(super) fn change(
+        &mut self,
+        kind: &'static Kind,
+        key: &ObjectKey,
+        new: Option<Arc<StoredObject>>,
+    ) {
         self.state.revision += 1;
         let old = self.state.replace(kind, key, new.clone());
         self.changes.push(Change {
@@ -242,23 +239,5 @@ impl Transaction<'_> {
             old,
             new,
         });
-    }
-
-    /// Stores again each object whose export has changed, so that watchers see it come or go.
-    pub(super) fn rebind(&mut self) -> Result<()> {
-        let bindings = self.changes.iter().filter(|change| change.kind.kind() == "APIBinding");
-        for cluster in BTreeSet::from_iter(bindings.map(|change| change.key.cluster().clone())) {
-            let before = self.state.clone();
-            for kind in &*KINDS {
-                let identity = before.identity(kind, &cluster);
-                for object in before
-                    .within(kind, (Some(&cluster), None), None)
-                    .filter(|it| it.identity != identity)
-                {
-                    self.put(kind, &object.key, &mut parse(object)?);
-                }
-            }
-        }
-        Ok(())
     }
 }

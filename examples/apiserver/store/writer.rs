@@ -1,19 +1,20 @@
 //! The one thread that writes. The requests that wait when it is free share one commit.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, PoisonError, mpsc};
 use std::time::SystemTime;
 
 use http::StatusCode;
-use kcp_core::api::{Result, StoredObject};
+use kcp_core::api::{Outcome, Result, StoredObject, finish_update};
 use kcp_core::change::Topic;
+use kcp_core::json::Outlined;
 use kcp_core::workspace::{Workspace, WorkspaceRef};
 use kcp_core::{ObjectKey, Status, WatchEvent, index::IndexWriter, rbac::RbacWriter};
-use serde_json::json;
 
+use super::chores::{self, Chore};
 use super::transaction::{Change, Transaction};
 use super::{Database, Shared, State, mounts::Mounts};
-use crate::draft::{Old, stamp};
+use crate::draft::{parse, stamp};
 use crate::kinds::{KINDS, Kind};
 
 /// Tells a request whether its commit succeeded.
@@ -29,11 +30,13 @@ pub(super) struct Writer {
     pub(super) mounts: Mounts,
     /// The Workspaces whose mount's object has changed since they were stored.
     pub(super) stale: BTreeSet<WorkspaceRef>,
+    /// What writes have left to do, each with who waits for it.
+    pub(super) jobs: VecDeque<(Vec<Chore>, Option<Reply>)>,
 }
 
 impl Writer {
     /// Tells the index, the authorizer and the mounts of all that was stored before.
-    pub(super) fn catch_up(&mut self) {
+    pub(super) fn catch_up(&mut self) -> Result<()> {
         let Self { shared, state, index, rbac, mounts, stale, .. } = self;
         let all = |kind| state.within(kind, (None, None), None);
         std::thread::scope(|scope| {
@@ -52,26 +55,68 @@ impl Writer {
         });
         index.mark_all_synced();
         rbac.mark_all_synced();
+        let unfinished = chores::unfinished(&self.begin(self.state.clone())?)?;
+        self.jobs.push_back((unfinished, None));
+        while !self.jobs.is_empty() {
+            self.do_a_share()?;
+        }
+        Ok(())
     }
 
     pub(super) fn run(mut self, plans: &mpsc::Receiver<Plan>) {
-        while let Ok(first) = plans.recv() {
-            let (mut state, mut changes, mut replies) =
-                (self.state.clone(), Vec::new(), Vec::new());
-            for plan in std::iter::once(first).chain(Vec::from_iter(plans.try_iter())) {
-                let Ok(mut transaction) = self.begin(state.clone()) else { continue };
-                let (is_kept, reply) = plan(&mut transaction);
-                if is_kept {
-                    state = transaction.state;
-                    changes.append(&mut transaction.changes);
-                }
-                replies.push(reply);
-            }
-            let outcome = self.commit(state, &changes);
-            // If this fails, requests still go to the right place, and the next write tries again.
-            let _ = self.update_mounts();
-            replies.into_iter().for_each(|reply| reply(outcome.clone()));
+        // What failed is tried again with the next write.
+        let mut is_stuck = false;
+        loop {
+            let may_rest = is_stuck || (self.jobs.is_empty() && self.stale.is_empty());
+            let Ok(first) = may_rest.then(|| plans.recv()).transpose() else { return };
+            let replies = self.write(Vec::from_iter(first.into_iter().chain(plans.try_iter())));
+            // If this fails, requests still go to the right place.
+            is_stuck = self.update_mounts().is_err();
+            replies.into_iter().for_each(|(reply, outcome)| reply(outcome));
+            is_stuck |= self.do_a_share().is_err();
         }
+    }
+
+    /// Gives the replies that need wait for no chore.
+    fn write(&mut self, plans: Vec<Plan>) -> Vec<(Reply, Result<()>)> {
+        let (mut state, mut changes, mut jobs) = (self.state.clone(), Vec::new(), Vec::new());
+        for plan in plans {
+            let Ok(mut transaction) = self.begin(state.clone()) else { continue };
+            let (is_kept, reply) = plan(&mut transaction);
+            if is_kept {
+                state = transaction.state;
+                changes.append(&mut transaction.changes);
+            }
+            jobs.push((if is_kept { transaction.chores } else { Vec::new() }, reply));
+        }
+        let (outcome, mut replies) = (self.commit(state, &changes), Vec::new());
+        for (chores, reply) in jobs {
+            match outcome.is_ok() && !chores.is_empty() {
+                true => self.jobs.push_back((chores, Some(reply))),
+                false => replies.push((reply, outcome.clone())),
+            }
+        }
+        replies
+    }
+
+    /// The writes that have chores take turns.
+    fn do_a_share(&mut self) -> Result<()> {
+        let Some((mut chores, mut reply)) = self.jobs.pop_front() else { return Ok(()) };
+        let outcome = self.begin(self.state.clone()).and_then(|mut it| {
+            chores.last().map(|chore| it.take_on(chore.clone())).transpose()?;
+            Ok((it.state, it.changes, it.chores))
+        });
+        let outcome = outcome.and_then(|(state, changes, left)| {
+            self.commit(state, &changes)?;
+            chores.pop();
+            chores.extend(left);
+            Ok(())
+        });
+        if let Some(reply) = reply.take_if(|_| outcome.is_err() || chores.is_empty()) {
+            reply(outcome.clone());
+        }
+        self.jobs.extend((!chores.is_empty()).then_some((chores, reply)));
+        outcome
     }
 
     fn begin(&self, state: State) -> Result<Transaction<'_>> {
@@ -82,39 +127,36 @@ impl Writer {
             settings,
             mounts,
             changes: Vec::new(),
+            share: chores::SHARE,
+            chores: Vec::new(),
             is_dry_run: false,
         })
     }
 
+    /// Stores a share of the stale Workspaces with their mounts' status.
     fn update_mounts(&mut self) -> Result<()> {
         if self.stale.is_empty() {
             return Ok(());
         }
         let (kind, mut transaction) = (Kind::named("Workspace")?, self.begin(self.state.clone())?);
-        let stale =
-            self.stale.iter().map(|it| ObjectKey::new(it.parent().clone(), None, it.name()));
-        let stale = Vec::from_iter(stale.filter_map(|key| self.state.find(kind, &key).cloned()));
-        for stored in &stale {
-            let old = Old::read(stored)?.value;
-            let mut workspace = serde_json::from_slice(&stored.json).map_err(Status::internal)?;
-            self.mounts.propagate(stored.key.cluster(), &mut workspace);
-            let mut value = json!(workspace);
-            if kcp_core::api::finish_update(&old, &mut value) != kcp_core::api::Outcome::Unchanged {
-                transaction.put(kind, &stored.key, &mut value);
+        let mut done = Vec::new();
+        for workspace in &self.stale {
+            if let Some(stored) = self.state.find(kind, &key_of(workspace)) {
+                if !transaction.spend(stored) {
+                    break;
+                }
+                let old = parse(stored)?;
+                let mut value = old.clone();
+                self.mounts.propagate(stored.key.cluster(), &mut value)?;
+                if finish_update(&old, &mut value) != Outcome::Unchanged {
+                    transaction.put(kind, &stored.key, &mut value);
+                }
             }
+            done.push(workspace.clone());
         }
         let Transaction { state, changes, .. } = transaction;
-        for stored in &stale {
-            feed_routes(
-                &self.shared,
-                (&mut self.index, &mut self.mounts),
-                kind,
-                &stored.key,
-                Some(stored),
-            );
-        }
         self.commit(state, &changes)?;
-        self.stale.clear();
+        done.iter().for_each(|workspace| _ = self.stale.remove(workspace));
         Ok(())
     }
 
@@ -131,11 +173,19 @@ impl Writer {
             let message = format!("the server cannot write its database: {error}");
             return Err(Status::failure(StatusCode::INSUFFICIENT_STORAGE, message).into());
         }
+        let (workspaces, mut mounting) = (Kind::named("Workspace")?, BTreeSet::new());
         for Change { kind, key, new, .. } in changes {
             feed_rbac(&mut self.rbac, kind, key, new.as_deref());
             let routes = (&mut self.index, &mut self.mounts);
-            self.stale.extend(feed_routes(&self.shared, routes, kind, key, new.as_deref()));
+            let stale = feed_routes(&self.shared, routes, kind, key, new.as_deref());
+            if kind.kind() == "Workspace" { &mut self.stale } else { &mut mounting }.extend(stale);
         }
+        // Requests go to a mount's new target at once, however long its Workspace takes to show that.
+        for stored in mounting.iter().filter_map(|it| state.find(workspaces, &key_of(it))) {
+            let routes = (&mut self.index, &mut self.mounts);
+            feed_routes(&self.shared, routes, workspaces, &stored.key, Some(stored));
+        }
+        self.stale.extend(mounting);
 
         // Under the lock, so that the history has every change that a reader's state has.
         let Shared { published, history, accounts, .. } = &*self.shared;
@@ -155,6 +205,10 @@ impl Writer {
         drop(published);
         Ok(())
     }
+}
+
+fn key_of(workspace: &WorkspaceRef) -> ObjectKey {
+    ObjectKey::new(workspace.parent().clone(), None, workspace.name())
 }
 
 fn feed_rbac(rbac: &mut RbacWriter, kind: &Kind, key: &ObjectKey, new: Option<&StoredObject>) {
@@ -178,8 +232,7 @@ fn feed_routes(
         shared.settings.lifecycle.feed(index, kind, key, json);
         return mounts.object_changed(kind, key, new);
     }
-    let Some(mut workspace) = json.and_then(|json| serde_json::from_slice::<Workspace>(json).ok())
-    else {
+    let Some(mut workspace) = json.and_then(|json| Workspace::parse_outline(json).ok()) else {
         mounts.0.apply_workspace(WatchEvent::Delete(parent.clone(), &Workspace::new(key.name())));
         shared.settings.lifecycle.feed(index, kind, key, None);
         return Vec::new();

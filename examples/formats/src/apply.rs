@@ -1,13 +1,14 @@
 //! Server-side apply: merge what a manager sent, remove what it no longer sends, and refuse to
 //! change what another manages.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use http::StatusCode;
-use kcp_core::{Status, json::Reader};
-use serde_json::{Map, Value};
+use kcp_core::Status;
+use kcp_core::json::{Json, JsonBuf, Kind, List};
 
-use super::fields::{Difference, Fields, describe, field_step, item_step};
+use super::difference::Difference;
+use super::fields::{Fields, describe, each, field_step, is_member, item_step};
 use super::managers::{Entry, Manager, Managers, Operation, Writer, take_managed_fields};
 use super::schema::{Keys, Shape};
 use super::{Result, bad_request};
@@ -19,55 +20,49 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const MAX_NAMED: usize = 64;
 
 pub(super) fn apply(
-    mut live: Value,
-    config: &Value,
+    live: &Json,
+    config: &Json,
     writer: &Writer<'_>,
     force: bool,
-) -> Result<Value> {
+) -> Result<JsonBuf> {
     if !config["metadata"]["managedFields"].is_null() {
         return Err(bad_request("an applied object may not have metadata.managedFields"));
     }
-    let shape = Shape::of(config);
+    let (shape, mut live) = (Shape::of(config), live.to_owned());
     let mut applied = Fields::of(config, shape)?;
     let mut managers = Managers::parse(&take_managed_fields(&mut live)).unwrap_or_default();
     if managers.0.is_empty() && !live.is_null() {
         let unknown = Writer { manager: "before-first-apply", subresource: None, ..*writer };
-        managers.update(&Value::Null, &live, &unknown);
+        managers.update(Json::NULL, &live, &unknown);
     }
     let manager = writer.as_manager(Operation::Apply);
     let last = managers.0.remove(&manager).unwrap_or_default();
 
-    let mut new = merge(live.clone(), config, shape);
-    let mut held = applied.clone();
-    managers.0.values().for_each(|entry| held.add(&entry.fields));
-    // Nobody manages the name, and it must outlive the last label.
-    let mut metadata = held.take("f:metadata");
-    metadata.is_member = true;
-    held.put("f:metadata".into(), metadata);
-    prune(
-        &mut new,
-        shape,
-        Claims { last: &last.fields, held: Some(&held), applied: Some(&applied) },
-    );
+    let mut new = merge(&live, config, shape);
+    if !last.fields.is_empty() {
+        let all = managers.0.values().map(|entry| &entry.fields).chain([&applied]);
+        let mut held = Fields::union_of(&Vec::from_iter(all));
+        // Nobody manages the name, and it must outlive the last label.
+        held.mark(&["f:metadata"], true);
+        new =
+            prune(&new, shape, Claims { last: &last.fields.0, held: &held.0, applied: &applied.0 });
+    }
 
     let Difference { changed, removed } = writer.difference(&live, &new);
     let from_client_side = applied_by_client(&live, writer);
-    let mut conflicts = Vec::new();
-    for (other, entry) in &mut managers.0 {
-        let mut taken = entry.fields.remove(&changed);
-        entry.fields.remove(&removed);
-        if let Some(own) = &from_client_side {
-            taken.remove(own);
-        }
-        if !force && !taken.is_empty() {
-            conflicts.push((other, taken));
-        }
+    let mut taken = managers.take(&changed);
+    managers.take(&removed);
+    if let Some(own) = &from_client_side {
+        own.take_from(&mut Vec::from_iter(&mut taken));
     }
+    let conflicts = managers.0.keys().zip(taken).filter(|(_, taken)| !force && !taken.is_empty());
+    let conflicts = Vec::from_iter(conflicts);
     if !conflicts.is_empty() {
-        return Err(conflict(&conflicts, live["apiVersion"].as_str().unwrap_or_default()).into());
+        return Err(conflict(&conflicts, live["apiVersion"].text()).into());
     }
 
     let time = last.time.filter(|_| new == live).unwrap_or_else(|| writer.time.into());
+    drop((live, changed, removed, last.fields));
     if from_client_side.is_some() {
         keep_last_applied(&mut new, config);
     }
@@ -77,129 +72,132 @@ pub(super) fn apply(
     Ok(new)
 }
 
-fn merge(live: Value, config: &Value, shape: Shape) -> Value {
-    match (live, config, shape.apply_by()) {
-        (live, Value::Object(config), _) if !shape.is_atomic() => {
-            let mut fields = if let Value::Object(fields) = live { fields } else { Map::new() };
-            for (name, config) in config {
-                let live = fields.remove(name).unwrap_or_default();
-                let merged = merge(live, config, shape.field(name));
-                if !merged.is_null() {
-                    fields.insert(name.clone(), merged);
-                }
-            }
-            fields.into()
+fn merge(live: &Json, config: &Json, shape: Shape) -> JsonBuf {
+    match (config.kind(), shape.apply_by()) {
+        (Kind::Object, _) if !shape.is_atomic() => {
+            let fields = live.join(config).filter_map(|(name, live, config)| {
+                let Some(config) = config else { return Some((name, Cow::Borrowed(live?))) };
+                let merged = merge(live.unwrap_or_default(), config, shape.field(name));
+                (!merged.is_null()).then_some((name, Cow::Owned(merged)))
+            });
+            fields.collect()
         }
-        (live, Value::Array(config), Some(keys)) => {
-            let live = if let Value::Array(items) = live { items } else { Vec::new() };
-            merge_items(live, config, keys, shape.item()).into()
-        }
+        (Kind::Array, Some(keys)) => merge_items(live, config, keys, shape.item()),
         // `labels:` with nothing after it names no label, and so takes none from another.
-        (live @ Value::Object(_), Value::Null, _) if !shape.is_atomic() => live,
-        (live @ Value::Array(_), Value::Null, Some(_)) => live,
-        _ => config.clone(),
+        (Kind::Null, _) if live.is_object() && !shape.is_atomic() => live.into(),
+        (Kind::Null, Some(_)) if live.is_array() => live.into(),
+        _ => config.into(),
     }
 }
 
 /// The applied items come in their order. Each of the others stays ahead of the applied item that
 /// it preceded, as far as that order allows.
-fn merge_items(live: Vec<Value>, config: &[Value], keys: &Keys, shape: Shape) -> Vec<Value> {
-    let indexes: HashMap<_, _> = config.iter().map(|item| item_step(item, keys)).zip(0..).collect();
-    let (mut found, mut others) = (vec![None; config.len()], Vec::new());
-    for (place, item) in live.into_iter().enumerate() {
-        match indexes.get(&item_step(&item, keys)).and_then(|&index: &usize| found.get_mut(index)) {
+fn merge_items(live: &Json, config: &Json, keys: &Keys, shape: Shape) -> JsonBuf {
+    let indexes: HashMap<_, _> =
+        config.items().map(|item| item_step(item, keys)).zip(0..).collect();
+    let (mut found, mut others) = (vec![None; config.items().count()], Vec::new());
+    for (place, item) in live.items().enumerate() {
+        match indexes.get(&item_step(item, keys)).and_then(|&index: &usize| found.get_mut(index)) {
             // Of items that share a key, none is more the applied one than another.
-            Some(Some((_, first))) => *first = Value::Null,
+            Some(Some((_, first))) => *first = Json::NULL,
             Some(slot) => *slot = Some((place, item)),
             None => others.push((place, item)),
         }
     }
-    let mut places =
-        found.iter().flatten().map(|(place, _)| *place).collect::<Vec<_>>().into_iter();
-    let (mut others, mut merged) = (others.into_iter().peekable(), Vec::new());
+    let mut places = found.iter().flatten().map(|(place, _)| *place);
+    let (mut others, mut merged) = (others.into_iter().peekable(), List::new());
     let mut until = places.next().unwrap_or(usize::MAX);
-    for (config, found) in config.iter().zip(found) {
+    for (config, found) in config.items().zip(&found) {
         while let Some((_, other)) = others.next_if(|(place, _)| *place < until) {
             merged.push(other);
         }
         if found.is_some() {
             until = places.next().filter(|&next| next > until).unwrap_or(usize::MAX);
         }
-        merged.push(merge(found.map(|(_, item)| item).unwrap_or_default(), config, shape));
+        merged.push(&merge(found.map(|(_, item)| item).unwrap_or_default(), config, shape));
     }
-    merged.extend(others.map(|(_, other)| other));
-    merged
+    others.for_each(|(_, other)| merged.push(other));
+    merged.into()
 }
 
-/// Who speaks of one place, and of those below it.
+/// Who speaks of one place, and of those below it. Each is a part of a set of [`Fields`].
 #[derive(Clone, Copy)]
 struct Claims<'a> {
     /// This manager, the last time.
-    last: &'a Fields,
+    last: &'a Json,
     /// This manager, now.
-    applied: Option<&'a Fields>,
+    applied: &'a Json,
     /// Any manager, now.
-    held: Option<&'a Fields>,
+    held: &'a Json,
 }
 
-impl Claims<'_> {
-    /// `None` where this manager had nothing to give up.
-    fn below(self, step: &str) -> Option<Self> {
-        let (applied, held) =
-            (self.applied.and_then(|it| it.get(step)), self.held.and_then(|it| it.get(step)));
-        Some(Self { last: self.last.get(step)?, applied, held })
+impl<'a> Claims<'a> {
+    /// By step, where this manager may have given something up. It keeps what it applies again.
+    fn below(self) -> Vec<(&'a str, Self)> {
+        let mut held = self.held.fields().peekable();
+        let changed = self.last.join(self.applied).filter(|(_, last, applied)| last != applied);
+        let below = changed.filter_map(|(step, last, applied)| {
+            while held.next_if(|(own, _)| *own < step).is_some() {}
+            let held = held.next_if(|(own, _)| *own == step).unwrap_or_default().1;
+            Some((step, Self { last: last?, applied: applied.unwrap_or_default(), held }))
+        });
+        below.collect()
     }
 }
 
-/// Removes what the manager gave up and nobody holds. Returns whether that emptied `value`.
-fn prune(value: &mut Value, shape: Shape, claims: Claims<'_>) -> bool {
-    match (value, shape.apply_by()) {
-        (Value::Object(fields), _) if !fields.is_empty() && !shape.is_atomic() => {
-            fields.retain(|name, field| {
-                claims.below(&field_step(name)).is_none_or(|claims| {
-                    claims.held.is_some()
-                        && !(prune(field, shape.field(name), claims) && claims.applied.is_none())
-                })
+/// `value` less what the manager gave up and nobody holds.
+fn prune(value: &Json, shape: Shape, claims: Claims<'_>) -> JsonBuf {
+    let below = claims.below();
+    let claims_of = |step: String| {
+        below.binary_search_by(|(own, _)| (**own).cmp(&step)).ok().map(|at| below[at].1)
+    };
+    let is_emptied = |old: &Json, new: &Json| new.is_blank() && !old.is_blank();
+    match (value.kind(), shape.apply_by()) {
+        (Kind::Object, _) if !shape.is_atomic() => {
+            let fields = value.fields().filter_map(|(name, field)| {
+                let Some(claims) = claims_of(field_step(name)) else {
+                    return Some((name, Cow::Borrowed(field)));
+                };
+                let pruned =
+                    (!claims.held.is_null()).then(|| prune(field, shape.field(name), claims))?;
+                let is_kept = !is_emptied(field, &pruned) || !claims.applied.is_null();
+                is_kept.then_some((name, Cow::Owned(pruned)))
             });
-            fields.is_empty()
+            fields.collect()
         }
-        (Value::Array(items), Some(keys)) if !items.is_empty() => {
-            items.retain_mut(|item| {
-                claims.below(&item_step(item, keys)).is_none_or(|claims| {
-                    // An item goes whole, even if another manager has set a field in it.
-                    let is_given_up =
-                        claims.last.is_member && !claims.held.is_some_and(|held| held.is_member);
-                    !is_given_up && !prune(item, shape.item(), claims)
-                })
+        (Kind::Array, Some(keys)) => {
+            let items = value.items().filter_map(|item| {
+                let Some(claims) = claims_of(item_step(item, keys)) else {
+                    return Some(Cow::Borrowed(item));
+                };
+                // An item goes whole, even if another manager has set a field in it.
+                let is_given_up = is_member(claims.last) && !is_member(claims.held);
+                let pruned = (!is_given_up).then(|| prune(item, shape.item(), claims))?;
+                (!is_emptied(item, &pruned)).then_some(Cow::Owned(pruned))
             });
-            items.is_empty()
+            items.collect()
         }
-        _ => false,
+        _ => value.into(),
     }
 }
 
 /// What `kubectl apply` set and nobody has changed since, which kubectl may take with no conflict
 /// when it moves to `--server-side`. `None` for any other manager or object.
-fn applied_by_client(live: &Value, writer: &Writer<'_>) -> Option<Fields> {
+fn applied_by_client(live: &Json, writer: &Writer<'_>) -> Option<Fields> {
     let last = live["metadata"]["annotations"][LAST_APPLIED].as_str();
     let last = last.filter(|_| writer.manager == "kubectl")?;
-    let last = Reader::WHOLE.parse(last.as_bytes()).ok()?.value;
-    let mut fields = Fields::of(&last, Shape::of(live)).ok()?;
+    let last = JsonBuf::parse(last.as_bytes()).ok()?;
     let Difference { changed, removed } = writer.difference(&last, live);
-    fields.remove(&changed);
-    fields.remove(&removed);
-    Some(fields)
+    Some(Fields::of(&last, Shape::of(live)).ok()?.minus(&changed).minus(&removed))
 }
 
 /// So that kubectl can move back.
-fn keep_last_applied(object: &mut Value, config: &Value) {
-    let annotation = |object: &mut Value| -> Option<Value> {
-        object.pointer_mut("/metadata/annotations")?.as_object_mut()?.remove(LAST_APPLIED)
-    };
-    let mut config = config.clone();
-    annotation(&mut config);
-    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        annotations.insert(LAST_APPLIED.into(), format!("{config}\n").into());
+fn keep_last_applied(object: &mut JsonBuf, config: &Json) {
+    const PATH: &[&str] = &["metadata", "annotations", LAST_APPLIED];
+    let mut config = config.to_owned();
+    config.remove(PATH);
+    if object["metadata"]["annotations"].is_object() {
+        object.set(PATH, format!("{config}\n"));
     }
 }
 
@@ -215,7 +213,7 @@ fn conflict(conflicts: &[(&Manager, Fields)], api_version: &str) -> Status {
         if count < MAX_NAMED {
             lines.push(format!("conflicts with {manager}:"));
         }
-        fields.each(&mut Vec::new(), &mut |steps| {
+        each(&fields.0, &mut Vec::new(), &mut |steps| {
             count += 1;
             if count <= MAX_NAMED {
                 let path: String = steps.iter().map(|step| describe(step)).collect();

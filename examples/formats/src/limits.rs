@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 pub use kcp_core::api::MAX_DEPTH;
-use serde_json::Value;
+use kcp_core::json::Json;
 
 use super::{Result, bad_request, failure};
 
@@ -14,13 +14,13 @@ const MANAGED_DEPTH: usize = 4;
 
 /// Refuses an object past [`MAX_SIZE`] or [`MAX_DEPTH`]. Its `managedFields` are measured apart, so
 /// that an object which was accepted once can always be written back.
-pub fn check_limits(object: &Value) -> Result<()> {
+pub fn check_limits(object: &Json) -> Result<()> {
     let managed = &object["metadata"]["managedFields"];
     Measure::without(object, managed).check()?;
     check_managed_fields(managed)
 }
 
-pub(super) fn check_managed_fields(managed: &Value) -> Result<()> {
+pub(super) fn check_managed_fields(managed: &Json) -> Result<()> {
     let Measure { size, depth } = Measure::of(managed);
     Measure { size, depth: depth.saturating_sub(MANAGED_DEPTH) }.check()
 }
@@ -35,26 +35,17 @@ impl Measure {
     /// What each value counts for, beside its text and its keys.
     pub(super) const NODE: usize = 2;
 
-    pub(super) fn of(value: &Value) -> Self {
-        Self::without(value, &Value::Null)
+    pub(super) fn of(value: &Json) -> Self {
+        Self::without(value, Json::NULL)
     }
 
-    fn without(value: &Value, part: &Value) -> Self {
-        let mut measure = Self { size: 0, depth: 0 };
-        let mut pending = vec![(value, 0)];
-        while let Some((value, depth)) = pending.pop() {
-            measure.depth = measure.depth.max(depth);
-            measure.size += Self::NODE;
-            match value {
-                _ if std::ptr::eq(value, part) => {}
-                Value::String(text) => measure.size += text.len(),
-                Value::Array(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
-                Value::Object(fields) => {
-                    measure.size += fields.keys().map(String::len).sum::<usize>();
-                    pending.extend(fields.values().map(|field| (field, depth + 1)));
-                }
-                _ => {}
-            }
+    fn without(value: &Json, part: &Json) -> Self {
+        let mut measure = Self { size: Self::NODE + value.text().len(), depth: 0 };
+        let inner = value.items().map(|item| ("", item)).chain(value.fields());
+        for (key, inner) in inner.filter(|(_, inner)| !std::ptr::eq(*inner, part)) {
+            let Self { size, depth } = Self::without(inner, part);
+            measure.size += key.len() + size;
+            measure.depth = measure.depth.max(depth + 1);
         }
         measure
     }

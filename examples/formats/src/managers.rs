@@ -3,14 +3,17 @@
 use std::{collections::BTreeMap, fmt};
 
 use http::StatusCode;
-use kcp_core::ObjectMeta;
-use kcp_core::Quoted;
-use serde_json::{Value, json};
+use kcp_core::json::{Json, JsonBuf};
+use kcp_core::{ObjectMeta, Quoted};
+use serde_json::json;
 
-use super::fields::{Difference, Fields, field_step};
+use super::difference::Difference;
+use super::fields::{Fields, field_step};
 use super::limits::check_managed_fields;
 use super::schema::Shape;
 use super::{Result, failure};
+
+const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
 const MAX_NAME: usize = 128;
 
@@ -45,28 +48,28 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// Leaves only what this write can own.
     pub(super) fn narrow(&self, fields: &mut Fields) {
-        let mut metadata = fields.take("f:metadata");
-        UNMANAGED.iter().for_each(|name| drop(metadata.take(&field_step(name))));
-        let mut annotations = metadata.take("f:annotations");
-        if !annotations.take(&field_step(ObjectMeta::CLUSTER_ANNOTATION)).is_empty() {
-            // The server wrote that one, and perhaps the map for it.
-            let is_member = std::mem::take(&mut annotations.is_member);
-            annotations.is_member = is_member && !annotations.is_empty();
+        const ANNOTATIONS: [&str; 2] = ["f:metadata", "f:annotations"];
+        UNMANAGED.iter().for_each(|name| _ = fields.cut(&["f:metadata", &field_step(name)]));
+        let cluster = field_step(ObjectMeta::CLUSTER_ANNOTATION);
+        // The server wrote that one, and perhaps the map for it.
+        if fields.cut(&[ANNOTATIONS[0], ANNOTATIONS[1], &cluster])
+            && fields.0.at(&ANNOTATIONS).fields().count() == 1
+        {
+            fields.mark(&ANNOTATIONS, false);
         }
-        metadata.put("f:annotations".into(), annotations);
-        (fields.is_member, metadata.is_member) = (false, false);
-        fields.put("f:metadata".into(), metadata);
-        fields.take("f:apiVersion");
-        fields.take("f:kind");
+        fields.mark(&["f:metadata"], false);
+        fields.mark(&[], false);
+        fields.cut(&["f:apiVersion"]);
+        fields.cut(&["f:kind"]);
         if self.subresource == Some("status") {
-            let status = std::mem::take(fields).take("f:status");
-            fields.put("f:status".into(), status);
+            let all = std::mem::take(&mut fields.0);
+            fields.0.set(&["f:status"], &all["f:status"]);
         } else if self.has_status {
-            fields.take("f:status");
+            fields.cut(&["f:status"]);
         }
     }
 
-    pub(super) fn difference(&self, old: &Value, new: &Value) -> Difference {
+    pub(super) fn difference(&self, old: &Json, new: &Json) -> Difference {
         let mut difference = Difference::between(old, new, Shape::of(new));
         self.narrow(&mut difference.changed);
         self.narrow(&mut difference.removed);
@@ -100,7 +103,7 @@ pub fn manager_name<'a>(field_manager: Option<&'a str>, user_agent: &'a str) -> 
 ///
 /// As in Kubernetes, a client may send other `managedFields`, or `[{}]` to clear them, and an object
 /// that has none gets none until it is applied.
-pub fn record_update(old: Option<&Value>, new: &mut Value, writer: &Writer<'_>) {
+pub fn record_update(old: Option<&Json>, new: &mut JsonBuf, writer: &Writer<'_>) {
     let sent = take_managed_fields(new);
     let stored = || Managers::parse(&old?["metadata"]["managedFields"]);
     let mut managers = match writer.subresource {
@@ -112,7 +115,8 @@ pub fn record_update(old: Option<&Value>, new: &mut Value, writer: &Writer<'_>) 
     if old.is_some() && managers.0.is_empty() {
         return;
     }
-    managers.update(old.unwrap_or(&Value::Null), new, writer);
+    managers.update(old.unwrap_or(Json::NULL), new, writer);
+    drop(sent);
     // Kubernetes too would rather lose the record than refuse the write.
     let _ = managers.write(new);
 }
@@ -120,12 +124,12 @@ pub fn record_update(old: Option<&Value>, new: &mut Value, writer: &Writer<'_>) 
 /// Whether a write changes nothing but the times in `managedFields`, and so need not be stored.
 ///
 /// An apply cannot tell: what it adds, such as a Secret's `stringData`, the server may take out again.
-pub fn is_unchanged(old: &Value, new: &Value) -> bool {
-    fn same_but(key: &str, old: &Value, new: &Value) -> bool {
-        let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else { return old == new };
-        old.len() == new.len() && old.iter().all(|(k, value)| k == key || new.get(k) == Some(value))
+pub fn is_unchanged(old: &Json, new: &Json) -> bool {
+    fn same_but(key: &str, old: &Json, new: &Json) -> bool {
+        let is_same = |(own, old, new)| own == key || old == new;
+        old == new || (old.is_object() && new.is_object() && old.join(new).all(is_same))
     }
-    let owners = |metadata: &Value| {
+    let owners = |metadata: &Json| {
         let managers = Managers::parse(&metadata["managedFields"])?.0.into_iter();
         Some(managers.map(|(manager, entry)| (manager, entry.fields)).collect::<Vec<_>>())
     };
@@ -135,9 +139,10 @@ pub fn is_unchanged(old: &Value, new: &Value) -> bool {
     }
 }
 
-pub(super) fn take_managed_fields(object: &mut Value) -> Value {
-    let metadata = object.get_mut("metadata").and_then(Value::as_object_mut);
-    metadata.and_then(|metadata| metadata.remove("managedFields")).unwrap_or_default()
+pub(super) fn take_managed_fields(object: &mut JsonBuf) -> JsonBuf {
+    let taken = object.at(MANAGED_FIELDS).to_owned();
+    object.remove(MANAGED_FIELDS);
+    taken
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -176,37 +181,43 @@ pub(super) struct Managers(pub(super) BTreeMap<Manager, Entry>);
 
 impl Managers {
     /// `None` unless `list` is a valid `managedFields`.
-    pub(super) fn parse(list: &Value) -> Option<Self> {
-        let mut managers = Self::default();
-        for entry in list.as_array()? {
-            let text = |field: &str| entry[field].as_str().unwrap_or_default().to_owned();
+    pub(super) fn parse(list: &Json) -> Option<Self> {
+        let mut entries = BTreeMap::<_, (_, Vec<_>)>::new();
+        for entry in list.is_array().then(|| list.items())? {
+            let text = |field: &str| entry[field].text().to_owned();
             let operation = match entry["operation"].as_str()? {
                 "Apply" => Operation::Apply,
                 "Update" => Operation::Update,
                 _ => return None,
             };
-            let fields = Fields::from_json(&entry["fieldsV1"])?;
             let manager =
                 Manager { name: text("manager"), operation, subresource: text("subresource") };
-            let own = managers.0.entry(manager).or_default();
-            own.time = entry["time"].as_str().map(Into::into);
-            own.fields.add(&fields);
-            own.fields.is_member = false;
+            let (time, sets) = entries.entry(manager).or_default();
+            *time = entry["time"].as_str().map(Into::into);
+            sets.push(Fields::from_json(&entry["fieldsV1"])?);
         }
-        Some(managers)
+        let entries = entries.into_iter().map(|(manager, (time, sets))| {
+            let mut fields = Fields::union_of(&Vec::from_iter(&sets));
+            fields.mark(&[], false);
+            (manager, Entry { time, fields })
+        });
+        Some(Self(entries.collect()))
     }
 
-    pub(super) fn update(&mut self, old: &Value, new: &Value, writer: &Writer<'_>) {
-        let Difference { mut changed, removed } = writer.difference(old, new);
-        for entry in self.0.values_mut() {
-            entry.fields.remove(&changed);
-            entry.fields.remove(&removed);
-        }
-        changed.remove(&removed);
+    /// Takes `fields` from every manager, and gives what each lost.
+    pub(super) fn take(&mut self, fields: &Fields) -> Vec<Fields> {
+        fields.take_from(&mut Vec::from_iter(self.0.values_mut().map(|entry| &mut entry.fields)))
+    }
+
+    pub(super) fn update(&mut self, old: &Json, new: &Json, writer: &Writer<'_>) {
+        let Difference { changed, removed } = writer.difference(old, new);
+        self.take(&changed);
+        self.take(&removed);
+        let changed = if removed.is_empty() { changed } else { changed.minus(&removed) };
         if !changed.is_empty() {
             let own = self.0.entry(writer.as_manager(Operation::Update)).or_default();
             own.time = Some(writer.time.into());
-            own.fields.add(&changed);
+            own.fields = if own.fields.is_empty() { changed } else { own.fields.union(&changed) };
         }
         self.0.retain(|_, entry| !entry.fields.is_empty());
         self.fold_oldest_updaters();
@@ -224,16 +235,15 @@ impl Managers {
             others.map(|(it, entry)| (entry.time.clone(), it.clone())).collect();
         others.sort();
         others.truncate(others.len() - (MAX_UPDATERS - 1));
-        let mut folded = self.0.remove(&ancient).unwrap_or_default();
-        for entry in others.iter().filter_map(|(_, manager)| self.0.remove(manager)) {
-            folded.fields.add(&entry.fields);
-            folded.time = entry.time;
-        }
+        let folded = [&ancient].into_iter().chain(others.iter().map(|(_, manager)| manager));
+        let folded = Vec::from_iter(folded.filter_map(|manager| self.0.remove(manager)));
+        let fields = Fields::union_of(&Vec::from_iter(folded.iter().map(|entry| &entry.fields)));
+        let folded = Entry { time: folded.last().and_then(|entry| entry.time.clone()), fields };
         self.0.insert(ancient, folded);
     }
 
     /// Fails, and writes nothing, if the record is past the limits of an object.
-    pub(super) fn write(self, object: &mut Value) -> Result<()> {
+    pub(super) fn write(self, object: &mut JsonBuf) -> Result<()> {
         let mut entries: Vec<_> =
             self.0.into_iter().filter(|(_, it)| !it.fields.is_empty()).collect();
         entries.sort_by(|(a, x), (b, y)| (a.operation, &x.time).cmp(&(b.operation, &y.time)));
@@ -251,14 +261,13 @@ impl Managers {
                 ("subresource", subresource.into()),
                 ("time", time.into()),
             ];
-            Value::from_iter(entry.into_iter().filter(|(_, value)| !value.is_null()))
+            JsonBuf::from_iter(entry.into_iter().filter(|(_, value)| !value.is_null()))
         });
-        let list = Value::from_iter(list);
+        let list = JsonBuf::from_iter(list);
         check_managed_fields(&list)?;
-        if let Some(object) = object.as_object_mut().filter(|_| list != json!([]))
-            && let Value::Object(metadata) = object.entry("metadata").or_insert_with(|| json!({}))
-        {
-            metadata.insert("managedFields".into(), list);
+        let metadata = &object["metadata"];
+        if !list.is_blank() && object.is_object() && (metadata.is_object() || metadata.is_null()) {
+            object.set(MANAGED_FIELDS, list);
         }
         Ok(())
     }

@@ -1,11 +1,13 @@
 //! Reads Kubernetes' protobuf. kubectl's typed commands and helm send it, and do not fall back to
 //! JSON.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::StatusCode;
 use jiff::Timestamp;
-use kcp_core::{Quoted, json::Reader};
-use serde_json::{Map, Value};
+use kcp_core::Quoted;
+use kcp_core::json::{Json, JsonBuf, List, Map};
 
 use super::limits::Measure;
 use super::schema::{Count, Field, Message, Type};
@@ -18,7 +20,7 @@ pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 ///
 /// A kind that is not built in gives 415. A field that the table lacks gives 400 unless it is
 /// zero, which is how the clients of other versions send a field that is not set.
-pub fn decode(body: &[u8]) -> Result<Value> {
+pub fn decode(body: &[u8]) -> Result<JsonBuf> {
     let envelope = body.strip_prefix(b"k8s\0").ok_or_else(|| damaged("it lacks the k8s prefix"))?;
     let [type_, object, encoding] = first_fields(envelope)?;
     let [api_version, kind] = first_fields(type_.bytes()?)?;
@@ -33,9 +35,9 @@ pub fn decode(body: &[u8]) -> Result<Value> {
     let message = Message::of_kind(api_version, kind)
         .ok_or_else(|| unsupported(format!("for {}", Quoted(&format!("{api_version} {kind}")))))?;
     let mut fields = Map::new();
-    Decoder { size: 0 }.message(message, object.bytes()?, &mut fields)?;
-    fields.insert("apiVersion".into(), api_version.into());
-    fields.insert("kind".into(), kind.into());
+    Decoder { size: 0 }.message(message, &[object.bytes()?], &mut fields)?;
+    fields.push("apiVersion", &JsonBuf::from(api_version));
+    fields.push("kind", &JsonBuf::from(kind));
     Ok(fields.into())
 }
 
@@ -44,76 +46,95 @@ struct Decoder {
     size: usize,
 }
 
+/// A field so far. It may come again: a list or a map then grows, and a message is merged.
+enum Slot<'a> {
+    List(List),
+    Map(Map),
+    Message(&'static Message, Vec<&'a [u8]>),
+    Scalar(JsonBuf),
+}
+
 impl Decoder {
-    fn message(
-        &mut self,
-        message: &Message,
-        mut bytes: &[u8],
-        object: &mut Map<String, Value>,
-    ) -> Result<()> {
-        while let Some((number, wire)) = next_field(&mut bytes)? {
-            match message.fields.iter().find(|field| field.number == number) {
-                Some(field) => self.field(field, wire, object)?,
-                None if wire.is_zero() => {}
-                None => {
+    /// Adds to `object` the fields of a message that came in `parts`.
+    fn message(&mut self, message: &Message, parts: &[&[u8]], object: &mut Map) -> Result<()> {
+        let mut slots = BTreeMap::new();
+        for mut bytes in parts.iter().copied() {
+            while let Some((number, wire)) = next_field(&mut bytes)? {
+                let Some(field) = message.fields.iter().find(|field| field.number == number) else {
+                    if wire.is_zero() {
+                        continue;
+                    }
                     return Err(bad_request(format_args!(
                         "the protobuf sets field {number} of {}, which this server does not know: send JSON",
                         message.name
                     )));
+                };
+                let empty = || match (field.count, field.message()) {
+                    (Count::List, _) => Slot::List(List::new()),
+                    (Count::Map, _) => Slot::Map(Map::new()),
+                    (_, Some(message)) => Slot::Message(message, Vec::new()),
+                    (_, None) => Slot::Scalar(JsonBuf::default()),
+                };
+                self.field(
+                    field,
+                    wire,
+                    &mut slots.entry(number).or_insert_with(|| (field, empty())).1,
+                )?;
+            }
+        }
+        for (field, slot) in slots.into_values() {
+            let value = match slot {
+                Slot::Message(message, parts) if field.count == Count::Inline => {
+                    self.message(message, &parts, object)?;
+                    continue;
                 }
+                Slot::Message(message, parts) => self.object(message, &parts)?,
+                Slot::List(items) => items.into(),
+                Slot::Map(entries) => entries.into(),
+                Slot::Scalar(it) if !field.keeps_zero && (it == "" || it == 0 || it == false) => {
+                    continue;
+                }
+                Slot::Scalar(value) => value,
+            };
+            if !value.is_null() && *value != *Json::EMPTY_LIST {
+                self.grow(field.name.len())?;
+                object.push(field.name, &value);
             }
         }
         Ok(())
     }
 
-    fn field(
-        &mut self,
-        field: &Field,
-        wire: Wire<'_>,
-        object: &mut Map<String, Value>,
-    ) -> Result<()> {
-        if let (Count::Inline, Some(message)) = (field.count, field.message()) {
-            return self.message(message, wire.bytes()?, object);
-        }
-        // A field may come again: a list or a map then grows, and a message is merged.
-        let earlier = object.remove(field.name);
-        let is_new = earlier.is_none();
-        let mut value = earlier.unwrap_or_default();
-        match (field.count, wire) {
-            (Count::List, Wire::Bytes(mut packed)) if field.type_ == Type::Int => {
+    fn field<'a>(&mut self, field: &Field, wire: Wire<'a>, slot: &mut Slot<'a>) -> Result<()> {
+        match (slot, wire) {
+            (Slot::List(items), Wire::Bytes(mut packed)) if field.type_ == Type::Int => {
                 while !packed.is_empty() {
-                    push(&mut value, self.value(field, Wire::Int(varint(&mut packed)?), None)?);
+                    items.push(&self.value(field, Wire::Int(varint(&mut packed)?))?);
                 }
             }
-            (Count::List, _) => push(&mut value, self.value(field, wire, None)?),
-            (Count::Map, _) => {
+            (Slot::List(items), _) => items.push(&self.value(field, wire)?),
+            (Slot::Map(entries), _) => {
                 let [key, entry] = first_fields(wire.bytes()?)?;
                 self.grow(key.text()?.len())?;
-                value[key.text()?] = self.value(field, entry, None)?;
+                entries.push(key.text()?, &self.value(field, entry)?);
             }
-            (Count::One | Count::Inline, _) => {
-                value = self.value(field, wire, Some(value))?;
-                if !field.keeps_zero && (value == "" || value == 0 || value == false) {
-                    value = Value::Null;
-                }
+            (Slot::Message(_, parts), _) => {
+                parts.extend(Some(wire.bytes()?).filter(|it| !it.is_empty()))
             }
-        }
-        if !value.is_null() {
-            self.grow(if is_new { field.name.len() } else { 0 })?;
-            object.insert(field.name.into(), value);
+            (Slot::Scalar(value), _) => *value = self.value(field, wire)?,
         }
         Ok(())
     }
 
-    fn value(&mut self, field: &Field, wire: Wire<'_>, earlier: Option<Value>) -> Result<Value> {
+    fn object(&mut self, message: &Message, parts: &[&[u8]]) -> Result<JsonBuf> {
+        let mut object = Map::new();
+        self.grow(Measure::NODE)?;
+        self.message(message, parts, &mut object)?;
+        Ok(object.into())
+    }
+
+    fn value(&mut self, field: &Field, wire: Wire<'_>) -> Result<JsonBuf> {
         if let Some(message) = field.message() {
-            let mut object = match earlier {
-                Some(Value::Object(object)) => object,
-                _ => Map::new(),
-            };
-            self.grow(Measure::NODE)?;
-            self.message(message, wire.bytes()?, &mut object)?;
-            return Ok(object.into());
+            return self.object(message, &[wire.bytes()?]);
         }
         let value = scalar(field.type_, wire).map_err(|mut error| {
             error.message = format!("{}, in the field {}", error.message, field.name);
@@ -129,20 +150,13 @@ impl Decoder {
     }
 }
 
-fn push(list: &mut Value, item: Value) {
-    match list {
-        Value::Array(items) => items.push(item),
-        _ => *list = vec![item].into(),
-    }
-}
-
-fn scalar(type_: Type, wire: Wire<'_>) -> Result<Value> {
+fn scalar(type_: Type, wire: Wire<'_>) -> Result<JsonBuf> {
     Ok(match type_ {
         Type::Bool => (wire.int()? != 0).into(),
         Type::Int => wire.int()?.into(),
         Type::Text => wire.text()?.into(),
         Type::Bytes => STANDARD.encode(wire.bytes()?).into(),
-        Type::Time(_) | Type::Json if wire.bytes()?.is_empty() => Value::Null,
+        Type::Time(_) | Type::Json if wire.bytes()?.is_empty() => JsonBuf::default(),
         Type::Time(digits) => {
             let [seconds, nanos] = first_fields(wire.bytes()?)?;
             let (seconds, nanos) = (seconds.int()?, i32::try_from(nanos.int()?).ok());
@@ -158,15 +172,15 @@ fn scalar(type_: Type, wire: Wire<'_>) -> Result<Value> {
             [_, _, text] => text.text()?.into(),
         },
         Type::Texts => {
-            let (mut bytes, mut texts) = (wire.bytes()?, Vec::new());
+            let (mut bytes, mut texts) = (wire.bytes()?, List::new());
             while let Some((_, text)) = next_field(&mut bytes)? {
-                texts.push(Value::from(text.text()?));
+                texts.push(&JsonBuf::from(text.text()?));
             }
             texts.into()
         }
         Type::Json => {
             let [json] = first_fields(wire.bytes()?)?;
-            Reader::WHOLE.parse(json.bytes()?).map_err(damaged)?.value
+            JsonBuf::parse(json.bytes()?).map_err(damaged)?
         }
         Type::Message(name) => return Err(damaged(format_args!("{name} is not known"))),
     })

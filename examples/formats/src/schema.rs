@@ -17,7 +17,7 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use serde_json::Value;
+use kcp_core::json::Json;
 
 static MESSAGES: LazyLock<HashMap<&str, Message>> =
     LazyLock::new(|| parse(include_str!("schema.txt")).unwrap_or_default());
@@ -109,9 +109,8 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    pub(super) fn of(object: &Value) -> Self {
-        let text = |field: &str| object[field].as_str().unwrap_or_default();
-        let known = Message::of_kind(text("apiVersion"), text("kind"));
+    pub(super) fn of(object: &Json) -> Self {
+        let known = Message::of_kind(object["apiVersion"].text(), object["kind"].text());
         Self { message: known.or_else(|| Message::named("Custom")), field: None }
     }
 

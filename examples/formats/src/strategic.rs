@@ -1,77 +1,75 @@
 //! Strategic merge, the patch of a second `kubectl apply`: a merge patch in which some lists are
 //! merged item by item, and fields that start with `$` give directions.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use kcp_core::Quoted;
-use serde_json::{Map, Value};
+use kcp_core::json::{Json, JsonBuf, Map};
 
 use super::schema::{Keys, Shape};
 use super::{Result, bad_request};
 
-pub(super) fn merge(object: &mut Value, patch: &Value) -> Result<()> {
-    let shape = Shape::of(object);
-    merge_field(object, patch, shape)
+pub(super) fn merge(object: &Json, patch: &Json) -> Result<JsonBuf> {
+    merge_field(object, patch, Shape::of(object))
 }
 
 /// What identifies an item. Of several keys, a strategic merge reads only the first.
-fn id(item: &Value, keys: &Keys) -> Option<String> {
+fn id<'a>(item: &'a Json, keys: &Keys) -> Option<&'a Json> {
     match keys {
-        Keys::Itself => Some(item.to_string()),
-        Keys::Fields(fields) => item.get(fields.first()?.0).map(Value::to_string),
+        Keys::Itself => Some(item),
+        Keys::Fields(fields) => item.get(fields.first()?.0),
     }
 }
 
 /// Recursion is as deep as the patch, which its parser has bounded.
-fn merge_field(target: &mut Value, patch: &Value, shape: Shape) -> Result<()> {
-    let Value::Object(changes) = patch else {
-        *target = patch.clone();
-        return Ok(());
-    };
-    let mut fields = match (target.take(), patch["$patch"].as_str()) {
-        (_, Some("delete")) => return Ok(()),
-        (Value::Object(fields), None | Some("merge")) => fields,
-        (_, None | Some("merge" | "replace")) => Map::new(),
-        (_, Some(other)) => {
-            return Err(bad_request(format_args!("unknown $patch {}", Quoted(other))));
-        }
-    };
-    if let Some(kept) = patch["$retainKeys"].as_array() {
-        let kept: HashSet<_> = kept.iter().filter_map(Value::as_str).collect();
-        fields.retain(|name, _| kept.contains(name.as_str()));
+fn merge_field(target: &Json, patch: &Json, shape: Shape) -> Result<JsonBuf> {
+    if !patch.is_object() {
+        return Ok(patch.into());
     }
-    for (name, change) in changes.iter().filter(|(name, _)| !is_direction(name)) {
-        let mut field = fields.remove(name).unwrap_or_default();
-        let shape = shape.field(name);
-        match (change, shape.patch_by()) {
-            (Value::Array(items), Some(keys)) => {
-                field = merge_list(field, items, name, keys, shape.item())?;
+    let target = match patch["$patch"].as_str() {
+        Some("delete") => return Ok(JsonBuf::default()),
+        None | Some("merge") => target,
+        Some("replace") => Json::NULL,
+        Some(other) => return Err(bad_request(format_args!("unknown $patch {}", Quoted(other)))),
+    };
+    let kept = Some(&patch["$retainKeys"]).filter(|kept| kept.is_array());
+    let kept = kept.map(|kept| HashSet::<_>::from_iter(kept.items().filter_map(Json::as_str)));
+    let directions = patch.fields().filter(|(name, list)| is_direction(name) && list.is_array());
+    let directions = directions.filter_map(|(name, list)| Some((name.split_once('/')?, list)));
+    let (directions, mut fields) = (BTreeMap::from_iter(directions), Map::new());
+    for (name, old, change) in target.join(patch) {
+        let old = old.filter(|_| kept.as_ref().is_none_or(|kept| kept.contains(name)));
+        let (shape, change) = (shape.field(name), change.filter(|_| !is_direction(name)));
+        let mut field = match (change, old, shape.patch_by()) {
+            (None, None, _) => continue,
+            (None, Some(old), _) => Cow::Borrowed(old),
+            (Some(items), _, Some(keys)) if items.is_array() => {
+                Cow::Owned(merge_list(old.unwrap_or_default(), items, name, keys, shape.item())?)
             }
-            _ => merge_field(&mut field, change, shape)?,
-        }
-        if !field.is_null() {
-            fields.insert(name.clone(), field);
-        }
-    }
-    for (direction, listed) in changes {
-        if let (Some((verb, name)), Some(listed)) = (direction.split_once('/'), listed.as_array())
-            && is_direction(direction)
-            && let Some(Value::Array(items)) = fields.get_mut(name)
-        {
-            let keys = shape.field(name).patch_by().unwrap_or(&Keys::Itself);
-            let places = places(listed, keys);
-            let place = |item: &Value| places.get(&id(item, keys)?)?.front().copied();
+            (Some(change), ..) => Cow::Owned(merge_field(old.unwrap_or_default(), change, shape)?),
+        };
+        let keys = shape.patch_by().unwrap_or(&Keys::Itself);
+        for verb in ["$deleteFromPrimitiveList", "$setElementOrder"] {
+            let Some(listed) = directions.get(&(verb, name)).filter(|_| field.is_array()) else {
+                continue;
+            };
+            let places = Places::of(listed, keys);
+            let place = |item: &Json| places.first(id(item, keys)?);
+            let mut items = Vec::from_iter(field.items());
             match verb {
-                "$deleteFromPrimitiveList" => items.retain(|item| place(item).is_none()),
                 "$setElementOrder" => {
                     items.sort_by_cached_key(|it| place(it).unwrap_or(usize::MAX))
                 }
-                _ => {}
+                _ => items.retain(|item| place(item).is_none()),
             }
+            field = Cow::Owned(JsonBuf::from_iter(items));
+        }
+        if change.is_none() || !field.is_null() {
+            fields.push(name, &field);
         }
     }
-    *target = fields.into();
-    Ok(())
+    Ok(fields.into())
 }
 
 fn is_direction(name: &str) -> bool {
@@ -81,45 +79,44 @@ fn is_direction(name: &str) -> bool {
 }
 
 fn merge_list(
-    list: Value,
-    changes: &[Value],
+    list: &Json,
+    changes: &Json,
     name: &str,
     keys: &Keys,
     shape: Shape,
-) -> Result<Value> {
-    let replaces = |item: &Value| item["$patch"] == "replace" && id(item, keys).is_none();
-    let mut items = match list {
-        Value::Array(items) if !changes.iter().any(replaces) => items,
-        _ => Vec::new(),
-    };
+) -> Result<JsonBuf> {
+    let replaces = |item: &Json| item["$patch"] == "replace" && id(item, keys).is_none();
+    let list = if changes.items().any(replaces) { Json::NULL } else { list };
     // Items may share a key, as a port does that is both TCP and UDP. They are paired off in order.
-    let mut places = places(&items, keys);
-    for change in changes.iter().filter(|change| !replaces(change)) {
+    let (mut places, mut paired, mut added) = (Places::of(list, keys), BTreeMap::new(), Vec::new());
+    for change in changes.items().filter(|change| !replaces(change)) {
         let Some(id) = id(change, keys) else {
             return Err(bad_request(format_args!(
                 "an item of {name} lacks the key it is merged by"
             )));
         };
-        match places.get_mut(&id).and_then(|places| items.get_mut(places.pop_front()?)) {
-            Some(item) => merge_field(item, change, shape)?,
-            None => {
-                let mut item = Value::Null;
-                merge_field(&mut item, change, shape)?;
-                items.push(item);
-            }
+        match places.first(id).filter(|&place| places.0.remove(&(id, place))) {
+            Some(place) => _ = paired.insert(place, change),
+            None => added.push(change),
         }
     }
-    items.retain(|item| !item.is_null());
-    Ok(items.into())
+    let old = list.items().enumerate().map(|(place, item)| match paired.get(&place) {
+        Some(change) => merge_field(item, change, shape),
+        None => Ok(item.into()),
+    });
+    let all = old.chain(added.into_iter().map(|change| merge_field(Json::NULL, change, shape)));
+    all.filter(|item| !item.as_ref().is_ok_and(|item| item.is_null())).collect()
 }
 
-/// Where each key comes.
-fn places(items: &[Value], keys: &Keys) -> HashMap<String, VecDeque<usize>> {
-    let mut places = HashMap::<_, VecDeque<_>>::new();
-    for (place, item) in items.iter().enumerate() {
-        if let Some(id) = id(item, keys) {
-            places.entry(id).or_default().push_back(place);
-        }
+/// Where in a list each key comes.
+struct Places<'a>(BTreeSet<(&'a Json, usize)>);
+
+impl<'a> Places<'a> {
+    fn of(list: &'a Json, keys: &Keys) -> Self {
+        Self(list.items().zip(0..).filter_map(|(item, at)| Some((id(item, keys)?, at))).collect())
     }
-    places
+
+    fn first(&self, id: &Json) -> Option<usize> {
+        self.0.range((id, 0)..=(id, usize::MAX)).next().map(|(_, place)| *place)
+    }
 }

@@ -5,6 +5,7 @@ pub mod common;
 mod durability;
 mod homes;
 mod kubectl;
+mod large;
 mod limits;
 mod mounts;
 mod objects;

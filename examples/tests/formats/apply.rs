@@ -1,13 +1,13 @@
 //! Server-side apply.
 
-use kcp_core::Status;
+use kcp_core::{Status, json::JsonBuf};
 use kcp_formats::{Patch, Writer};
 use serde_json::{Value, json};
 
-use crate::formats::{APPLY, writer};
+use crate::formats::{APPLY, apply_patch, record_update, writer};
 
 fn try_apply(live: &Value, config: &Value, by: Writer, force: bool) -> Result<Value, Box<Status>> {
-    Patch::parse(APPLY, config.to_string().as_bytes(), force)?.apply(live.clone(), &by)
+    apply_patch(&Patch::parse(APPLY, config.to_string().as_bytes(), force)?, live, &by)
 }
 
 fn apply(live: &Value, config: &Value, manager: &str) -> Value {
@@ -17,8 +17,12 @@ fn apply(live: &Value, config: &Value, manager: &str) -> Value {
 fn update(old: &Value, patch: Value, by: Writer) -> Value {
     let mut new = old.clone();
     json_patch::merge(&mut new, &patch);
-    kcp_formats::record_update(Some(old), &mut new, &by);
+    record_update(Some(old), &mut new, &by);
     new
+}
+
+fn is_unchanged(old: &Value, new: &Value) -> bool {
+    kcp_formats::is_unchanged(&JsonBuf::from(old), &JsonBuf::from(new))
 }
 
 fn object(api_version: &str, kind: &str, field: &str, value: Value) -> Value {
@@ -118,7 +122,7 @@ fn kubectl_takes_over_what_it_applied_on_the_clients_side() {
     const KEY: &str = "kubectl.kubernetes.io/last-applied-configuration";
     let mut live = map(json!({"k": "1", "l": "1"}));
     live["metadata"]["annotations"] = json!({KEY: live.to_string()});
-    kcp_formats::record_update(None, &mut live, &writer("kubectl-client-side-apply"));
+    record_update(None, &mut live, &writer("kubectl-client-side-apply"));
     let live = update(&live, json!({"data": {"l": "edited"}}), writer("edit"));
     let config = map(json!({"k": "2"}));
     assert!(try_apply(&live, &config, writer("other"), false).is_err());
@@ -136,12 +140,9 @@ fn the_same_apply_later_changes_nothing() {
     };
     let live = store(apply(&Value::Null, &secret, "a"));
     let later = Writer { time: "2031-01-01T00:00:00Z", ..writer("a") };
-    assert!(kcp_formats::is_unchanged(
-        &live,
-        &store(try_apply(&live, &secret, later, false).unwrap())
-    ));
+    assert!(is_unchanged(&live, &store(try_apply(&live, &secret, later, false).unwrap())));
     let other = object("v1", "Secret", "stringData", json!({"l": "v"}));
-    assert!(!kcp_formats::is_unchanged(&live, &store(apply(&live, &other, "b"))));
+    assert!(!is_unchanged(&live, &store(apply(&live, &other, "b"))));
 
     let live = apply(&Value::Null, &map(json!({"k": "v"})), "a");
     assert_eq!(try_apply(&live, &map(json!({"k": "v"})), later, false).unwrap(), live);
@@ -191,8 +192,11 @@ fn the_deepest_object_can_be_written_back_with_its_managers() {
     let nested = |levels| (0..levels).fold(json!(1), |inner, _| json!({"a": inner}));
     let widget = |levels| object("example.com/v1", "Widget", "spec", nested(levels));
     let live = apply(&Value::Null, &widget(kcp_formats::MAX_DEPTH - 1), "a");
-    kcp_formats::check_limits(&live).unwrap();
-    assert_eq!(kcp_formats::check_limits(&widget(kcp_formats::MAX_DEPTH)).unwrap_err().code, 400);
+    kcp_formats::check_limits(&JsonBuf::from(live)).unwrap();
+    assert_eq!(
+        kcp_formats::check_limits(&JsonBuf::from(widget(kcp_formats::MAX_DEPTH))).unwrap_err().code,
+        400
+    );
 }
 
 #[test]

@@ -54,7 +54,7 @@ async fn protobuf_reads_as_the_json_of_the_same_object() {
         let json = server.send(method, path, JSON, &body).await;
         assert_ne!(json["kind"], "Status", "{path}: {json}");
         let bytes = server.bytes(method, path, [JSON, protobuf::MEDIA_TYPE], &body).await;
-        let mut both = [protobuf::decode(&bytes).unwrap(), without_nulls(&json)];
+        let mut both = [protobuf::decode(&bytes).unwrap().to_value(), without_nulls(&json)];
         for object in both.iter_mut().filter(|_| method == "POST") {
             // Each answer has times and a token of its own.
             object["metadata"].take();
@@ -283,7 +283,7 @@ async fn every_write_has_kube_apiservers_result_and_managers() {
             let by = Writer { subresource, ..writer(step.manager) };
             let real = step.send(&server, path).await;
             let patch = Patch::parse(step.media_type, step.body.to_string().as_bytes(), step.force);
-            match patch.unwrap().apply(live.clone(), &by) {
+            match super::apply_patch(&patch.unwrap(), &live, &by) {
                 Err(refused) => {
                     assert_eq!(conflicts(&json!(refused)), conflicts(&real), "{context}");
                     outcomes[0] += 1;
@@ -294,7 +294,7 @@ async fn every_write_has_kube_apiservers_result_and_managers() {
                 Ok(_) if step.media_type == MERGE => {
                     let mut ours = real.clone();
                     ours["metadata"]["managedFields"].take();
-                    kcp_formats::record_update(Some(&live), &mut ours, &by);
+                    super::record_update(Some(&live), &mut ours, &by);
                     assert_same_owners(&ours, &real, &context);
                     outcomes[1] += 1;
                 }

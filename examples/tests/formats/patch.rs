@@ -1,16 +1,17 @@
 //! JSON patches and strategic merge patches.
 
-use kcp_core::Status;
+use kcp_core::{Status, testing::Runner};
 use kcp_formats::Patch;
+use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::formats::{MERGE, writer};
+use crate::formats::{MERGE, apply_patch, writer};
 
 const JSON: &str = "application/json-patch+json";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
 
 fn patched(live: &Value, media_type: &str, patch: Value) -> Result<Value, Box<Status>> {
-    Patch::parse(media_type, patch.to_string().as_bytes(), false)?.apply(live.clone(), &writer("a"))
+    apply_patch(&Patch::parse(media_type, patch.to_string().as_bytes(), false)?, live, &writer("a"))
 }
 
 #[test]
@@ -47,4 +48,43 @@ fn a_json_patch_cannot_cost_much_more_than_its_size() {
 fn only_an_apply_can_be_forced() {
     assert_eq!(Patch::parse(MERGE, b"{}", true).unwrap_err().code, 422);
     assert_eq!(Patch::parse("application/json", b"{}", false).unwrap_err().code, 415);
+}
+
+fn value() -> impl Strategy<Value = Value> {
+    let scalar = prop_oneof![Just(Value::Null), (0..3).prop_map(Value::from)];
+    scalar.prop_recursive(3, 16, 3, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec(("a|b|0|~|/|", inner), 0..5).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+#[test]
+fn json_and_merge_patches_do_what_the_json_patch_crate_does() {
+    const POINTER: &str = "(/[ab0]){0,2}(/(a|b|0|1|01|-|~0|~1|~2|))?";
+    let operation = ("add|add|remove|replace|move|copy|test", POINTER, POINTER, value());
+    let input = (value(), value(), prop::collection::vec(operation, 1..40));
+    for (live, merge, operations) in Runner::new().generate(input) {
+        let mut expected = live.clone();
+        json_patch::merge(&mut expected, &merge);
+        assert_eq!(patched(&live, MERGE, merge).unwrap(), expected);
+
+        // Each is tried after all of those that were valid, so that they build on each other.
+        let mut valid = Vec::new();
+        for (op, path, from, value) in operations {
+            valid.push(json!({"op": op, "path": path, "from": from, "value": value}));
+            let mut expected = live.clone();
+            let theirs = serde_json::from_value::<json_patch::Patch>(json!(valid)).ok();
+            let theirs = theirs.and_then(|patch| json_patch::patch(&mut expected, &patch).ok());
+            assert_eq!(
+                patched(&live, JSON, json!(valid)).ok(),
+                theirs.map(|()| expected),
+                "{valid:?}"
+            );
+            if theirs.is_none() {
+                valid.pop();
+            }
+        }
+    }
 }

@@ -1,11 +1,9 @@
 //! The rights that a write needs beyond its own verb.
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::{Call, Result};
 use crate::auth::{Attributes, Authorizer, Scope, User};
 use crate::discovery::Discovery;
+use crate::json::{Json, Outlined};
 use crate::workspace::MountRef;
 use crate::{Quoted, Status, Verb};
 
@@ -22,8 +20,8 @@ impl Call {
         authorizer: &impl Authorizer,
         discovery: &Discovery,
         user: &User,
-        old: Option<&Value>,
-        new: &Value,
+        old: Option<&Json>,
+        new: &Json,
     ) -> Result<()> {
         let (resource, scope) = (self.resource(), Scope::Cluster(self.cluster()?));
         let name = new["metadata"]["name"].as_str().unwrap_or_default();
@@ -49,7 +47,7 @@ impl Call {
         {
             return Ok(());
         }
-        let to = MountRef::deserialize(&mount["ref"]).map_err(|fault| {
+        let to = MountRef::read_outline(&mount["ref"]).map_err(|fault| {
             Status::invalid(
                 resource,
                 name,

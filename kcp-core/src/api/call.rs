@@ -1,9 +1,8 @@
-use serde_json::Value;
-
 use super::options::Query;
 use super::{ListOptions, Result, Selection, Stamp, WriteOptions};
 use crate::auth::Scope;
 use crate::discovery::{ApiResource, Discovery};
+use crate::json::JsonBuf;
 use crate::{ClusterName, Identity, ObjectKey, RequestInfo, Status, Verb};
 
 /// A request for a resource that the server has, at a path and with a verb that the resource has.
@@ -130,7 +129,7 @@ impl Call {
     }
 
     /// [`identify`](super::identify), for the object of this request.
-    pub fn identify(&self, sent: &mut Value, stamp: &mut Stamp) -> Result<ObjectKey> {
+    pub fn identify(&self, sent: &mut JsonBuf, stamp: &mut Stamp) -> Result<ObjectKey> {
         super::identify(&self.resource, self.cluster()?, self.namespace(), self.name(), sent, stamp)
     }
 }

@@ -1,10 +1,10 @@
 //! What can be checked of an object without the store.
 
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{Result, Stamp, set, text};
+use super::{Result, Stamp};
 use crate::discovery::{ApiResource, NameRule};
+use crate::json::{Json, JsonBuf};
 use crate::{ClusterName, ObjectKey, Quoted, Status};
 use crate::{check_dns_label, check_dns_subdomain, check_label_key, check_label_value};
 
@@ -27,7 +27,7 @@ pub fn identify(
     cluster: &ClusterName,
     namespace: Option<&str>,
     name: Option<&str>,
-    sent: &mut Value,
+    sent: &mut JsonBuf,
     stamp: &mut Stamp,
 ) -> Result<ObjectKey> {
     if !sent.is_object() || !(sent["metadata"].is_object() || sent["metadata"].is_null()) {
@@ -36,7 +36,7 @@ pub fn identify(
             Status::bad_request(format_args!("a {kind} and its metadata must be objects")).into()
         );
     }
-    if !nests_within(sent, MAX_DEPTH) {
+    if sent.depth() > MAX_DEPTH {
         return Err(Status::bad_request(format_args!(
             "an object may nest {MAX_DEPTH} levels deep"
         ))
@@ -47,66 +47,62 @@ pub fn identify(
     let namespace = resource.is_namespaced().then(|| namespace.unwrap_or_default());
     match namespace {
         Some(namespace) => agree(sent, &["metadata", "namespace"], namespace)?,
-        None => set(sent, &["metadata", "namespace"], Value::Null),
+        None => sent.remove(&["metadata", "namespace"]),
     }
     if let Some(name) = name {
         agree(sent, &["metadata", "name"], name)?;
     }
     tidy(sent);
-    if let (Value::Null, Some(prefix)) =
-        (&sent["metadata"]["name"], sent["metadata"]["generateName"].as_str())
+    if let (None, Some(prefix)) =
+        (sent["metadata"].get("name"), sent["metadata"]["generateName"].as_str())
     {
         // Cut so that the whole is still a DNS label.
         let name = format!("{}{}", &prefix[..prefix.floor_char_boundary(58)], stamp.word(5));
-        set(sent, &["metadata", "name"], name);
+        sent.set(&["metadata", "name"], name);
     }
     let metadata = &sent["metadata"];
-    let (name, faults) = (text(&metadata["name"]), faults(resource, metadata));
+    let (name, faults) = (metadata["name"].text(), faults(resource, metadata));
     if !faults.is_empty() {
         return Err(Status::invalid(resource, name, faults).into());
     }
     Ok(ObjectKey::new(cluster.clone(), namespace, name))
 }
 
-fn nests_within(value: &Value, depth: usize) -> bool {
-    let fits = |inner| depth > 0 && nests_within(inner, depth - 1);
-    match value {
-        Value::Array(items) => items.iter().all(fits),
-        Value::Object(fields) => fields.values().all(fits),
-        _ => true,
-    }
-}
-
 /// Fills in a field that the URL states, unless the object contradicts it.
-fn agree(object: &mut Value, path: &[&str], expected: &str) -> Result<()> {
-    let found = path.iter().fold(&*object, |value, key| &value[key]);
+fn agree(object: &mut JsonBuf, path: &[&str], expected: &str) -> Result<()> {
+    let found = object.at(path);
     if !(found.is_null() || found == "" || found == expected) {
         let what = path.last().unwrap_or(&"");
-        let (found, expected) = (Quoted(text(found)), Quoted(expected));
+        let (found, expected) = (Quoted(found.text()), Quoted(expected));
         return Err(Status::bad_request(format_args!(
             "the {what} of the object, {found}, does not match the request's, {expected}"
         ))
         .into());
     }
-    set(object, path, expected);
+    object.set(path, expected);
     Ok(())
 }
 
 /// Go cannot tell an empty field from an absent one, and reads a label with no value as empty.
-fn tidy(object: &mut Value) {
-    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
-    metadata.retain(|name, field| match (name.as_str(), field) {
-        (_, Value::Null) => false,
-        ("labels" | "annotations", field) => field.as_object().is_none_or(|it| !it.is_empty()),
-        ("finalizers" | "managedFields" | "ownerReferences", field) => {
-            field.as_array().is_none_or(|it| !it.is_empty())
-        }
-        (_, field) => field != "",
+fn tidy(object: &mut JsonBuf) {
+    let tidied = object["metadata"].fields().filter_map(|(name, field)| {
+        let (empty, field) = match name {
+            "labels" | "annotations" if field.is_object() => {
+                let blank = JsonBuf::from("");
+                let pairs = field.fields();
+                let pairs = pairs.map(|(key, it)| (key, if it.is_null() { &*blank } else { it }));
+                (field == Json::EMPTY_MAP, pairs.collect())
+            }
+            "labels" | "annotations" => (false, field.to_owned()),
+            "finalizers" | "managedFields" | "ownerReferences" => {
+                (field == Json::EMPTY_LIST, field.to_owned())
+            }
+            _ => (field == "", field.to_owned()),
+        };
+        (!empty && !field.is_null()).then_some((name, field))
     });
-    for field in ["labels", "annotations"] {
-        let values = metadata.get_mut(field).and_then(Value::as_object_mut).into_iter().flatten();
-        values.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
-    }
+    let metadata = JsonBuf::from_iter(tidied);
+    object.set(&["metadata"], metadata);
 }
 
 /// The shape of an owner reference.
@@ -122,22 +118,21 @@ struct Owner<'a> {
     block_owner_deletion: Option<bool>,
 }
 
-fn faults(resource: &ApiResource, metadata: &Value) -> Vec<(String, String)> {
+fn faults(resource: &ApiResource, metadata: &Json) -> Vec<(String, String)> {
     let is_text_map =
-        |field: &Value| field.as_object().is_some_and(|it| it.values().all(Value::is_string));
-    let is_list_of = |field: &Value, fits: fn(&Value) -> bool| {
-        field.as_array().is_some_and(|it| it.iter().all(fits))
-    };
-    let shapes = metadata.as_object().into_iter().flatten().filter_map(|(name, field)| {
-        let expected = match name.as_str() {
+        |field: &Json| field.is_object() && field.fields().all(|(_, it)| it.is_string());
+    let is_list_of =
+        |field: &Json, fits: fn(&Json) -> bool| field.is_array() && field.items().all(fits);
+    let shapes = metadata.fields().filter_map(|(name, field)| {
+        let expected = match name {
             "name" | "generateName" | "uid" | "resourceVersion" | "selfLink"
                 if !field.is_string() =>
             {
                 "a string"
             }
             "labels" | "annotations" if !is_text_map(field) => "a map of strings",
-            "finalizers" if !is_list_of(field, Value::is_string) => "a list of strings",
-            "managedFields" if !is_list_of(field, Value::is_object) => "a list of objects",
+            "finalizers" if !is_list_of(field, Json::is_string) => "a list of strings",
+            "managedFields" if !is_list_of(field, Json::is_object) => "a list of objects",
             "ownerReferences"
                 if !is_list_of(field, |it| it.is_object() && Owner::deserialize(it).is_ok()) =>
             {
@@ -145,24 +140,24 @@ fn faults(resource: &ApiResource, metadata: &Value) -> Vec<(String, String)> {
             }
             _ => return None,
         };
-        Some((name.as_str(), format!("must be {expected}")))
+        Some((name, format!("must be {expected}")))
     });
 
-    let pairs = |field: &str| metadata[field].as_object().into_iter().flatten();
+    let pairs = |field: &str| metadata[field].fields();
     let labels = pairs("labels")
-        .map(|(key, value)| ("labels", check_label_key(key).and(check_label_value(text(value)))));
+        .map(|(key, value)| ("labels", check_label_key(key).and(check_label_value(value.text()))));
     let annotations = pairs("annotations")
         .map(|(key, _)| ("annotations", check_label_key(&key.to_ascii_lowercase())));
     let namespace = resource
         .is_namespaced()
-        .then(|| ("namespace", check_dns_label(text(&metadata["namespace"]))));
+        .then(|| ("namespace", check_dns_label(metadata["namespace"].text())));
     let syntax = namespace.into_iter().chain(labels).chain(annotations);
     let syntax = syntax.filter_map(|(field, checked)| Some((field, checked.err()?.to_string())));
 
-    let size: usize = pairs("annotations").map(|(key, value)| key.len() + text(value).len()).sum();
+    let size: usize = pairs("annotations").map(|(key, value)| key.len() + value.text().len()).sum();
     let size = (size > MAX_ANNOTATION_BYTES)
         .then(|| ("annotations", format!("may hold {MAX_ANNOTATION_BYTES} bytes")));
-    let name = name_fault(resource.names(), text(&metadata["name"])).map(|fault| ("name", fault));
+    let name = name_fault(resource.names(), metadata["name"].text()).map(|fault| ("name", fault));
 
     let all = shapes.chain(name).chain(size).chain(syntax).take(MAX_FAULTS);
     all.map(|(field, fault)| (format!("metadata.{field}"), fault)).collect()

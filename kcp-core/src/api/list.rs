@@ -1,7 +1,7 @@
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::discovery::ApiResource;
+use crate::{discovery::ApiResource, json::JsonBuf};
 
 /// Writes a list's JSON around objects that are JSON already.
 ///
@@ -23,8 +23,8 @@ pub struct ListWriter {
 impl ListWriter {
     /// Begins a list as of `revision`. A page that is not the last has a `continue_token`.
     pub fn new(resource: &ApiResource, revision: u64, continue_token: Option<&str>) -> Self {
-        let mut metadata = json!({"resourceVersion": revision.to_string()});
-        super::set(&mut metadata, &["continue"], continue_token);
+        let mut metadata = JsonBuf::from(json!({"resourceVersion": revision.to_string()}));
+        metadata.set(&["continue"], continue_token);
         let kind = Value::from(format!("{}List", resource.kind()));
         let api_version = Value::from(resource.api_version());
         let head = format!(

@@ -14,14 +14,14 @@
 //! ```
 //! use kcp_core::api::{self, Call, Stamp};
 //! use kcp_core::discovery::{ApiResource, Discovery};
-//! use kcp_core::{ClusterName, RequestInfo, auth::Scope};
+//! use kcp_core::{ClusterName, RequestInfo, auth::Scope, json::JsonBuf};
 //!
 //! let discovery = Discovery::from_iter([ApiResource::new("example.com/v1", "Widget", "widgets")]);
 //! let info = RequestInfo::parse(&http::Method::POST, "/apis/example.com/v1/namespaces/shop/widgets")?;
 //! let call = Call::new(&discovery, &info, Scope::Cluster(&ClusterName::root()), None)?;
 //!
 //! let mut stamp = Stamp::new(std::time::SystemTime::now(), [7; 32]);
-//! let mut widget = serde_json::json!({"metadata": {"name": "w", "annotations": {"kcp.io/cluster": "other"}}});
+//! let mut widget = JsonBuf::parse(br#"{"metadata": {"name": "w", "annotations": {"kcp.io/cluster": "other"}}}"#)?;
 //! let key = call.identify(&mut widget, &mut stamp)?;
 //! api::prepare_create(call.resource(), &key, &mut widget, &mut stamp);
 //! assert_eq!(key.to_string(), "root|shop/w");
@@ -38,8 +38,6 @@ mod selection;
 mod stamp;
 mod write;
 
-use serde_json::{Map, Value};
-
 pub use call::Call;
 pub use identify::{MAX_DEPTH, identify};
 pub use list::ListWriter;
@@ -52,24 +50,3 @@ pub use write::{
 
 /// What a request comes to. `?` boxes a [`Status`](crate::Status).
 pub type Result<T, E = Box<crate::Status>> = std::result::Result<T, E>;
-
-/// A string field; empty if it is anything else.
-fn text(field: &Value) -> &str {
-    field.as_str().unwrap_or_default()
-}
-
-/// Sets the field at a path, making the maps that lead there, or removes it if `value` is null.
-/// Unlike `object[key] = value`, it cannot panic.
-fn set(object: &mut Value, path: &[&str], value: impl Into<Value>) {
-    let (value, Some((key, rest))) = (value.into(), path.split_first()) else { return };
-    if !object.is_object() && !value.is_null() {
-        *object = Map::new().into();
-    }
-    let Some(fields) = object.as_object_mut() else { return };
-    match (rest, value) {
-        ([], Value::Null) => drop(fields.remove(*key)),
-        ([], value) => drop(fields.insert((*key).into(), value)),
-        (_, Value::Null) if !fields.contains_key(*key) => {}
-        (_, value) => set(fields.entry(*key).or_insert(Value::Null), rest, value),
-    }
-}

@@ -3,9 +3,9 @@
 use std::{borrow::Cow, time::Duration};
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Call, Result};
+use crate::json::Json;
 use crate::request::decode_query;
 use crate::wire::{empty_as_none, null_as_default};
 use crate::{Quoted, Status, Verb};
@@ -139,7 +139,7 @@ pub struct DeleteOptions {
 impl DeleteOptions {
     /// Reads a request's `body`, which is null if it has none. A dry run may be asked for there, as
     /// kubectl does, or in the query.
-    pub fn new(call: &Call, body: &Value) -> Result<Self> {
+    pub fn new(call: &Call, body: &Json) -> Result<Self> {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         struct Sent {

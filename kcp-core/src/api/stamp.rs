@@ -23,7 +23,8 @@ impl Stamp {
         self.now
     }
 
-    pub(super) fn time(&self) -> String {
+    /// Its time, as objects have it.
+    pub fn time(&self) -> String {
         Time::from(self.now).to_string()
     }
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
-use super::{DeleteOptions, Result, Stamp, set, text};
+use super::{DeleteOptions, Result, Stamp};
 use crate::discovery::ApiResource;
+use crate::json::{Json, JsonBuf};
 use crate::{ObjectKey, ObjectMeta, Status};
 
 /// The metadata that no client sets.
@@ -50,16 +49,16 @@ pub enum Outcome {
 pub fn prepare_create(
     resource: &ApiResource,
     key: &ObjectKey,
-    object: &mut Value,
+    object: &mut JsonBuf,
     stamp: &mut Stamp,
 ) {
-    SERVER_FIELDS.iter().for_each(|field| set(object, &["metadata", field], Value::Null));
-    set(object, &["metadata", "uid"], stamp.uid());
-    set(object, &["metadata", "creationTimestamp"], stamp.time());
-    set(object, CLUSTER, key.cluster().as_str());
+    SERVER_FIELDS.iter().for_each(|field| object.remove(&["metadata", field]));
+    object.set(&["metadata", "uid"], stamp.uid());
+    object.set(&["metadata", "creationTimestamp"], stamp.time());
+    object.set(CLUSTER, key.cluster().as_str());
     if resource.has_status() {
-        set(object, &["metadata", "generation"], 1);
-        set(object, &["status"], Value::Null);
+        object.set(&["metadata", "generation"], 1);
+        object.remove(&["status"]);
     }
 }
 
@@ -69,28 +68,28 @@ pub fn prepare_create(
 pub fn prepare_update(
     resource: &ApiResource,
     key: &ObjectKey,
-    old: &Value,
-    new: &mut Value,
+    old: &Json,
+    new: &mut JsonBuf,
     part: Part,
 ) -> Result<()> {
     let expected = |field: &str| new["metadata"][field].as_str().filter(|text| !text.is_empty());
     check_preconditions(resource, old, expected("uid"), expected("resourceVersion"))?;
     match part {
-        Part::Main if resource.has_status() => set(new, &["status"], old["status"].clone()),
+        Part::Main if resource.has_status() => new.set(&["status"], &old["status"]),
         Part::Main | Part::Whole => {}
         Part::Status => {
-            let mut sent = std::mem::replace(new, old.clone());
-            set(new, &["status"], sent.get_mut("status").map(Value::take));
+            let sent = std::mem::replace(new, old.to_owned());
+            new.set(&["status"], &sent["status"]);
             // An apply has recorded there who set the status.
-            if let Some(managers) = sent.pointer_mut("/metadata/managedFields") {
-                set(new, &["metadata", "managedFields"], managers.take());
+            if let Some(managers) = sent["metadata"].get("managedFields") {
+                new.set(&["metadata", "managedFields"], managers);
             }
         }
     }
     for field in SERVER_FIELDS {
-        set(new, &["metadata", field], old["metadata"][field].clone());
+        new.set(&["metadata", field], &old["metadata"][field]);
     }
-    set(new, CLUSTER, key.cluster().as_str());
+    new.set(CLUSTER, key.cluster().as_str());
     if is_deleting(old) && !finalizers(new).is_subset(&finalizers(old)) {
         let fault = "no new finalizers can be added if the object is being deleted";
         return Err(Status::invalid(resource, key.name(), [("metadata.finalizers", fault)]).into());
@@ -100,13 +99,14 @@ pub fn prepare_update(
 
 /// Says what an admitted update comes to, and counts a change to more than the metadata and the
 /// status in `generation`. An object that is being deleted goes with its last finalizer.
-pub fn finish_update(old: &Value, new: &mut Value) -> Outcome {
-    if new == old {
+pub fn finish_update(old: &Json, new: &mut JsonBuf) -> Outcome {
+    if **new == *old {
         return Outcome::Unchanged;
     }
-    let differs =
-        |field: &String| field != "metadata" && field != "status" && old[field] != new[field];
-    if [old, &*new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).any(differs) {
+    let mut fields = old.join(new).filter(|(name, ..)| !["metadata", "status"].contains(name));
+    let differs = fields.any(|(_, old, new)| old.unwrap_or_default() != new.unwrap_or_default());
+    drop(fields);
+    if differs {
         next_generation(new);
     }
     if is_deleting(new) && finalizers(new).is_empty() { Outcome::Remove } else { Outcome::Store }
@@ -115,7 +115,7 @@ pub fn finish_update(old: &Value, new: &mut Value) -> Outcome {
 /// Says what the deletion of a stored `object` comes to. One that has finalizers is only marked.
 pub fn prepare_delete(
     resource: &ApiResource,
-    object: &mut Value,
+    object: &mut JsonBuf,
     options: &DeleteOptions,
     stamp: &Stamp,
 ) -> Result<Outcome> {
@@ -127,34 +127,34 @@ pub fn prepare_delete(
     if is_deleting(object) {
         return Ok(Outcome::Unchanged);
     }
-    set(object, &["metadata", "deletionTimestamp"], stamp.time());
-    set(object, &["metadata", "deletionGracePeriodSeconds"], 0);
+    object.set(&["metadata", "deletionTimestamp"], stamp.time());
+    object.set(&["metadata", "deletionGracePeriodSeconds"], 0);
     next_generation(object);
     Ok(Outcome::Store)
 }
 
 /// Sets the `resourceVersion` of an object that is about to be stored. Revisions count the changes
 /// of the whole store, and none is given twice.
-pub fn set_revision(object: &mut Value, revision: u64) {
-    set(object, &["metadata", "resourceVersion"], revision.to_string());
+pub fn set_revision(object: &mut JsonBuf, revision: u64) {
+    object.set(&["metadata", "resourceVersion"], revision.to_string());
 }
 
-fn is_deleting(object: &Value) -> bool {
+fn is_deleting(object: &Json) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }
 
-fn finalizers(object: &Value) -> BTreeSet<&str> {
-    object["metadata"]["finalizers"].as_array().into_iter().flatten().map(text).collect()
+fn finalizers(object: &Json) -> BTreeSet<&str> {
+    object["metadata"]["finalizers"].items().map(Json::text).collect()
 }
 
-fn next_generation(object: &mut Value) {
-    let next = object["metadata"]["generation"].as_u64().map(|it| it.saturating_add(1));
-    set(object, &["metadata", "generation"], next);
+fn next_generation(object: &mut JsonBuf) {
+    let next = object["metadata"]["generation"].as_i64().map(|it| it.saturating_add(1));
+    object.set(&["metadata", "generation"], next);
 }
 
 fn check_preconditions(
     resource: &ApiResource,
-    stored: &Value,
+    stored: &Json,
     uid: Option<&str>,
     version: Option<&str>,
 ) -> Result<()> {
@@ -166,5 +166,5 @@ fn check_preconditions(
     } else {
         return Ok(());
     };
-    Err(Status::conflict(resource, text(&metadata["name"]), why).into())
+    Err(Status::conflict(resource, metadata["name"].text(), why).into())
 }

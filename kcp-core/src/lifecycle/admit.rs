@@ -1,12 +1,12 @@
 //! The fields of a Workspace that belong to the server.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Lifecycle, NewCluster, OWNER_ANNOTATION, Objects, Put, owner_annotation, path_of, read,
 };
 use crate::api::{Result, Stamp};
+use crate::json::{Json, JsonBuf, Outlined};
 use crate::rbac::REQUIRED_GROUPS_ANNOTATION as REQUIRED_GROUPS;
 use crate::workspace::{LogicalCluster, Phase, Workspace};
 use crate::{ClusterName, ObjectKey, Quoted, Status};
@@ -26,13 +26,12 @@ impl Lifecycle {
         &self,
         objects: &dyn Objects,
         key: &ObjectKey,
-        old: Option<&Value>,
-        workspace: &mut Value,
+        old: Option<&Json>,
+        workspace: &mut JsonBuf,
         new: NewCluster,
         stamp: &mut Stamp,
     ) -> Result<Vec<Put>> {
         let parent = self.require_cluster(objects, key.cluster())?;
-        let old = old.map(read).transpose()?.unwrap_or_default();
         self.admit_in(objects, (key, &parent), old, workspace, new, stamp)
     }
 
@@ -40,17 +39,18 @@ impl Lifecycle {
         &self,
         objects: &dyn Objects,
         (key, parent): (&ObjectKey, &LogicalCluster),
-        old: Workspace,
-        sent: &mut Value,
+        stored: Option<&Json>,
+        sent: &mut JsonBuf,
         new: NewCluster,
         stamp: &mut Stamp,
     ) -> Result<Vec<Put>> {
         let invalid =
             |field, fault: String| Status::invalid(&self.workspaces, key.name(), [(field, fault)]);
+        let old: Workspace = stored.map(read).transpose()?.unwrap_or_default();
         let parent_path = path_of(parent).unwrap_or_else(|| key.cluster().clone().into());
         let path = parent_path.join(key.name());
         let path = path.map_err(|fault| invalid("metadata.name", fault.to_string()))?;
-        let mut workspace = Workspace::deserialize(&*sent)
+        let mut workspace = Workspace::read_outline(sent)
             .map_err(|fault| invalid("spec", Quoted(&fault.to_string()).to_string()))?;
 
         let is_whole_mount = workspace.spec.mount.as_ref().is_some_and(|it| it.resources.is_none());
@@ -69,10 +69,11 @@ impl Lifecycle {
             false => (kept(OWNER_ANNOTATION), kept(REQUIRED_GROUPS)),
         };
         for (name, value) in [(OWNER_ANNOTATION, owner), (REQUIRED_GROUPS, groups)] {
+            sent.set(&["metadata", "annotations", name], value.as_deref());
             workspace.metadata.annotations.remove(name);
             workspace.metadata.annotations.extend(value.map(|value| (name.into(), value)));
         }
-        default_type(&mut workspace, &old, parent_path == "root");
+        default_type(sent, stored, parent_path == "root");
 
         workspace.spec.cluster = old.spec.cluster.clone();
         let mut puts = Vec::new();
@@ -118,19 +119,20 @@ impl Lifecycle {
                 }
             }
         }
-        *sent = json!(workspace);
+        workspace.write_route(sent);
         Ok(puts)
     }
 }
 
 /// kcp's clients read the type without asking whether there is one.
-fn default_type(workspace: &mut Workspace, old: &Workspace, is_below_root: bool) {
-    let type_ = workspace.spec.unknown.entry("type").or_insert(Value::Null);
-    if type_["name"].as_str().is_none_or(str::is_empty) && !type_.is_string() {
+fn default_type(workspace: &mut JsonBuf, old: Option<&Json>, is_below_root: bool) {
+    const TYPE: &[&str] = &["spec", "type"];
+    if workspace.at(TYPE)["name"].text().is_empty() && !workspace.at(TYPE).is_string() {
         let name = if is_below_root { "organization" } else { "universal" };
-        *type_ = old.spec.unknown.get("type").cloned().unwrap_or_else(|| json!({"name": name}));
+        let kept = old.and_then(|old| old["spec"].get("type"));
+        workspace.set(TYPE, kept.map_or_else(|| json!({"name": name}).into(), Json::to_owned));
     }
-    if let Some(fields) = type_.as_object_mut() {
-        fields.entry("path").or_insert_with(|| "root".into());
+    if workspace.at(TYPE).is_object() && workspace.at(TYPE)["path"].is_null() {
+        workspace.set(&["spec", "type", "path"], "root");
     }
 }

@@ -1,10 +1,11 @@
 //! The objects with which a logical cluster begins.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Lifecycle, Objects, Put, read};
 use crate::api::{Result, Stamp};
 use crate::auth::User;
+use crate::json::{Json, JsonBuf};
 use crate::rbac::{ClusterRoleBinding, REQUIRED_GROUPS_ANNOTATION as REQUIRED_GROUPS, Subject};
 use crate::workspace::{LogicalCluster, Phase, Workspace};
 use crate::{ClusterName, ObjectMeta, Status, WorkspacePath};
@@ -21,7 +22,7 @@ pub fn owner_annotation(name: &str) -> String {
 
 /// The name of the user whom a Workspace or a LogicalCluster was made for.
 pub fn owner_of(metadata: &ObjectMeta) -> Option<String> {
-    let owner: Value = serde_json::from_str(metadata.annotations.get(OWNER_ANNOTATION)?).ok()?;
+    let owner = JsonBuf::parse(metadata.annotations.get(OWNER_ANNOTATION)?.as_bytes()).ok()?;
     owner["username"].as_str().map(Into::into)
 }
 
@@ -96,7 +97,7 @@ impl Lifecycle {
         &self,
         objects: &dyn Objects,
         (parent, path): (&ClusterName, &WorkspacePath),
-        workspace: &Value,
+        workspace: &Json,
         new: NewCluster,
         stamp: &mut Stamp,
     ) -> Result<Vec<Put>> {

@@ -1,10 +1,9 @@
 //! Keeps the index in step with a store.
 
-use serde::de::DeserializeOwned;
-
 use super::Lifecycle;
 use crate::discovery::ApiResource;
 use crate::index::{IndexWriter, Indexed};
+use crate::json::Outlined;
 use crate::workspace::{LogicalCluster, Shard, Workspace};
 use crate::{ObjectKey, ObjectMeta, WatchEvent};
 
@@ -31,14 +30,14 @@ impl Lifecycle {
     }
 }
 
-fn apply<T: Indexed + DeserializeOwned>(
+fn apply<T: Indexed + Outlined>(
     index: &mut IndexWriter,
     key: &ObjectKey,
     json: Option<&[u8]>,
     gone: impl FnOnce() -> T,
 ) {
     let cluster = key.cluster().clone();
-    index.apply(match json.and_then(|json| serde_json::from_slice(json).ok()) {
+    index.apply(match json.and_then(|json| T::parse_outline(json).ok()) {
         Some(object) => WatchEvent::Apply(cluster, object),
         None => WatchEvent::Delete(cluster, gone()),
     });

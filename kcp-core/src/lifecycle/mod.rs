@@ -8,18 +8,18 @@
 //!
 //! use kcp_core::api::{self, Result, Stamp};
 //! use kcp_core::lifecycle::{Lifecycle, NewCluster, Objects, Put};
-//! use kcp_core::{ClusterName, ObjectKey, auth::User, discovery::ApiResource};
-//! use serde_json::{Value, json};
+//! use kcp_core::{ClusterName, ObjectKey, auth::User, discovery::ApiResource, json::JsonBuf};
+//! use serde_json::json;
 //!
 //! #[derive(Default)]
-//! struct Store(HashMap<(ApiResource, ObjectKey), Value>);
+//! struct Store(HashMap<(ApiResource, ObjectKey), JsonBuf>);
 //!
 //! impl Objects for Store {
-//!     fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<Value>> {
+//!     fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<JsonBuf>> {
 //!         Ok(self.0.get(&(resource.clone(), key.clone())).cloned())
 //!     }
 //!
-//!     fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<Value>> {
+//!     fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<JsonBuf>> {
 //!         let found = self.0.iter().filter(|((own, key), _)| own == resource && key.cluster() == cluster);
 //!         Ok(found.map(|(_, object)| object.clone()).collect())
 //!     }
@@ -47,14 +47,12 @@ mod cluster;
 mod feed;
 mod tree;
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
 pub use cluster::{NewCluster, OWNER_ANNOTATION, owner_annotation, owner_of, path_of};
 pub use tree::Found;
 
 use crate::api::{self, Result, Stamp};
 use crate::discovery::ApiResource;
+use crate::json::{Json, JsonBuf, Outlined};
 use crate::resolve::TargetUrl;
 use crate::workspace::{LogicalCluster, TenancyApi};
 use crate::{ClusterName, ObjectKey, Status, WorkspacePath};
@@ -62,10 +60,10 @@ use crate::{ClusterName, ObjectKey, Status, WorkspacePath};
 /// What a transaction sees of a store.
 pub trait Objects {
     /// One object, if it exists.
-    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<Value>>;
+    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<JsonBuf>>;
 
     /// The objects of a resource in one logical cluster.
-    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<Value>>;
+    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<JsonBuf>>;
 }
 
 /// A new object to store. It lacks only its [revision](api::set_revision).
@@ -76,7 +74,7 @@ pub struct Put {
     /// Where it goes.
     pub key: ObjectKey,
     /// The object.
-    pub object: Value,
+    pub object: JsonBuf,
 }
 
 impl Put {
@@ -84,9 +82,10 @@ impl Put {
     pub fn new(
         resource: &ApiResource,
         cluster: &ClusterName,
-        mut object: Value,
+        object: impl Into<JsonBuf>,
         stamp: &mut Stamp,
     ) -> Result<Self> {
+        let mut object = object.into();
         let namespace = object["metadata"]["namespace"].as_str().map(str::to_owned);
         let key = api::identify(resource, cluster, namespace.as_deref(), None, &mut object, stamp)?;
         api::prepare_create(resource, &key, &mut object, stamp);
@@ -145,7 +144,7 @@ impl Lifecycle {
         cluster: &ClusterName,
     ) -> Result<Option<LogicalCluster>> {
         let key = ObjectKey::new(cluster.clone(), None, "cluster");
-        objects.get(&self.logical_clusters, &key)?.as_ref().map(read).transpose()
+        objects.get(&self.logical_clusters, &key)?.as_deref().map(read).transpose()
     }
 
     fn url_of(&self, path: &WorkspacePath) -> String {
@@ -154,8 +153,8 @@ impl Lifecycle {
 }
 
 /// A stored object as its type.
-fn read<T: DeserializeOwned>(stored: &Value) -> Result<T> {
+fn read<T: Outlined>(stored: &Json) -> Result<T> {
     let unreadable =
         |error| Status::internal(format_args!("a stored object is unreadable: {error}"));
-    Ok(T::deserialize(stored).map_err(unreadable)?)
+    Ok(T::read_outline(stored).map_err(unreadable)?)
 }

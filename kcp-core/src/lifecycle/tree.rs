@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Lifecycle, NewCluster, OWNER_ANNOTATION, Objects, Put, owner_annotation, read};
 use crate::api::{Result, Stamp};
+use crate::json::Json;
 use crate::workspace::{LogicalCluster, Workspace};
 use crate::{ClusterName, ObjectKey, Status, WorkspacePath};
 
@@ -81,8 +82,7 @@ impl Lifecycle {
         for (workspace, new) in missing.into_iter().rev() {
             let mut put = Put::new(&self.workspaces, &cluster, json!(workspace), stamp)?;
             let place = (&put.key, &parent);
-            let made =
-                self.admit_in(objects, place, Workspace::default(), &mut put.object, new, stamp)?;
+            let made = self.admit_in(objects, place, None, &mut put.object, new, stamp)?;
             if let Some(first) = made.first() {
                 (cluster, parent) = (first.key.cluster().clone(), read(&first.object)?);
             }
@@ -91,22 +91,37 @@ impl Lifecycle {
         Ok(puts)
     }
 
-    /// The logical clusters that go with a stored `workspace` when it is removed: its own, and all
-    /// below that. Remove every object of each, whatever its finalizers.
-    ///
-    /// A cluster counts only if its LogicalCluster names that very Workspace as its owner.
+    /// The logical cluster of a stored `workspace`, if it has one here. A cluster counts only if its
+    /// LogicalCluster names that very Workspace as its owner.
+    pub fn cluster_of(
+        &self,
+        objects: &dyn Objects,
+        workspace: &Json,
+    ) -> Result<Option<ClusterName>> {
+        let (Some(name), Some(uid)) =
+            (own_cluster(workspace), workspace["metadata"]["uid"].as_str())
+        else {
+            return Ok(None);
+        };
+        let key = ObjectKey::new(name.clone(), None, "cluster");
+        let cluster = objects.get(&self.logical_clusters, &key)?;
+        Ok(cluster.filter(|it| it["spec"]["owner"]["uid"] == uid).map(|_| name))
+    }
+
+    /// The logical clusters that go with a stored `workspace` when it is removed: [its
+    /// own](Self::cluster_of), and all below that. Remove every object of each, whatever its finalizers.
     pub fn clusters_below(
         &self,
         objects: &dyn Objects,
-        workspace: &Value,
+        workspace: &Json,
     ) -> Result<Vec<ClusterName>> {
         let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-        let mut pending = Vec::from_iter(claim(workspace));
-        while let Some((name, uid)) = pending.pop() {
-            let cluster = self.logical_cluster(objects, &name)?;
-            let spec = cluster.as_ref().and_then(|cluster| cluster.unknown.get("spec"));
-            if spec.is_some_and(|spec| spec["owner"]["uid"] == uid) && seen.insert(name.clone()) {
-                pending.extend(objects.list(&self.workspaces, &name)?.iter().filter_map(claim));
+        let mut pending = Vec::from_iter(self.cluster_of(objects, workspace)?);
+        while let Some(name) = pending.pop() {
+            if seen.insert(name.clone()) {
+                for child in objects.list(&self.workspaces, &name)? {
+                    pending.extend(self.cluster_of(objects, &child)?);
+                }
                 found.push(name);
             }
         }
@@ -114,11 +129,6 @@ impl Lifecycle {
     }
 }
 
-fn own_cluster(workspace: &Value) -> Option<ClusterName> {
+fn own_cluster(workspace: &Json) -> Option<ClusterName> {
     workspace["spec"]["cluster"].as_str()?.parse().ok()
-}
-
-/// The cluster that a Workspace names, and the Workspace's UID.
-fn claim(workspace: &Value) -> Option<(ClusterName, String)> {
-    Some((own_cluster(workspace)?, workspace["metadata"]["uid"].as_str()?.into()))
 }

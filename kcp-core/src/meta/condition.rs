@@ -1,8 +1,10 @@
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::Time;
+use crate::json::{Outline, Outlined};
 use crate::wire::{UnknownFields, null_as_default};
 
 /// One entry of `status.conditions`.
@@ -110,5 +112,14 @@ impl Condition {
         let changed = *old != self;
         *old = self;
         changed
+    }
+}
+
+impl Outlined for Condition {
+    fn outline() -> &'static Outline {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            Outline::of("type status reason message lastTransitionTime observedGeneration severity")
+        });
+        &OUTLINE
     }
 }

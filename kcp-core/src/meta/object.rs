@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Time;
+use crate::json::{Outline, Outlined};
 use crate::wire::{UnknownFields, empty_as_none, null_as_default};
 use crate::{ClusterName, NameError};
 
@@ -74,4 +76,16 @@ impl ObjectMeta {
 fn strings<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
     let pairs: BTreeMap<String, Option<String>> = null_as_default(from)?;
     Ok(pairs.into_iter().map(|(key, value)| (key, value.unwrap_or_default())).collect())
+}
+
+impl Outlined for ObjectMeta {
+    fn outline() -> &'static Outline {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            Outline::of(
+                "name namespace uid resourceVersion generation creationTimestamp deletionTimestamp
+                 labels annotations",
+            )
+        });
+        &OUTLINE
+    }
 }

@@ -1,7 +1,10 @@
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{CORE_API_VERSION, Phase, TenancyApi, Workspace, WorkspaceRef};
+use crate::json::{Outline, Outlined};
 use crate::wire::{UnknownFields, null_as_default};
 use crate::{ClusterName, ObjectMeta};
 
@@ -114,5 +117,15 @@ impl LogicalCluster {
 impl Default for LogicalCluster {
     fn default() -> Self {
         Self::local()
+    }
+}
+
+impl Outlined for LogicalCluster {
+    fn outline() -> &'static Outline {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            Outline::of("apiVersion kind spec.owner status.phase status.URL")
+                .with(["metadata"], ObjectMeta::outline())
+        });
+        &OUTLINE
     }
 }

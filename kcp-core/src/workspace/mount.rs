@@ -1,6 +1,9 @@
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use crate::json::{Outline, Outlined};
 use crate::text::open_enum;
 use crate::wire::{UnknownFields, empty_as_none, null_as_default};
 
@@ -164,5 +167,15 @@ impl PickedResource {
         self.resource == resource
             && self.group == group
             && self.version.as_deref().is_none_or(|own| own == version)
+    }
+}
+
+impl Outlined for MountRef {
+    fn outline() -> &'static Outline {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            // Admission refuses the last two, by which other references reach into other workspaces.
+            Outline::of("apiVersion kind name namespace cluster path")
+        });
+        &OUTLINE
     }
 }

@@ -1,8 +1,10 @@
-use serde::Deserialize;
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use super::propagate::is_mirrored;
 use super::{CaBundle, shorten};
+use crate::json::{Json, Outline, Outlined, Reader};
 use crate::{Condition, ConditionStatus, Quoted};
 
 /// The longest URL of a target, in bytes. It has room for the longest workspace path.
@@ -46,9 +48,19 @@ impl MountObject {
         self
     }
 
+    /// As [`from_json`](Self::from_json), from an object's text. One that is not JSON is not ready.
+    pub fn parse(json: &[u8]) -> Self {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            Outline::of("status.URL status.phase status.caBundle")
+                .with(["status", "conditions"], Condition::outline())
+        });
+        let object = Reader::new().only(&OUTLINE).parse(json);
+        object.map_or_else(|_| Self::not_ready("it is malformed"), |it| Self::from_json(&it))
+    }
+
     /// Reads `status.URL`, `status.phase`, `status.caBundle` and `status.conditions` of an object of
     /// any kind. It is ready if it has a URL and its phase is `Ready`.
-    pub fn from_json(object: &Value) -> Self {
+    pub fn from_json(object: &Json) -> Self {
         let status = &object["status"];
         let text = |field: &str| status[field].as_str().filter(|text| !text.is_empty());
         let target =
@@ -67,9 +79,9 @@ impl MountObject {
 }
 
 /// The first of each mirrored type. Those that fail are the last to be left out.
-fn read_conditions(conditions: &Value) -> Vec<Condition> {
-    let all = conditions.as_array().into_iter().flatten();
-    let all = all.filter_map(|condition| Condition::deserialize(condition).ok());
+fn read_conditions(conditions: &Json) -> Vec<Condition> {
+    let all = conditions.items();
+    let all = all.filter_map(|condition| Condition::read_outline(condition).ok());
     let mut conditions = Vec::from_iter(all.filter(is_mirrored).map(bounded));
     conditions.sort_by(|a, b| a.type_.cmp(&b.type_));
     conditions.dedup_by(|later, first| later.type_ == first.type_);

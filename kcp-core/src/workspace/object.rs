@@ -1,6 +1,10 @@
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{CaBundle, Mount, MountRef, TenancyApi};
+use crate::json::{JsonBuf, Outline, Outlined};
 use crate::text::open_enum;
 use crate::wire::{UnknownFields, empty_as_none, is_default, null_as_default};
 use crate::{ClusterName, Condition, ObjectMeta};
@@ -102,6 +106,16 @@ impl Workspace {
     pub fn mount_ref(&self) -> Option<&MountRef> {
         self.spec.mount.as_ref()?.reference.as_ref()
     }
+
+    /// Writes where it leads into `object`, whose [outline](Outlined) it is: `spec.cluster`,
+    /// `spec.URL`, `spec.caBundle` and the status. All else stays as it was sent.
+    pub fn write_route(&self, object: &mut JsonBuf) {
+        let Self { spec, status, .. } = self;
+        object.set(&["spec", "cluster"], spec.cluster.as_ref().map(ClusterName::as_str));
+        object.set(&["spec", "URL"], spec.url.as_deref());
+        object.set(&["spec", "caBundle"], json!(spec.ca_bundle));
+        object.set(&["status"], (!is_default(status)).then(|| json!(status)));
+    }
 }
 
 impl Default for Workspace {
@@ -114,5 +128,20 @@ impl Default for Workspace {
             status: WorkspaceStatus::default(),
             unknown: UnknownFields::new(),
         }
+    }
+}
+
+impl Outlined for Workspace {
+    fn outline() -> &'static Outline {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            Outline::of(
+                "apiVersion kind spec.cluster spec.URL spec.caBundle spec.mount.type status.phase",
+            )
+            .with(["metadata"], ObjectMeta::outline())
+            .with(["spec", "mount", "ref"], MountRef::outline())
+            .with(["spec", "mount", "resources"], &Outline::of("group version resource"))
+            .with(["status", "conditions"], Condition::outline())
+        });
+        &OUTLINE
     }
 }

@@ -1,7 +1,10 @@
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
 use super::CORE_API_VERSION;
 use crate::ObjectMeta;
+use crate::json::{Outline, Outlined};
 use crate::wire::{UnknownFields, null_as_default};
 
 /// A server that holds logical clusters.
@@ -53,5 +56,14 @@ impl Shard {
 impl Default for Shard {
     fn default() -> Self {
         Self::new("", "")
+    }
+}
+
+impl Outlined for Shard {
+    fn outline() -> &'static Outline {
+        static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+            Outline::of("apiVersion kind spec.baseURL").with(["metadata"], ObjectMeta::outline())
+        });
+        &OUTLINE
     }
 }

@@ -5,6 +5,7 @@
 mod home_schemes;
 mod index_model;
 mod index_resources;
+mod json;
 mod rbac;
 mod resolution;
 mod strategies;

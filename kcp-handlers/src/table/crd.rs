@@ -3,13 +3,14 @@
 use std::{io, time::SystemTime};
 
 use kcp_core::Quoted;
+use kcp_core::json::{Json, JsonBuf, Kind, Outline};
 use serde::Serialize;
-use serde_json::{Number, Serializer, Value, json, ser::Formatter};
+use serde_json::{Serializer, Value, json, ser::Formatter};
 
 use super::field::{Field, ZERO_TIME};
-use super::json::Wanted;
+use super::json;
 use super::jsonpath::{Budget, JsonPath};
-use super::{Column, Printer, Row, TableConverter, TableError};
+use super::{Column, Printer, Row, TableError};
 
 // Tenants write CRDs. These limits bound what one row can cost.
 const MAX_COLUMNS: usize = 128;
@@ -41,7 +42,8 @@ impl Printer {
     /// # Errors
     /// If it has no such version, or a column is malformed. The error names the field.
     pub fn from_crd(crd: &Value, version: &str) -> Result<Self, TableError> {
-        let mut versions = Field(crd).items("spec.versions").enumerate();
+        let crd = read(crd);
+        let mut versions = Field(&crd).items("spec.versions").enumerate();
         match versions.find(|(_, entry)| entry.str("name") == version) {
             Some((index, entry)) => printer(index, entry),
             None => Err(TableError::new(format!("spec.versions has no {}", Quoted(version)))),
@@ -49,7 +51,13 @@ impl Printer {
     }
 }
 
-pub(super) fn group_and_kind(crd: &Value) -> Result<(&str, &str), TableError> {
+/// All of a CRD that its columns depend on.
+pub(super) fn read(crd: &Value) -> JsonBuf {
+    let paths = "group names.kind versions.name versions.additionalPrinterColumns";
+    json::read(crd, &Outline::default().with(["spec"], &Outline::of(paths))).unwrap_or_default()
+}
+
+pub(super) fn group_and_kind(crd: &Json) -> Result<(&str, &str), TableError> {
     let required = |path| match Field(crd).str(path) {
         "" => Err(TableError::new(format!("{path} is required"))),
         text => Ok(text),
@@ -57,9 +65,9 @@ pub(super) fn group_and_kind(crd: &Value) -> Result<(&str, &str), TableError> {
     Ok((required("spec.group")?, required("spec.names.kind")?))
 }
 
-pub(super) fn printers(crd: &Value) -> Result<Vec<(&str, Printer)>, TableError> {
+pub(super) fn printers(crd: &Json) -> Result<Vec<(&str, Printer)>, TableError> {
     let versions = Field(crd).items("spec.versions");
-    if versions.len() == 0 {
+    if versions.clone().next().is_none() {
         return Err(TableError::new("spec.versions is required"));
     }
     versions
@@ -71,25 +79,24 @@ pub(super) fn printers(crd: &Value) -> Result<Vec<(&str, Printer)>, TableError> 
 fn printer(index: usize, version: Field<'_>) -> Result<Printer, TableError> {
     let fault =
         |rest| TableError::new(format!("spec.versions[{index}].additionalPrinterColumns{rest}"));
-    let age = [json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"})];
-    let definitions = match version.key("additionalPrinterColumns").0 {
-        Value::Array(given) if given.len() > MAX_COLUMNS => {
-            return Err(fault(format!(" has {} columns; the limit is {MAX_COLUMNS}", given.len())));
-        }
-        Value::Array(given) if !given.is_empty() => given.as_slice(),
-        Value::Array(_) | Value::Null => &age,
-        _ => return Err(fault(" must be a list".into())),
+    let age = json!([{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}]);
+    let (age, given) = (JsonBuf::from(age), version.key("additionalPrinterColumns").0);
+    let definitions = match given.items().count() {
+        0 if given.is_null() || given.is_array() => &*age,
+        0 => return Err(fault(" must be a list".into())),
+        1..=MAX_COLUMNS => given,
+        count => return Err(fault(format!(" has {count} columns; the limit is {MAX_COLUMNS}"))),
     };
     let (mut columns, mut cells) = (vec![Column::object_name()], Vec::new());
-    for (position, definition) in definitions.iter().enumerate() {
+    for (position, definition) in definitions.items().enumerate() {
         let (column, cell) =
             column(Field(definition)).map_err(|why| fault(format!("[{position}].{why}")))?;
         columns.push(column);
         cells.push(cell);
     }
-    let reads =
-        cells.iter().fold(Wanted::names(), |wanted, cell| wanted.with(cell.path.leading_keys()));
-    Ok(Printer::new(columns, Cells(cells)).with_reads(reads))
+    let paths = cells.iter().map(|cell| cell.path.leading_keys().take(json::MAX_DEPTH));
+    let reads = paths.fold(Outline::default(), |all, keys| all.with(keys, Outline::WHOLE));
+    Ok(Printer::own(columns, &reads, move |object, now| row(&cells, object, now)))
 }
 
 /// The error begins with the name of the field at fault.
@@ -104,7 +111,7 @@ fn column(definition: Field<'_>) -> Result<(Column, Cell), String> {
         "integer" => {
             |value, _| value.as_i64().or_else(|| Some(value.as_f64()? as i64)).map(Into::into)
         }
-        "number" => |value, _| value.is_number().then(|| value.clone()),
+        "number" => |value, _| value.as_f64().map(|_| value.to_value()),
         "boolean" => |value, _| value.as_bool().map(Into::into),
         "date" => date,
         _ => {
@@ -113,7 +120,7 @@ fn column(definition: Field<'_>) -> Result<(Column, Cell), String> {
         }
     };
     let priority = match definition.key("priority").0 {
-        Value::Null => Some(0),
+        absent if absent.is_null() => Some(0),
         given => given.as_i64().and_then(|priority| priority.try_into().ok()),
     };
     let column = Column::new(name, kind)
@@ -125,29 +132,25 @@ fn column(definition: Field<'_>) -> Result<(Column, Cell), String> {
 }
 
 /// `None` if the value is not of the column's type.
-type Show = fn(&Value, SystemTime) -> Option<Value>;
+type Show = fn(&Json, SystemTime) -> Option<Value>;
 
 struct Cell {
     path: JsonPath,
     show: Show,
 }
 
-struct Cells(Vec<Cell>);
-
-impl TableConverter for Cells {
-    fn row(&self, object: &Value, now: SystemTime) -> Row {
-        let mut budget = Budget::new(STEPS_PER_ROW);
-        let cells = self.0.iter().map(|Cell { path, show }| {
-            let cell = show(path.first(object, &mut budget)?, now)?;
-            // Or every column could repeat the longest value.
-            budget.spend(Field(&cell).as_str().len()).map(|()| cell)
-        });
-        let cells = cells.map(Option::unwrap_or_default);
-        Row::new(std::iter::once(Field(object).str("metadata.name").into()).chain(cells))
-    }
+fn row(cells: &[Cell], object: Field<'_>, now: SystemTime) -> Row {
+    let mut budget = Budget::new(STEPS_PER_ROW);
+    let cells = cells.iter().map(|Cell { path, show }| {
+        let cell = show(path.first(object.0, &mut budget)?, now)?;
+        // Or every column could repeat the longest value.
+        budget.spend(cell.as_str().map_or(0, str::len)).map(|()| cell)
+    });
+    let cells = cells.map(Option::unwrap_or_default);
+    Row::new(std::iter::once(object.str("metadata.name").into()).chain(cells))
 }
 
-fn date(value: &Value, now: SystemTime) -> Option<Value> {
+fn date(value: &Json, now: SystemTime) -> Option<Value> {
     Some(match (value.as_str()?, Field(value).time()) {
         ("" | "null" | ZERO_TIME, _) => "<unknown>".into(),
         (_, None) => "<invalid>".into(),
@@ -156,13 +159,13 @@ fn date(value: &Value, now: SystemTime) -> Option<Value> {
 }
 
 /// Any value as Go prints it.
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => "<no value>".into(),
-        Value::Bool(flag) => flag.to_string(),
-        Value::Number(number) => go_number(number),
-        Value::String(text) => cut(text),
-        Value::Array(_) | Value::Object(_) => {
+fn text(value: &Json) -> String {
+    match value.kind() {
+        Kind::Null => "<no value>".into(),
+        Kind::Bool(flag) => flag.to_string(),
+        Kind::Number(_) => go_number(value),
+        Kind::String(text) => cut(text),
+        Kind::Array | Kind::Object => {
             // Writing stops when the buffer is full. The spare bytes let `cut` see that it was.
             let mut json = std::io::Cursor::new([0; MAX_CELL_BYTES + 8]);
             value.serialize(&mut Serializer::with_formatter(&mut json, GoJson)).ok();
@@ -193,8 +196,8 @@ fn cut(text: &str) -> String {
     }
 }
 
-fn go_number(number: &Number) -> String {
-    let Some(float) = number.as_f64().filter(|_| !number.is_i64()) else {
+fn go_number(number: &Json) -> String {
+    let Some(float) = number.as_f64().filter(|_| number.as_i64().is_none()) else {
         return number.to_string();
     };
     let scientific = format!("{float:e}");

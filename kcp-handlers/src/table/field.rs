@@ -1,9 +1,9 @@
 //! Reads JSON that may hold anything.
 
-use std::{collections::BTreeMap, time::SystemTime};
+use std::time::SystemTime;
 
 use kcp_core::Time;
-use serde_json::Value;
+use kcp_core::json::{Json, Kind};
 
 use super::age;
 
@@ -12,10 +12,10 @@ pub(super) const ZERO_TIME: &str = "0001-01-01T00:00:00Z";
 
 /// A place in an object. A missing or mistyped one reads as empty, zero or false, as in Go.
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a>(pub(super) &'a Value);
+pub(super) struct Field<'a>(pub(super) &'a Json);
 
 impl<'a> Field<'a> {
-    pub(super) const ABSENT: Self = Self(&Value::Null);
+    pub(super) const ABSENT: Self = Self(Json::NULL);
 
     /// Follows keys that are joined by dots.
     pub(super) fn at(self, path: &str) -> Self {
@@ -29,7 +29,7 @@ impl<'a> Field<'a> {
 
     /// This field, unless it is absent, null or the empty string.
     pub(super) fn present(self) -> Option<Self> {
-        (!self.0.is_null() && self.0 != "").then_some(self)
+        (!self.0.is_null() && *self.0 != "").then_some(self)
     }
 
     pub(super) fn has(self, path: &str) -> bool {
@@ -41,7 +41,7 @@ impl<'a> Field<'a> {
     }
 
     pub(super) fn as_str(self) -> &'a str {
-        self.0.as_str().unwrap_or_default()
+        self.0.text()
     }
 
     pub(super) fn str(self, path: &str) -> &'a str {
@@ -57,33 +57,28 @@ impl<'a> Field<'a> {
     }
 
     pub(super) fn is_true(self, path: &str) -> bool {
-        self.at(path).0 == true
+        *self.at(path).0 == true
     }
 
     /// A string or a number, as a quantity or a port may be either.
     pub(super) fn text_or(self, default: &str) -> String {
-        match self.0 {
-            Value::String(text) if !text.is_empty() => text.clone(),
-            Value::Number(number) => number.to_string(),
+        match self.0.kind() {
+            Kind::String(text) | Kind::Number(text) if !text.is_empty() => text.into(),
             _ => default.into(),
         }
     }
 
-    pub(super) fn items(
-        self,
-        path: &str,
-    ) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + Clone + use<'a> {
-        self.at(path).0.as_array().map_or(&[][..], Vec::as_slice).iter().map(Self)
+    pub(super) fn items(self, path: &str) -> impl Iterator<Item = Self> + Clone + use<'a> {
+        self.at(path).0.items().map(Self)
     }
 
     pub(super) fn strs(self, path: &str) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
         self.items(path).map(Self::as_str)
     }
 
-    /// A map's entries by key, whether or not `serde_json` was built to keep the order written.
-    pub(super) fn entries(self, path: &str) -> BTreeMap<&'a str, Self> {
-        let entries = self.at(path).0.as_object().into_iter().flatten();
-        entries.map(|(key, value)| (key.as_str(), Self(value))).collect()
+    /// A map's entries, by key.
+    pub(super) fn entries(self, path: &str) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
+        self.at(path).0.fields().map(|(key, value)| (key, Self(value)))
     }
 
     /// The first element of an array that has this `type`.

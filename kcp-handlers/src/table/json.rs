@@ -1,153 +1,141 @@
-//! Finds its way through a response's JSON, and builds only what some column reads.
+//! Finds the objects in a response's JSON, and reads of each only what some column needs.
 
-use std::{borrow::Cow, collections::BTreeMap, ops::Range};
+use std::{borrow::Cow, collections::BTreeMap, ops::Range, sync::LazyLock};
 
-use kcp_core::{ObjectMeta, json::Reader};
-use serde::de::IgnoredAny;
-use serde_json::{Map, Value};
-
-/// The parts of a value to build. Of an array, it holds for each element.
-#[derive(Clone, Debug)]
-pub(super) enum Wanted {
-    All,
-    Fields(BTreeMap<String, Wanted>),
-}
-
-impl Wanted {
-    /// What every row needs: the object's kind, name and logical cluster.
-    pub(super) fn names() -> Self {
-        let paths: [&[&str]; 4] = [
-            &["apiVersion"],
-            &["kind"],
-            &["metadata", "name"],
-            &["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION],
-        ];
-        paths.iter().fold(Self::Fields(BTreeMap::new()), |all, path| all.with(path.iter().copied()))
-    }
-
-    /// Adds all that is at the end of `path`.
-    pub(super) fn with<'a>(mut self, path: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut at = &mut self;
-        for key in path {
-            let Self::Fields(fields) = at else { break };
-            at = fields.entry(key.into()).or_insert(Self::Fields(BTreeMap::new()));
-        }
-        *at = Self::All;
-        self
-    }
-}
-
-/// One object: the wanted parts, and the text of its metadata if that is an object.
-pub(super) fn object<'a>(json: &'a str, wanted: &Wanted) -> Option<(Value, Option<&'a str>)> {
-    let (mut cursor, mut fields, mut metadata) = (Cursor(json), Map::new(), None);
-    if !cursor.eat('{') {
-        return Some((parse(json)?, None));
-    }
-    cursor.each('}', |cursor| {
-        let key = cursor.key()?;
-        let before = cursor.rest();
-        let value = cursor.member(&key, wanted, 0)?;
-        if key == "metadata" {
-            metadata = before.get(..before.len() - cursor.0.len()).filter(|it| it.starts_with('{'));
-        }
-        fields.extend(value.map(|value| (key.into_owned(), value)));
-        Some(())
-    })?;
-    Some((fields.into(), metadata))
-}
+use kcp_core::ObjectMeta;
+use kcp_core::json::{JsonBuf, Outline, Reader};
+use serde::{Deserializer, de::IgnoredAny};
 
 /// Whatever is deeper than any column looks is left out, so that no object costs a list its table.
-pub(super) fn parse(json: &str) -> Option<Value> {
-    Some(Reader::new(MAX_DEPTH).parse(json.as_bytes()).ok()?.value)
+pub(super) const MAX_DEPTH: usize = 120;
+
+/// What every row needs: the object's kind, name and logical cluster.
+pub(super) fn names() -> Outline {
+    Outline::of("apiVersion kind metadata.name")
+        .with(["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION], Outline::WHOLE)
 }
 
-const MAX_DEPTH: usize = 100;
+/// What says whether a document is a list, of which kind, and where it goes on.
+pub(super) static HEAD: LazyLock<Outline> = LazyLock::new(|| {
+    Outline::of("resourceVersion continue remainingItemCount name apiVersion kind metadata.name")
+});
+
+pub(super) fn read<'de>(from: impl Deserializer<'de>, outline: &Outline) -> Option<JsonBuf> {
+    Reader::new().max_depth(MAX_DEPTH).only(outline).read(from).ok()
+}
+
+/// `json` is one value, as a [`Layout`] found it.
+pub(super) fn parse(json: &str, outline: &Outline) -> Option<JsonBuf> {
+    read(&mut serde_json::Deserializer::from_str(json), outline)
+}
+
+/// Where an object is, and its metadata if that is a map.
+pub(super) struct Item {
+    pub(super) whole: Range<usize>,
+    pub(super) metadata: Option<Range<usize>>,
+}
 
 /// Where the fields of a document and the elements of its `items` are. It is found a step at a time.
 #[derive(Default)]
-pub(super) struct Outline {
+pub(super) struct Layout {
     /// How much has been read.
     pub(super) at: usize,
     is_in_items: bool,
     pub(super) is_done: bool,
-    pub(super) fields: BTreeMap<String, Range<usize>>,
-    pub(super) items: Option<Vec<Range<usize>>>,
+    fields: BTreeMap<&'static str, Range<usize>>,
+    pub(super) items: Option<Vec<Item>>,
 }
 
-impl Outline {
+impl Layout {
+    /// The fields that are noted: those of an object, a list or an event.
+    const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "object", "type"];
+
     /// Reads one more field or element. `None` if `json` is no object.
     pub(super) fn step(&mut self, json: &str) -> Option<()> {
-        let mut cursor = Cursor(json.get(self.at..)?);
-        let span = |cursor: &mut Cursor<'_>| {
-            let length = cursor.skip()?.len();
-            let end = json.len() - cursor.0.len();
-            Some(end - length..end)
-        };
+        let mut cursor = Cursor { json, at: self.at };
         if let Some(items) = self.items.as_mut().filter(|_| self.is_in_items) {
-            self.is_in_items = !cursor.eat(']');
+            self.is_in_items = !cursor.eat(b']');
             if self.is_in_items {
-                (items.is_empty() || cursor.eat(',')).then_some(())?;
-                items.push(span(&mut cursor)?);
+                (items.is_empty() || cursor.eat(b',')).then_some(())?;
+                items.push(cursor.item()?);
             }
         } else {
-            (self.at > 0 || cursor.eat('{')).then_some(())?;
-            if cursor.eat('}') {
+            (self.at > 0 || cursor.eat(b'{')).then_some(())?;
+            if cursor.eat(b'}') {
                 self.is_done = true;
-                return cursor.rest().is_empty().then_some(());
+                return cursor.peek().is_none().then_some(());
             }
-            (self.at == 0 || cursor.eat(',')).then_some(())?;
-            match cursor.key()? {
-                key if key == "items" && cursor.eat('[') => {
-                    (self.items, self.is_in_items) = (Some(Vec::new()), true);
-                }
-                key => _ = self.fields.insert(key.into_owned(), span(&mut cursor)?),
+            (self.at == 0 || cursor.eat(b',')).then_some(())?;
+            let key = cursor.key()?;
+            if key == "items" && cursor.eat(b'[') {
+                (self.items, self.is_in_items) = (Some(Vec::new()), true);
+            } else {
+                let noted = Self::FIELDS.into_iter().find(|name| *name == key);
+                self.fields.extend(noted.zip(Some(cursor.skip()?)));
             }
         }
-        self.at = json.len() - cursor.0.len();
+        self.at = cursor.at;
         Some(())
     }
 
-    /// The whole outline at once.
+    /// The whole layout at once.
     pub(super) fn of(json: &str) -> Option<Self> {
-        let mut outline = Self::default();
-        while !outline.is_done {
-            outline.step(json)?;
+        let mut layout = Self::default();
+        while !layout.is_done {
+            layout.step(json)?;
         }
-        Some(outline)
+        Some(layout)
     }
 
     pub(super) fn field<'a>(&self, json: &'a str, name: &str) -> Option<&'a str> {
         json.get(self.fields.get(name)?.clone())
     }
+
+    /// The document itself, as its one object.
+    pub(super) fn as_item(&self, json: &str) -> Item {
+        let is_map = self.field(json, "metadata").is_some_and(|it| it.starts_with('{'));
+        Item {
+            whole: 0..json.len(),
+            metadata: self.fields.get("metadata").filter(|_| is_map).cloned(),
+        }
+    }
 }
 
-/// The text that is left.
-struct Cursor<'a>(&'a str);
+struct Cursor<'a> {
+    json: &'a str,
+    at: usize,
+}
 
 impl<'a> Cursor<'a> {
-    /// From the next token on. Unlike ASCII's, JSON's white space has no form feed.
-    fn rest(&self) -> &'a str {
-        let space = self.0.bytes().take_while(|byte| b" \t\r\n".contains(byte)).count();
-        self.0.get(space..).unwrap_or_default()
+    /// Goes to the next token. Unlike ASCII's, JSON's white space has no form feed.
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match self.json.as_bytes().get(self.at)? {
+                b' ' | b'\t' | b'\r' | b'\n' => self.at += 1,
+                first => return Some(*first),
+            }
+        }
     }
 
-    fn eat(&mut self, sign: char) -> bool {
-        self.rest().strip_prefix(sign).map(|rest| self.0 = rest).is_some()
+    fn eat(&mut self, sign: u8) -> bool {
+        let is_next = self.peek() == Some(sign);
+        self.at += usize::from(is_next);
+        is_next
     }
 
     /// The next value, checked but not built.
-    fn skip(&mut self) -> Option<&'a str> {
-        let json = self.rest();
-        let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
+    fn skip(&mut self) -> Option<Range<usize>> {
+        let start = self.peek().map(|_| self.at)?;
+        let rest = serde_json::Deserializer::from_str(self.json.get(start..)?);
+        let mut values = rest.into_iter::<IgnoredAny>();
         values.next()?.ok()?;
-        let value;
-        (value, self.0) = json.split_at_checked(values.byte_offset())?;
-        Some(value)
+        self.at += values.byte_offset();
+        Some(start..self.at)
     }
 
     fn key(&mut self) -> Option<Cow<'a, str>> {
-        let quoted = self.skip()?;
-        self.eat(':').then_some(())?;
+        let quoted = self.json.get(self.skip()?)?;
+        self.eat(b':').then_some(())?;
         match quoted.strip_prefix('"')?.strip_suffix('"')? {
             escaped if escaped.contains('\\') => {
                 serde_json::from_str::<String>(quoted).ok().map(Into::into)
@@ -156,43 +144,20 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn each(&mut self, close: char, mut member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+    fn item(&mut self) -> Option<Item> {
+        let (start, mut metadata) = (self.peek().map(|_| self.at)?, None);
+        if !self.eat(b'{') {
+            return Some(Item { whole: self.skip()?, metadata });
+        }
         let mut is_first = true;
-        while !self.eat(close) {
-            (std::mem::take(&mut is_first) || self.eat(',')).then_some(())?;
-            member(self)?;
+        while !self.eat(b'}') {
+            (std::mem::take(&mut is_first) || self.eat(b',')).then_some(())?;
+            let (key, is_map) = (self.key()?, self.peek() == Some(b'{'));
+            let value = self.skip()?;
+            if key == "metadata" {
+                metadata = is_map.then_some(value);
+            }
         }
-        Some(())
-    }
-
-    /// The value of the field `key`, if its object wants it.
-    fn member(&mut self, key: &str, of: &Wanted, depth: usize) -> Option<Option<Value>> {
-        match of {
-            Wanted::All => self.pick(of, depth).map(Some),
-            Wanted::Fields(fields) => match fields.get(key) {
-                Some(wanted) => self.pick(wanted, depth).map(Some),
-                None => self.skip().map(|_| None),
-            },
-        }
-    }
-
-    fn pick(&mut self, wanted: &Wanted, depth: usize) -> Option<Value> {
-        let is_partial = matches!(wanted, Wanted::Fields(_)) && depth < MAX_DEPTH;
-        if is_partial && self.eat('[') {
-            let mut items = Vec::new();
-            self.each(']', |cursor| cursor.pick(wanted, depth + 1).map(|item| items.push(item)))?;
-            return Some(items.into());
-        }
-        if is_partial && self.eat('{') {
-            let mut fields = Map::new();
-            self.each('}', |cursor| {
-                let key = cursor.key()?;
-                let value = cursor.member(&key, wanted, depth + 1)?;
-                fields.extend(value.map(|value| (key.into_owned(), value)));
-                Some(())
-            })?;
-            return Some(fields.into());
-        }
-        parse(self.skip()?)
+        Some(Item { whole: start..self.at, metadata })
     }
 }

@@ -2,11 +2,12 @@
 
 use std::{cmp::Ordering, fmt, sync::Arc, time::SystemTime};
 
+use kcp_core::json::{Json, Outline};
 use kcp_core::{ObjectMeta, wire::UnknownFields};
 use serde_json::Value;
 
 use super::field::Field;
-use super::json::Wanted;
+use super::json;
 use super::source::{ObjectKind, Source};
 use super::{Column, IncludeObject, Row, Table, TableError, TableOptions};
 
@@ -31,10 +32,15 @@ impl<F: Fn(&Value, SystemTime) -> Row + Send + Sync + 'static> TableConverter fo
 #[derive(Clone)]
 pub struct Printer {
     columns: Arc<[Column]>,
-    converter: Arc<dyn TableConverter>,
+    cells: Cells,
     pub(super) order: Option<RowOrder>,
-    /// All that the converter looks at.
-    pub(super) reads: Arc<Wanted>,
+}
+
+#[derive(Clone)]
+enum Cells {
+    /// With all that it looks at.
+    Own(Arc<dyn Fn(Field<'_>, SystemTime) -> Row + Send + Sync>, Arc<Outline>),
+    Host(Arc<dyn TableConverter>),
 }
 
 /// Compares two rows by their cells.
@@ -42,17 +48,27 @@ pub(super) type RowOrder = fn(&[Value], &[Value]) -> Ordering;
 
 impl Printer {
     /// A row with too few cells is filled with nulls, and one with too many is cut.
+    ///
+    /// The converter is given a whole tree of each object. [`from_crd`](Self::from_crd) builds none,
+    /// and so costs less memory and time.
     pub fn new(columns: impl IntoIterator<Item = Column>, converter: impl TableConverter) -> Self {
-        let (columns, converter) = (columns.into_iter().collect(), Arc::new(converter));
-        Self { columns, converter, order: None, reads: Arc::new(Wanted::All) }
+        let cells = Cells::Host(Arc::new(converter));
+        Self { columns: columns.into_iter().collect(), cells, order: None }
     }
 
-    pub(super) fn with_order(self, order: Option<RowOrder>) -> Self {
-        Self { order, ..self }
+    /// One whose `row` looks at nothing but the [names](json::names) and `reads`.
+    pub(super) fn own(
+        columns: impl IntoIterator<Item = Column>,
+        reads: &Outline,
+        row: impl Fn(Field<'_>, SystemTime) -> Row + Send + Sync + 'static,
+    ) -> Self {
+        let cells = Cells::Own(Arc::new(row), Arc::new(json::names().with([], reads)));
+        Self { columns: columns.into_iter().collect(), cells, order: None }
     }
 
-    pub(super) fn with_reads(self, reads: Wanted) -> Self {
-        Self { reads: Arc::new(reads), ..self }
+    /// What [`row`](Self::row) needs of an object that is not at hand as a tree.
+    pub(super) fn reads(&self) -> &Outline {
+        if let Cells::Own(_, reads) = &self.cells { reads } else { Outline::WHOLE }
     }
 
     /// The columns.
@@ -69,18 +85,22 @@ impl Printer {
         source: &Value,
         options: impl Into<TableOptions>,
     ) -> Result<Table, TableError> {
-        self.table(Source::of(source)?, &options.into())
+        let (source, objects) = Source::of(source)?;
+        self.table(source, objects, &options.into())
     }
 
     pub(super) fn table(
         &self,
-        source: Source<'_>,
+        source: Source,
+        objects: &[Value],
         options: &TableOptions,
     ) -> Result<Table, TableError> {
-        let Source { kind, metadata, objects } = source;
+        let (Source { kind, metadata }, names) = (source, json::names());
+        let reads = if let Cells::Own(_, reads) = &self.cells { reads } else { &names };
         let mut rows = Vec::with_capacity(objects.len());
         for object in objects {
-            let mut row = self.row(&kind, object, options)?;
+            let read = json::read(object, reads).unwrap_or_default();
+            let mut row = self.row(&kind, (&read, Some(object)), options)?;
             row.object = match options.include {
                 IncludeObject::None => None,
                 IncludeObject::Metadata => {
@@ -101,11 +121,15 @@ impl Printer {
     pub(super) fn row(
         &self,
         kind: &ObjectKind,
-        object: &Value,
+        (object, tree): (&Json, Option<&Value>),
         options: &TableOptions,
     ) -> Result<Row, TableError> {
         kind.check(object)?;
-        let mut row = self.converter.row(object, options.now);
+        let mut row = match (&self.cells, tree) {
+            (Cells::Own(row, _), _) => row(Field(object), options.now),
+            (Cells::Host(converter), Some(tree)) => converter.row(tree, options.now),
+            (Cells::Host(converter), None) => converter.row(&object.to_value(), options.now),
+        };
         row.cells.resize(self.columns.len(), Value::Null);
         if options.cluster_column {
             let cluster = Field(object).annotation(ObjectMeta::CLUSTER_ANNOTATION);
@@ -135,13 +159,13 @@ impl Printer {
 impl Default for Printer {
     fn default() -> Self {
         let created = Column::new("Created At", "date").with_description("When it was created.");
-        Self::new([Column::object_name(), created], |object: &Value, _| {
-            let metadata = Field(object).key("metadata");
+        let reads = Outline::of("metadata.creationTimestamp");
+        Self::own([Column::object_name(), created], &reads, |object, _| {
+            let metadata = object.key("metadata");
             let created = metadata.key("creationTimestamp").time().map(kcp_core::Time::from);
             let created = created.map_or_else(|| "<unknown>".into(), |time| time.to_string());
             Row::new([metadata.str("name"), &created])
         })
-        .with_reads(Wanted::names().with(["metadata", "creationTimestamp"]))
     }
 }
 

@@ -46,6 +46,7 @@ impl TableProvider {
     /// # Errors
     /// If it names no group, kind or version, or as for [`Printer::from_crd`].
     pub fn with_crd(mut self, crd: &Value) -> Result<Self, TableError> {
+        let crd = &*crd::read(crd);
         let (group, kind) = crd::group_and_kind(crd)?;
         for (version, printer) in crd::printers(crd)? {
             self.add(group, Some(version), kind, printer);
@@ -77,8 +78,9 @@ impl TableProvider {
         source: &Value,
         options: impl Into<TableOptions>,
     ) -> Result<Table, TableError> {
-        let source = Source::of(source)?;
-        self.printer(&source.kind.api_version, &source.kind.kind).table(source, &options.into())
+        let (source, objects) = Source::of(source)?;
+        let printer = self.printer(&source.kind.api_version, &source.kind.kind);
+        printer.table(source, objects, &options.into())
     }
 }
 

@@ -1,61 +1,65 @@
 //! What a table is made from: one object, or a list.
 
+use kcp_core::json::{Json, JsonBuf};
 use kcp_core::{Quoted, wire::UnknownFields};
 use serde_json::Value;
 
-use super::{TableError, field::Field};
+use super::{TableError, field::Field, json};
 
-pub(super) struct Source<'a> {
+pub(super) struct Source {
     pub(super) kind: ObjectKind,
     /// What a client needs to fetch the next page, or to start a watch.
     pub(super) metadata: UnknownFields,
-    pub(super) objects: &'a [Value],
 }
 
-impl<'a> Source<'a> {
-    pub(super) fn of(value: &'a Value) -> Result<Self, TableError> {
+impl Source {
+    /// With the objects that get a row.
+    pub(super) fn of(value: &Value) -> Result<(Self, &[Value]), TableError> {
         if !value.is_object() {
             return Err(TableError::new("only a JSON object or a Kubernetes list has a table"));
         }
-        Ok(match is_list(value, value["items"].is_array()) {
-            true => Self::list(value, value["items"].as_array().map_or(&[], Vec::as_slice)),
-            false => Self::object(value),
-        })
+        let head = head(|name| json::read(value.get(name)?, &json::HEAD));
+        let items = value["items"].as_array().map(Vec::as_slice);
+        if !is_list(&head, items.is_some()) {
+            return Ok((Self::object(&head), std::slice::from_ref(value)));
+        }
+        let items = items.unwrap_or_default();
+        let first = items.first().and_then(|first| json::read(first, &json::HEAD));
+        Ok((Self::list(&head, &first.unwrap_or_default()), items))
     }
 
-    pub(super) fn object(object: &'a Value) -> Self {
-        let metadata = pick(&object["metadata"], &["resourceVersion"]);
-        Self { kind: ObjectKind::of(object), metadata, objects: std::slice::from_ref(object) }
+    pub(super) fn object(head: &Json) -> Self {
+        Self { kind: ObjectKind::of(head), metadata: pick(head, &["resourceVersion"]) }
     }
 
-    /// Only the type and the metadata of `list` are read.
-    pub(super) fn list(list: &Value, objects: &'a [Value]) -> Self {
+    /// `first` is the list's first item, or null.
+    pub(super) fn list(head: &Json, first: &Json) -> Self {
         // Items of built-in lists have no kind. Others must be asked: a CRD may name its list
         // anything, and kubectl writes `List`.
-        let kind = match objects.first() {
-            Some(first) if Field(first).has("kind") && Field(first).has("apiVersion") => {
-                ObjectKind::of(first)
-            }
-            _ => {
-                let ObjectKind { api_version, kind } = ObjectKind::of(list);
-                ObjectKind { api_version, kind: kind.strip_suffix("List").unwrap_or(&kind).into() }
-            }
+        let kind = if Field(first).has("kind") && Field(first).has("apiVersion") {
+            ObjectKind::of(first)
+        } else {
+            let ObjectKind { api_version, kind } = ObjectKind::of(head);
+            ObjectKind { api_version, kind: kind.strip_suffix("List").unwrap_or(&kind).into() }
         };
-        let metadata =
-            pick(&list["metadata"], &["resourceVersion", "continue", "remainingItemCount"]);
-        Self { kind, metadata, objects }
+        Self { kind, metadata: pick(head, &["resourceVersion", "continue", "remainingItemCount"]) }
     }
+}
+
+/// The type and the metadata of a document, from what `field` reads of each.
+pub(super) fn head(field: impl Fn(&str) -> Option<JsonBuf>) -> JsonBuf {
+    let names = ["apiVersion", "kind", "metadata"].into_iter();
+    names.filter_map(|name| Some((name, field(name)?))).collect()
 }
 
 /// A name marks an object, even one of a kind such as `AllowList` that has `items` of its own.
-pub(super) fn is_list(value: &Value, has_items: bool) -> bool {
-    !Field(value).has("metadata.name") && (has_items || Field(value).str("kind").ends_with("List"))
+pub(super) fn is_list(head: &Json, has_items: bool) -> bool {
+    !Field(head).has("metadata.name") && (has_items || Field(head).str("kind").ends_with("List"))
 }
 
-fn pick(metadata: &Value, keys: &[&str]) -> UnknownFields {
-    let entry =
-        |key: &&str| Some(((*key).to_owned(), Field(metadata).key(key).present()?.0.clone()));
-    keys.iter().filter_map(entry).collect()
+fn pick(head: &Json, keys: &[&str]) -> UnknownFields {
+    let field = |key: &str| Field(head).key("metadata").key(key).present();
+    keys.iter().filter_map(|&key| Some((key.into(), field(key)?.0.to_value()))).collect()
 }
 
 /// Either part is empty if the source does not give it.
@@ -65,13 +69,13 @@ pub(super) struct ObjectKind {
 }
 
 impl ObjectKind {
-    fn of(object: &Value) -> Self {
+    fn of(object: &Json) -> Self {
         let object = Field(object);
         Self { api_version: object.str("apiVersion").into(), kind: object.str("kind").into() }
     }
 
     /// Refuses an object that says it is of another kind, whose cells would be nonsense.
-    pub(super) fn check(&self, object: &Value) -> Result<(), TableError> {
+    pub(super) fn check(&self, object: &Json) -> Result<(), TableError> {
         let (api_version, kind) = (Field(object).str("apiVersion"), Field(object).str("kind"));
         let differs = |own: &str, other: &str| !own.is_empty() && !other.is_empty() && own != other;
         if differs(&self.kind, kind) || differs(&self.api_version, api_version) {

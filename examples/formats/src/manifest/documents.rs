@@ -1,12 +1,12 @@
 //! From bytes to the JSON value of each document.
 
-use kcp_core::json::Reader;
+use kcp_core::json::{JsonBuf, Reader};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 use super::{MAX_DEPTH, yaml};
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
+/// Of a stream of JSON, no more than the first `most` are read.
+pub(super) fn parse(bytes: &[u8], most: usize) -> Result<Vec<JsonBuf>, String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // A YAML parser would take a zero byte for the end of the file, and lose the rest.
     let fault = if is_malformed { text.find(['\0', '\u{fffd}']) } else { text.find('\0') };
@@ -21,7 +21,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml::parse(&text);
     }
-    let stream = serde_json::Deserializer::from_str(&text).into_iter();
+    let stream = serde_json::Deserializer::from_str(&text).into_iter().take(most);
     match stream.map(|document| document.map(|Unambiguous(value)| value)).collect() {
         Ok(documents) => Ok(documents),
         Err(error) if error.is_data() => Err(error.to_string()),
@@ -36,11 +36,11 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
     }
 }
 
-/// A JSON value in which no object has a key twice: `Value` would keep the last and lose the first.
-struct Unambiguous(Value);
+/// A JSON value in which no object has a key twice, of which the first would be lost.
+struct Unambiguous(JsonBuf);
 
 impl<'de> Deserialize<'de> for Unambiguous {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Reader::WHOLE.unique_keys().read(deserializer).map(|parsed| Self(parsed.value))
+        Reader::new().unique_keys().read(deserializer).map(Self)
     }
 }

@@ -27,9 +27,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use kcp_core::json::JsonBuf;
 pub use object::Object;
 
-use crate::text;
+use crate::{bad_request, text};
 
 /// The largest file read.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
@@ -85,8 +86,16 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Object>, ManifestError> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(too_large(file));
     }
-    let documents = documents::parse(bytes).map_err(|cause| ManifestError::new(file, cause))?;
+    let documents =
+        documents::parse(bytes, usize::MAX).map_err(|cause| ManifestError::new(file, cause))?;
     object::collect(file, documents)
+}
+
+/// The one object in a request's body.
+pub fn parse_one(body: &[u8]) -> crate::Result<JsonBuf> {
+    const FILE: &str = "the body";
+    let documents = documents::parse(body, 2).map_err(|cause| ManifestError::new(FILE, cause));
+    Ok(documents.and_then(|it| object::only(FILE, it)).map_err(bad_request)?.into_json())
 }
 
 fn too_large(file: &str) -> ManifestError {

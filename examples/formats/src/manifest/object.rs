@@ -2,9 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
+use kcp_core::json::{Json, JsonBuf, Kind};
 use kcp_core::{ClusterName, ObjectMeta, Quoted};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::{ManifestError, slips};
 
@@ -17,13 +17,13 @@ pub struct Object {
     file: Arc<str>,
     /// Its place among the file's objects, from 1.
     number: usize,
-    value: Value,
+    value: JsonBuf,
 }
 
 impl Object {
     /// Such as `apps/v1`.
     pub fn api_version(&self) -> &str {
-        self.value["apiVersion"].as_str().unwrap_or_default()
+        self.value["apiVersion"].text()
     }
 
     /// The API group; empty for the core group.
@@ -33,7 +33,7 @@ impl Object {
 
     /// Such as `Deployment`.
     pub fn kind(&self) -> &str {
-        self.value["kind"].as_str().unwrap_or_default()
+        self.value["kind"].text()
     }
 
     /// Whether it is of this group and kind, in any version.
@@ -43,7 +43,7 @@ impl Object {
 
     /// The name; empty if it has none.
     pub fn name(&self) -> &str {
-        self.value["metadata"]["name"].as_str().unwrap_or_default()
+        self.value["metadata"]["name"].text()
     }
 
     /// The namespace, if it names one.
@@ -54,11 +54,8 @@ impl Object {
     /// Puts an object that names no namespace in `default`. Call it for namespaced kinds.
     #[must_use]
     pub fn with_default_namespace(mut self) -> Self {
-        if let Some(Value::Object(metadata)) = self.value.get_mut("metadata") {
-            let namespace = metadata.entry("namespace").or_insert(Value::Null);
-            if is_blank(namespace) {
-                *namespace = "default".into();
-            }
+        if self.value["metadata"].is_object() && is_blank(&self.value["metadata"]["namespace"]) {
+            self.value.set(&["metadata", "namespace"], "default");
         }
         self
     }
@@ -70,17 +67,17 @@ impl Object {
         if !annotations.is_object() && !annotations.is_null() {
             return Err(self.error("metadata.annotations", expected("a map", annotations)));
         }
-        let name = match &annotations[key] {
-            Value::Null => Ok(ClusterName::root()),
-            Value::String(name) => name.parse::<ClusterName>().map_err(|error| error.to_string()),
-            other => Err(expected("a string", other)),
+        let name = match annotations[key].kind() {
+            Kind::Null => Ok(ClusterName::root()),
+            Kind::String(name) => name.parse::<ClusterName>().map_err(|error| error.to_string()),
+            _ => Err(expected("a string", &annotations[key])),
         };
         name.map_err(|cause| self.error(&format!("metadata.annotations.{key}"), cause))
     }
 
     /// Reads it as a `T`. The error names the file, the object and the field.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ManifestError> {
-        serde_path_to_error::deserialize(&self.value).map_err(|error| {
+        serde_path_to_error::deserialize(&*self.value).map_err(|error| {
             let field = error.path().to_string();
             let mut cause = error.into_inner().to_string();
             let unquoted = ["boolean", "integer", "floating point"]
@@ -111,23 +108,28 @@ impl Object {
     }
 
     /// The object as JSON.
-    pub fn value(&self) -> &Value {
+    pub fn json(&self) -> &Json {
         &self.value
     }
 
     /// The object as JSON.
-    pub fn into_value(self) -> Value {
+    pub fn into_json(self) -> JsonBuf {
         self.value
     }
 
-    fn check_type(&self) -> Result<(), ManifestError> {
+    /// The object as a tree.
+    pub fn into_value(self) -> serde_json::Value {
+        self.value.to_value()
+    }
+
+    fn checked(self) -> Result<Self, ManifestError> {
         if !self.value.is_object() {
             return Err(self.error("", expected("an object with apiVersion and kind", &self.value)));
         }
         for field in ["kind", "apiVersion"] {
             match &self.value[field] {
                 value if is_blank(value) => return Err(self.error(field, "is missing")),
-                Value::String(_) => {}
+                value if value.is_string() => {}
                 other => return Err(self.error(field, expected("a string", other))),
             }
         }
@@ -135,35 +137,31 @@ impl Object {
             .map_err(|why| self.error("apiVersion", why))?;
         slips::check_namespace(self.group(), self.namespace())
             .map_err(|why| self.error("metadata.namespace", why))?;
-        slips::check_kind(self.group(), self.kind()).map_err(|why| self.error("kind", why))
+        slips::check_kind(self.group(), self.kind()).map_err(|why| self.error("kind", why))?;
+        Ok(self)
     }
 
-    /// Takes the items out, if this is a list. A kind such as `AllowList` may be a plain object.
-    fn take_items(&mut self) -> Result<Option<Vec<Value>>, ManifestError> {
-        if let Value::Array(items) = &mut self.value {
-            return Ok(Some(std::mem::take(items)));
-        }
-        let Some(item_kind) = self.kind().strip_suffix("List").map(str::to_owned) else {
-            return Ok(None);
-        };
-        let mut items = match self.value.get_mut("items").map(Value::take) {
-            Some(Value::Array(items)) => items,
-            Some(Value::Null) => Vec::new(),
-            Some(other) => return Err(self.error("items", expected("a list", &other))),
-            None if item_kind.is_empty() => return Err(self.error("items", "is missing")),
-            None => return Ok(None),
+    /// The items, if this is a list. A kind such as `AllowList` may be a plain object.
+    fn items(&self) -> Result<Option<Vec<JsonBuf>>, ManifestError> {
+        let (items, item_kind) = match (self.kind().strip_suffix("List"), self.value.get("items")) {
+            _ if self.value.is_array() => (&*self.value, ""),
+            (Some(kind), Some(items)) if items.is_array() || items.is_null() => (items, kind),
+            (Some(_), Some(other)) => return Err(self.error("items", expected("a list", other))),
+            (Some(""), None) => return Err(self.error("items", "is missing")),
+            _ => return Ok(None),
         };
         // A server leaves the type out of a typed list's items. The bound keeps a huge word from
         // being copied into each.
-        let inherited = [("kind", item_kind.as_str()), ("apiVersion", self.api_version())];
-        if !item_kind.is_empty() && inherited.iter().all(|(_, word)| word.len() <= 512) {
-            for item in items.iter_mut().filter_map(Value::as_object_mut) {
-                for (field, word) in inherited {
-                    item.entry(field).or_insert_with(|| word.into());
-                }
-            }
-        }
-        Ok(Some(items))
+        let inherited = [("kind", item_kind), ("apiVersion", self.api_version())];
+        let inherits = !item_kind.is_empty() && inherited.iter().all(|(_, word)| word.len() <= 512);
+        let typed = |item: &Json| {
+            let mut typed = item.to_owned();
+            let lacks =
+                |(field, _): &(&str, _)| inherits && item.is_object() && item.get(field).is_none();
+            inherited.into_iter().filter(lacks).for_each(|(field, word)| typed.set(&[field], word));
+            typed
+        };
+        Ok(Some(items.items().map(typed).collect()))
     }
 }
 
@@ -188,39 +186,47 @@ impl fmt::Debug for Object {
 }
 
 /// Opens lists, skips empty documents, and checks that all else is an object with a type.
-pub(super) fn collect(file: &str, documents: Vec<Value>) -> Result<Vec<Object>, ManifestError> {
-    let file = Arc::<str>::from(file);
-    let mut objects = Vec::with_capacity(documents.len());
+pub(super) fn collect(file: &str, documents: Vec<JsonBuf>) -> Result<Vec<Object>, ManifestError> {
+    let (file, mut objects) = (Arc::<str>::from(file), Vec::with_capacity(documents.len()));
     let mut pending = documents;
     pending.reverse();
     while let Some(value) = pending.pop() {
-        if value.is_null() || value.as_object().is_some_and(|fields| fields.is_empty()) {
+        if is_nothing(&value) {
             continue;
         }
-        let mut object = Object { file: file.clone(), number: objects.len() + 1, value };
-        match object.take_items()? {
+        let object = Object { file: file.clone(), number: objects.len() + 1, value };
+        match object.items()? {
             Some(items) => pending.extend(items.into_iter().rev()),
-            None => {
-                object.check_type()?;
-                objects.push(object);
-            }
+            None => objects.push(object.checked()?),
         }
     }
     Ok(objects)
 }
 
-fn is_blank(value: &Value) -> bool {
+/// The only document, which is not opened if it is a list.
+pub(super) fn only(file: &str, mut documents: Vec<JsonBuf>) -> Result<Object, ManifestError> {
+    documents.retain(|document| !is_nothing(document));
+    let [value] =
+        documents.try_into().map_err(|_| ManifestError::new(file, "must be one object"))?;
+    Object { file: file.into(), number: 1, value }.checked()
+}
+
+fn is_nothing(document: &Json) -> bool {
+    document.is_null() || document == Json::EMPTY_MAP
+}
+
+fn is_blank(value: &Json) -> bool {
     value.is_null() || value == ""
 }
 
-fn expected(wanted: &str, found: &Value) -> String {
-    let found = match found {
-        Value::Null => "nothing",
-        Value::Bool(_) => "a boolean",
-        Value::Number(_) => "a number",
-        Value::String(_) => "text",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "a map",
+fn expected(wanted: &str, found: &Json) -> String {
+    let found = match found.kind() {
+        Kind::Null => "nothing",
+        Kind::Bool(_) => "a boolean",
+        Kind::Number(_) => "a number",
+        Kind::String(_) => "text",
+        Kind::Array => "a list",
+        Kind::Object => "a map",
     };
     format!("expected {wanted}, found {found}")
 }

@@ -1,9 +1,8 @@
 //! Slips of the hand and of the clipboard, which would otherwise lose an object or a field in
 //! silence, or get an error that does not name them.
 
-use kcp_core::{NameError, Quoted, check_dns_label};
+use kcp_core::{NameError, Quoted, check_dns_label, json::Json};
 use kcp_van::Kind;
-use serde_json::Value;
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
@@ -53,21 +52,18 @@ pub(super) fn check_namespace(group: &str, namespace: Option<&str>) -> Result<()
 }
 
 /// YAML takes a no-break space that indents, or a comment in JSON, for the start of the next key.
-pub(super) fn check_keys(value: &Value) -> Result<(), String> {
-    match value {
-        Value::Array(items) => items.iter().try_for_each(check_keys),
-        Value::Object(fields) => fields.iter().try_for_each(|(key, value)| {
-            let shown = Quoted(key);
-            if key.starts_with(NO_BREAK_SPACE) {
-                Err(format!("the key {shown} starts with a no-break space; use plain spaces"))
-            } else if is_comment(key) && key.contains('"') {
-                Err(format!("JSON has no comments, so {shown} reads as one key"))
-            } else {
-                check_keys(value)
-            }
-        }),
-        _ => Ok(()),
-    }
+pub(super) fn check_keys(value: &Json) -> Result<(), String> {
+    value.items().try_for_each(check_keys)?;
+    value.fields().try_for_each(|(key, value)| {
+        let shown = Quoted(key);
+        if key.starts_with(NO_BREAK_SPACE) {
+            Err(format!("the key {shown} starts with a no-break space; use plain spaces"))
+        } else if is_comment(key) && key.contains('"') {
+            Err(format!("JSON has no comments, so {shown} reads as one key"))
+        } else {
+            check_keys(value)
+        }
+    })
 }
 
 fn is_comment(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Reads YAML documents at a cost in proportion to their size.
 
-use serde_json::Value;
+use kcp_core::json::JsonBuf;
 use serde_saphyr::{UserMessageFormatter, budget::BudgetBreach};
 
 use super::{MAX_DEPTH, slips};
@@ -9,7 +9,7 @@ use super::{MAX_DEPTH, slips};
 const ALIAS_EVENTS: usize = 250_000;
 const ALIAS_BYTES: usize = 16 << 20;
 
-pub(super) fn parse(text: &str) -> Result<Vec<Value>, String> {
+pub(super) fn parse(text: &str) -> Result<Vec<JsonBuf>, String> {
     // The file's size bounds all but what aliases expand to, so only that needs a budget.
     let (events, bytes) = (ALIAS_EVENTS + 2 * text.len(), ALIAS_BYTES + 4 * text.len());
     let options = serde_saphyr::options! {
@@ -33,9 +33,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Value>, String> {
         // The lines around a fault may be a Secret's.
         with_snippet: false,
     };
-    let documents = serde_saphyr::from_str_multiple_with_options::<Value, _>(text, options);
+    let documents = serde_saphyr::from_str_multiple_with_options::<JsonBuf, _>(text, options);
     let documents: Vec<_> = documents.map_err(|error| describe(error, text))?;
-    documents.iter().try_for_each(slips::check_keys)?;
+    documents.iter().try_for_each(|document| slips::check_keys(document))?;
     Ok(documents)
 }
 

@@ -4,18 +4,18 @@ use std::ops::ControlFlow::Continue;
 use std::sync::Arc;
 
 use http::StatusCode;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 
 use super::coverage::{Coverage, Gap};
 use super::entry::{BindingEntry, Name, RoleEntry};
 use super::judge::EVERYTHING;
-use super::kind::Kind;
+use super::kind::{Kind, READER};
 use super::policy::Snapshot;
 use super::reader::{Rbac, presence};
 use super::validate::{self, Fault};
 use super::walk::{Policies, Via, Walk};
 use crate::auth::{Attributes, Decision, Scope, User};
+use crate::json::Json;
 use crate::rbac::{ClusterRole, GROUP, PolicyRule, RoleBinding};
 use crate::{ClusterName, Quoted, RequestInfo, Status, Verb};
 
@@ -42,8 +42,8 @@ impl Rbac {
         user: &User,
         cluster: &ClusterName,
         request: &RequestInfo,
-        old: Option<&Value>,
-        new: &Value,
+        old: Option<&Json>,
+        new: &Json,
     ) -> Result<(), Box<Status>> {
         let (kind, check): (_, fn(&Write<'_>) -> _) =
             match Kind::of_resource(request.api_group(), request.resource()) {
@@ -71,8 +71,8 @@ struct Write<'a> {
     request: &'a RequestInfo,
     kind: Kind,
     name: Name,
-    old: Option<&'a Value>,
-    new: &'a Value,
+    old: Option<&'a Json>,
+    new: &'a Json,
 }
 
 /// A Role is read as a ClusterRole, which has all of its fields.
@@ -126,26 +126,27 @@ fn check_binding(write: &Write<'_>) -> Result<(), Box<Status>> {
 
 impl<'a> Write<'a> {
     /// A stored object that cannot be read gave nothing, and can be replaced.
-    fn read<T: Deserialize<'a>>(&self) -> Result<(Option<T>, T), Box<Status>> {
-        let new = T::deserialize(self.new).map_err(|error| {
+    fn read<T: DeserializeOwned>(&self) -> Result<(Option<T>, T), Box<Status>> {
+        let read = |object| T::deserialize(&*READER.read(object)?);
+        let new = read(self.new).map_err(|error| {
             let message =
                 format!("the {:?} cannot be read: {}", self.kind, Quoted(&error.to_string()));
             Status::failure(StatusCode::BAD_REQUEST, message)
         })?;
-        Ok((self.old.and_then(|old| T::deserialize(old).ok()), new))
+        Ok((self.old.and_then(|old| read(old).ok()), new))
     }
 
     /// Whether the update leaves alone all that people write, as the garbage collector's do.
     fn is_bookkeeping(&self) -> bool {
-        const FIELDS: [&str; 6] = [
-            "/rules",
-            "/aggregationRule",
-            "/roleRef",
-            "/subjects",
-            "/metadata/labels",
-            "/metadata/annotations",
+        const FIELDS: [&[&str]; 6] = [
+            &["rules"],
+            &["aggregationRule"],
+            &["roleRef"],
+            &["subjects"],
+            &["metadata", "labels"],
+            &["metadata", "annotations"],
         ];
-        self.old.is_some_and(|old| FIELDS.iter().all(|at| old.pointer(at) == self.new.pointer(at)))
+        self.old.is_some_and(|old| FIELDS.iter().all(|path| old.at(path) == self.new.at(path)))
     }
 
     fn namespace(&self) -> Option<&str> {

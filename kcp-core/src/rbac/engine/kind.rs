@@ -1,7 +1,10 @@
 //! The five kinds that the engine reads.
 
+use std::sync::LazyLock;
+
 use super::entry::{BindingEntry, ClusterEntry, Entry, Name, RoleEntry};
 use crate::ObjectMeta;
+use crate::json::{Outline, Outlined, Reader};
 use crate::rbac::{ClusterRole, ClusterRoleBinding, GROUP, Role, RoleBinding};
 use crate::workspace::LogicalCluster;
 
@@ -97,3 +100,11 @@ impl<T: Sealed> Sealed for &T {
         T::entry(self, name)
     }
 }
+
+/// Reads what the engine needs of any of the five kinds.
+pub(super) static READER: LazyLock<Reader<'static>> =
+    LazyLock::new(|| Reader::new().only(&OUTLINE));
+
+static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
+    Outline::of("rules aggregationRule roleRef subjects").with([], LogicalCluster::outline())
+});

@@ -4,7 +4,7 @@ use http::StatusCode;
 use serde::de::DeserializeOwned;
 
 use super::entry::{Entry, Name};
-use super::kind::{Kind, Watched};
+use super::kind::{Kind, READER, Watched};
 use super::policy::{Policy, Snapshot};
 use super::reader::Rbac;
 use crate::change::Topic;
@@ -152,7 +152,7 @@ impl RbacWriter {
         json: Option<&[u8]>,
     ) -> serde_json::Result<()> {
         let (cluster, name) = (key.cluster().clone(), T::KIND.name(key.namespace(), key.name()));
-        let parsed = json.map(serde_json::from_slice::<T>).transpose();
+        let parsed = json.map(|json| T::deserialize(&*READER.parse(json)?)).transpose();
         let object = parsed.as_ref().ok().and_then(Option::as_ref);
         let entry = object.zip(name.clone()).map(|(object, name)| object.entry(name));
         self.take(T::KIND, WatchEvent::Apply(cluster, ()), |cluster, ()| ((cluster, name), entry));

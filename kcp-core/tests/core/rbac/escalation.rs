@@ -105,7 +105,7 @@ fn a_refusal_names_one_thing_that_is_not_held_or_says_that_there_is_too_much() {
     let refusal = |held, wanted| {
         let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
         let request = kcp_core::RequestInfo::parse(&http::Method::POST, path).unwrap();
-        let new = json!(ClusterRole::new("new", [wanted]));
+        let new = kcp_core::json::JsonBuf::of(&ClusterRole::new("new", [wanted])).unwrap();
         let outcome =
             holding([held]).reader().admit(&user("bob"), &name("a"), &request, None, &new);
         outcome.unwrap_err().message

@@ -9,6 +9,7 @@ mod listing;
 mod workspaces;
 
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
+use kcp_core::json::JsonBuf;
 use kcp_core::rbac::{ClusterRoleBinding, RbacWriter, Subject};
 use kcp_core::workspace::LogicalCluster;
 use kcp_core::{ClusterName, ObjectKey, RequestInfo, Verb, WatchEvent};
@@ -84,6 +85,6 @@ fn admit(writer: &RbacWriter, user: &User, old: Option<&Value>, new: &Value) -> 
     let request = RequestInfo::parse(&method, &path).unwrap();
     writer
         .reader()
-        .admit(user, &name("a"), &request, old, new)
+        .admit(user, &name("a"), &request, old.map(JsonBuf::from).as_deref(), &JsonBuf::from(new))
         .map_or_else(|status| status.code, |()| 200)
 }

@@ -19,7 +19,8 @@ fn at(seconds: u64) -> SystemTime {
 
 /// Propagates at `seconds`, and checks that doing so again later changes nothing.
 fn propagate(workspace: &mut Workspace, status: Option<Value>, seconds: u64) -> bool {
-    let object = status.map(|status| MountObject::from_json(&json!({"status": status})));
+    let object =
+        status.map(|status| MountObject::parse(json!({"status": status}).to_string().as_bytes()));
     let changed = workspace.propagate_mount(object.as_ref(), at(seconds));
     let once = workspace.clone();
     assert!(!workspace.propagate_mount(object.as_ref(), at(seconds + 100)));

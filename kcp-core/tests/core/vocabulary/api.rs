@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use kcp_core::api::{self, Call, DeleteOptions, Outcome, Part, Result, Stamp, StoredObject};
 use kcp_core::discovery::{ApiResource, Discovery, Subresource};
+use kcp_core::json::JsonBuf;
 use kcp_core::{ClusterName, ObjectKey, RequestInfo, Status, auth::Scope};
 use serde_json::{Value, json};
 
@@ -121,7 +122,9 @@ fn options_are_read_as_clients_send_them() {
         (write.field_manager.as_deref(), write.force, write.dry_run),
         (Some("my tool"), true, true)
     );
-    let delete = |line, body| DeleteOptions::new(&call(line).unwrap(), &body).map(|it| it.dry_run);
+    let delete = |line, body: Value| {
+        DeleteOptions::new(&call(line).unwrap(), &JsonBuf::from(body)).map(|it| it.dry_run)
+    };
     assert_eq!(delete("DELETE @/a", Value::Null), Ok(false));
     assert_eq!(delete("DELETE @/a", json!({"dryRun": ["All"]})), Ok(true));
     assert_eq!(delete("DELETE @/a?dryRun=All", json!({"dryRun": []})), Ok(true));
@@ -185,12 +188,11 @@ fn an_object_must_agree_with_its_url_and_have_sound_metadata() {
             "metadata.ownerReferences",
         ),
     ] {
-        let status =
-            call("PUT @/a").unwrap().identify(&mut sent.clone(), &mut stamp()).unwrap_err();
+        let status = call("PUT @/a").unwrap().identify(&mut sent.into(), &mut stamp()).unwrap_err();
         assert!(status.code == expected && status.message.contains(cause), "{cause}: {status}");
     }
     let named = |line: &str, metadata| {
-        call(line)?.identify(&mut json!({"metadata": metadata}), &mut stamp())
+        call(line)?.identify(&mut json!({"metadata": metadata}).into(), &mut stamp())
     };
     let roles = "POST /apis/rbac.authorization.k8s.io/v1/clusterroles";
     assert_eq!(
@@ -204,7 +206,8 @@ fn an_object_must_agree_with_its_url_and_have_sound_metadata() {
     assert!(generated.name().len() == 63 && generated.name().starts_with("aaaa"));
 }
 
-fn created(mut sent: Value) -> (ObjectKey, Value) {
+fn created(sent: Value) -> (ObjectKey, JsonBuf) {
+    let mut sent = sent.into();
     let key = call("PUT @/a").unwrap().identify(&mut sent, &mut stamp()).unwrap();
     api::prepare_create(&widgets(), &key, &mut sent, &mut stamp());
     api::set_revision(&mut sent, 1);
@@ -212,12 +215,13 @@ fn created(mut sent: Value) -> (ObjectKey, Value) {
 }
 
 fn update(
-    (key, old): &(ObjectKey, Value),
+    (key, old): &(ObjectKey, JsonBuf),
     part: Part,
     edit: impl Fn(&mut Value),
-) -> Result<(Outcome, Value)> {
-    let mut new = old.clone();
+) -> Result<(Outcome, JsonBuf)> {
+    let mut new = old.to_value();
     edit(&mut new);
+    let mut new = new.into();
     call("PUT @/a")?.identify(&mut new, &mut stamp())?;
     api::prepare_update(&widgets(), key, old, &mut new, part)?;
     Ok((api::finish_update(old, &mut new), new))
@@ -257,8 +261,8 @@ fn an_update_changes_its_own_part_of_the_version_that_it_read() {
                 .unwrap();
         assert_eq!(outcome, Outcome::Store);
         assert_eq!(
-            [&new["spec"], &new["status"], &new["metadata"]["generation"]],
-            [&spec.into(), &status, &generation.into()]
+            json!([&new["spec"], &new["status"], &new["metadata"]["generation"]]),
+            json!([spec, status, generation])
         );
         for field in ["uid", "resourceVersion"] {
             assert_eq!(code(update(&stored, part, |new| new["metadata"][field] = "7".into())), 409);
@@ -268,8 +272,8 @@ fn an_update_changes_its_own_part_of_the_version_that_it_read() {
 
 #[test]
 fn an_object_with_finalizers_goes_with_the_last_of_them() {
-    let delete = |object: &mut Value, body| {
-        let options = DeleteOptions::new(&call("DELETE @/a")?, &body)?;
+    let delete = |object: &mut JsonBuf, body: Value| {
+        let options = DeleteOptions::new(&call("DELETE @/a")?, &JsonBuf::from(body))?;
         api::prepare_delete(&widgets(), object, &options, &stamp())
     };
     assert_eq!(delete(&mut created(json!({})).1, Value::Null), Ok(Outcome::Remove));
@@ -317,8 +321,14 @@ fn a_write_needs_create_if_it_creates_and_get_on_what_it_mounts() {
             Decision::allow_if(held == format!("{} {} {place}", asked.verb(), asked.resource()))
         };
         let bob = User::new("bob");
-        let checked =
-            futures_executor::block_on(call.authorize_write(&rights, &discovery, &bob, old, new));
+        let (old, new) = (old.map(JsonBuf::from), JsonBuf::from(new));
+        let checked = futures_executor::block_on(call.authorize_write(
+            &rights,
+            &discovery,
+            &bob,
+            old.as_deref(),
+            &new,
+        ));
         checked.map_or_else(|status| status.code, |()| 200)
     };
     let plain = json!({"metadata": {"name": "w"}});

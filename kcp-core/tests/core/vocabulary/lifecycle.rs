@@ -3,6 +3,7 @@
 use std::{collections::HashMap, time::SystemTime};
 
 use kcp_core::api::{Result, Stamp};
+use kcp_core::json::JsonBuf;
 use kcp_core::lifecycle::{Found, Lifecycle, NewCluster, Objects, Put};
 use kcp_core::{ClusterName, ObjectKey, auth::User, discovery::ApiResource, workspace::Workspace};
 use serde_json::{Value, json};
@@ -14,16 +15,16 @@ const OWNER: &str = "experimental.tenancy.kcp.io/owner";
 struct Store(HashMap<(String, ObjectKey), Value>);
 
 impl Objects for Store {
-    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<Value>> {
-        Ok(self.0.get(&(resource.kind().into(), key.clone())).cloned())
+    fn get(&self, resource: &ApiResource, key: &ObjectKey) -> Result<Option<JsonBuf>> {
+        Ok(self.0.get(&(resource.kind().into(), key.clone())).map(Into::into))
     }
 
-    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<Value>> {
+    fn list(&self, resource: &ApiResource, cluster: &ClusterName) -> Result<Vec<JsonBuf>> {
         let found = self
             .0
             .iter()
             .filter(|((kind, key), _)| kind == resource.kind() && key.cluster() == cluster);
-        Ok(found.map(|(_, object)| object.clone()).collect())
+        Ok(found.map(|(_, object)| object.into()).collect())
     }
 }
 
@@ -48,7 +49,8 @@ impl Host {
 
     fn store(&mut self, puts: Vec<Put>) {
         self.store.0.extend(
-            puts.into_iter().map(|put| ((put.resource.kind().into(), put.key), put.object)),
+            puts.into_iter()
+                .map(|put| ((put.resource.kind().into(), put.key), put.object.to_value())),
         );
     }
 
@@ -76,13 +78,13 @@ impl Host {
         )?;
         let old = store.get(&put.resource, &put.key)?;
         if let Some(old) = &old {
-            put.object["metadata"]["uid"] = old["metadata"]["uid"].clone();
+            put.object.set(&["metadata", "uid"], &old["metadata"]["uid"]);
         }
         let mut puts =
-            lifecycle.admit(store, &put.key, old.as_ref(), &mut put.object, new, stamp)?;
+            lifecycle.admit(store, &put.key, old.as_deref(), &mut put.object, new, stamp)?;
         puts.push(put.clone());
         self.store(puts);
-        Ok(put.object)
+        Ok(put.object.to_value())
     }
 
     fn by_alice(&mut self, parent: &Value, name: &str, sent: Value) -> Value {
@@ -214,7 +216,9 @@ fn a_delete_takes_the_subtree_and_nothing_that_is_only_named() {
     let b = host.by_alice(&a["spec"]["cluster"], "b", json!({}));
     let link = json!({"spec": {"URL": "/clusters/root:other", "cluster": other["spec"]["cluster"], "mount": {"type": "LogicalCluster"}}});
     let mut link = host.by_alice(&b["spec"]["cluster"], "link", link);
-    let below = |workspace| json!(host.lifecycle.clusters_below(&host.store, workspace).unwrap());
+    let below = |workspace: &Value| {
+        json!(host.lifecycle.clusters_below(&host.store, &JsonBuf::from(workspace)).unwrap())
+    };
     assert_eq!(below(&a), json!([a["spec"]["cluster"], b["spec"]["cluster"]]));
     // As a host that skipped admission might have stored it.
     link["spec"]["cluster"] = other["spec"]["cluster"].clone();
@@ -234,7 +238,7 @@ fn another_shard_makes_a_deferred_cluster_once() {
         let (place, new) = ((&ClusterName::root(), &path), NewCluster::new());
         let puts = shard
             .lifecycle
-            .create_cluster(&shard.store, place, &far, new, &mut shard.stamp)
+            .create_cluster(&shard.store, place, &JsonBuf::from(&far), new, &mut shard.stamp)
             .unwrap();
         assert_eq!(puts.len(), expected);
         shard.store(puts);

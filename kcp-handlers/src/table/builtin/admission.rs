@@ -35,7 +35,7 @@ fn parameters(reference: Field<'_>) -> String {
 
 /// Here alone, Kubernetes prints a selector in Go's debugging form.
 fn go_selector(selector: Field<'_>) -> String {
-    let labels = selector.entries("matchLabels").into_iter();
+    let labels = selector.entries("matchLabels");
     let labels = join(labels.map(|(key, value)| format!("{key}: {},", value.as_str())), "");
     let expressions = selector.items("matchExpressions").map(|term| {
         let (key, operator, values) =

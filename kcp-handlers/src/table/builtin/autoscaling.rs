@@ -1,10 +1,10 @@
 //! `autoscaling`
 
-use serde_json::{Value, json};
+use kcp_core::json::JsonBuf;
+use serde_json::json;
 
 use super::cells::{and_more, join, slashed};
 use super::define::*;
-use crate::table::json::parse;
 
 /// The target of an autoscaler that names none.
 const DEFAULT_CPU_PERCENT: i64 = 80;
@@ -73,8 +73,8 @@ fn describe(metric: Field<'_>, goal: Amount<'_>, now: Amount<'_>) -> String {
     }
 }
 
-fn summary(metrics: impl ExactSizeIterator<Item = String>) -> String {
-    match metrics.len() {
+fn summary(total: usize, metrics: impl Iterator<Item = String>) -> String {
+    match total {
         0 => format!("cpu: {UNKNOWN}/{DEFAULT_CPU_PERCENT}%"),
         total => and_more(join(metrics.take(SHOWN), ", "), total.saturating_sub(SHOWN)),
     }
@@ -86,11 +86,16 @@ fn v2_targets(scaler: Field<'_>) -> String {
         Amount { total, average, percent: at.key("averageUtilization") }
     }
     let mut readings = scaler.items("status.currentMetrics");
-    summary(scaler.items("spec.metrics").map(|metric| {
-        let reading = readings.next().filter(|reading| reading.str("type") == metric.str("type"));
-        let current = source(reading.unwrap_or(Field::ABSENT)).key("current");
-        describe(metric, amount(source(metric).key("target")), amount(current))
-    }))
+    let metrics = scaler.items("spec.metrics");
+    summary(
+        metrics.clone().count(),
+        metrics.map(|metric| {
+            let reading =
+                readings.next().filter(|reading| reading.str("type") == metric.str("type"));
+            let current = source(reading.unwrap_or(Field::ABSENT)).key("current");
+            describe(metric, amount(source(metric).key("target")), amount(current))
+        }),
+    )
 }
 
 /// Version 1 has fields for CPU only. Other metrics are JSON in annotations.
@@ -99,18 +104,20 @@ fn v1_targets(scaler: Field<'_>) -> String {
         let average = at.key(average).or(at.key("averageValue"));
         Amount { total: at.key(total), average, percent: at.key(percent) }
     }
+    fn name(it: Field<'_>) -> [&str; 3] {
+        [it.str("type"), source(it).str("name"), source(it).str("metricName")]
+    }
     const GOAL: [&str; 3] = ["targetValue", "targetAverageValue", "targetAverageUtilization"];
     const NOW: [&str; 3] = ["currentValue", "currentAverageValue", "currentAverageUtilization"];
 
     let read = |annotation, cpu_path, cpu_key: &str| {
-        let mut list = match parse(scaler.annotation(annotation).as_str()) {
-            Some(Value::Array(list)) => list,
-            _ => Vec::new(),
-        };
-        list.extend(scaler.at(cpu_path).0.as_i64().map(
-            |percent| json!({"type": "Resource", "resource": {"name": "cpu", cpu_key: percent}}),
-        ));
-        list
+        let list = JsonBuf::parse(scaler.annotation(annotation).as_str().as_bytes());
+        let cpu = scaler.at(cpu_path).0.as_i64().map(|percent| {
+            JsonBuf::from(
+                json!({"type": "Resource", "resource": {"name": "cpu", cpu_key: percent}}),
+            )
+        });
+        JsonBuf::from_iter(list.unwrap_or_default().items().chain(cpu.as_deref()))
     };
     let metrics = read(
         "autoscaling.alpha.kubernetes.io/metrics",
@@ -122,14 +129,14 @@ fn v1_targets(scaler: Field<'_>) -> String {
         "status.currentCPUUtilizationPercentage",
         NOW[2],
     );
-    summary(metrics.iter().map(Field).map(|metric| {
-        // CPU has lost its place in the order, so readings are found by name.
-        let reading = readings.iter().map(Field).find(|reading| {
-            let same = |key| source(*reading).str(key) == source(metric).str(key);
-            reading.str("type") == metric.str("type")
-                && ["name", "metricName"].into_iter().all(same)
-        });
-        let current = source(reading.unwrap_or(Field::ABSENT));
-        describe(metric, amount(source(metric), GOAL), amount(current, NOW))
-    }))
+    summary(
+        metrics.items().count(),
+        metrics.items().map(Field).map(|metric| {
+            // CPU has lost its place in the order, so readings are found by name.
+            let wanted = name(metric);
+            let reading = readings.items().map(Field).find(|reading| name(*reading) == wanted);
+            let current = source(reading.unwrap_or(Field::ABSENT));
+            describe(metric, amount(source(metric), GOAL), amount(current, NOW))
+        }),
+    )
 }

@@ -55,7 +55,7 @@ pub(super) fn containers(template: Field<'_>, field: &str) -> String {
 
 /// The map at `path`, as `a=b,c=d`.
 pub(super) fn labels(object: Field<'_>, path: &str) -> String {
-    let pairs = object.entries(path).into_iter();
+    let pairs = object.entries(path);
     or(join(pairs.map(|(key, value)| format!("{key}={}", value.as_str())), ","), NONE)
 }
 
@@ -65,7 +65,7 @@ pub(super) fn selector(selector: Field<'_>) -> String {
 
 /// A `LabelSelector` as `kubectl -l` takes it, or `None` if an expression makes no sense.
 pub(super) fn selector_text(selector: Field<'_>) -> Option<String> {
-    let labels = selector.entries("matchLabels").into_iter();
+    let labels = selector.entries("matchLabels");
     let mut terms: Vec<_> =
         labels.map(|(key, value)| (key, format!("{key}={}", value.as_str()))).collect();
     for expression in selector.items("matchExpressions") {

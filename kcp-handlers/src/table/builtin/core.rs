@@ -94,23 +94,23 @@ fn component_status(component: Field<'_>) -> String {
 }
 
 fn keys(object: Field<'_>, maps: [&str; 2]) -> usize {
-    let keys = maps.into_iter().flat_map(|map| object.entries(map).into_keys());
+    let keys = maps.into_iter().flat_map(|map| object.entries(map).map(|(key, _)| key));
     keys.collect::<BTreeSet<_>>().len()
 }
 
 fn endpoints(object: Field<'_>) -> String {
     let subsets = object.items("subsets");
-    if subsets.len() == 0 {
+    if subsets.clone().count() == 0 {
         return NONE.into();
     }
     // Every address pairs with every port, so the pairs are counted without being made.
     let pairs = |set: Field<'_>| {
-        set.items("addresses").len().saturating_mul(set.items("ports").len().max(1))
+        set.items("addresses").count().saturating_mul(set.items("ports").count().max(1))
     };
     let total = subsets.clone().map(pairs).fold(0, usize::saturating_add);
     let shown = subsets.flat_map(|subset| {
         let ports = subset.items("ports").map(|port| Some(port.int("port")));
-        let headless = (ports.len() == 0).then_some(None);
+        let headless = (ports.clone().count() == 0).then_some(None);
         ports.chain(headless).flat_map(move |port| {
             subset.items("addresses").map(move |address| match (address.str("ip"), port) {
                 (ip, None) => ip.into(),
@@ -132,7 +132,7 @@ fn node_status(node: Field<'_>) -> String {
 }
 
 fn node_roles(node: Field<'_>) -> String {
-    let roles = node.entries("metadata.labels").into_iter().filter_map(|(key, value)| match key {
+    let roles = node.entries("metadata.labels").filter_map(|(key, value)| match key {
         "kubernetes.io/role" => Some(value.as_str()),
         _ => key.strip_prefix("node-role.kubernetes.io/"),
     });
@@ -144,7 +144,7 @@ fn address(node: Field<'_>, kind: &str) -> String {
 }
 
 fn quota(quota: Field<'_>, limits: bool) -> String {
-    let caps = quota.entries("status.hard").into_iter();
+    let caps = quota.entries("status.hard");
     let lines =
         caps.filter(|(name, _)| name.starts_with("limits.") == limits).map(|(name, cap)| {
             format!(

@@ -2,11 +2,11 @@
 
 use std::time::SystemTime;
 
-use kcp_core::Condition;
+use kcp_core::{Condition, json::Outline};
 use serde_json::Value;
 
 pub(super) use crate::table::field::Field;
-use crate::table::{Column, Printer, Row, TableConverter, json::Wanted, printer::RowOrder};
+use crate::table::{Column, Printer, Row, printer::RowOrder};
 
 pub(super) const NONE: &str = "<none>";
 pub(super) const UNSET: &str = "<unset>";
@@ -41,18 +41,15 @@ impl Kind {
                 .with_priority(column.priority)
         });
         let paths = self.reads.iter().chain(&["metadata.creationTimestamp"]);
-        let reads = paths.fold(Wanted::names(), |wanted, path| wanted.with(path.split('.')));
-        let printer = Printer::new(columns, self).with_order(self.order);
-        if self.reads.is_empty() { printer } else { printer.with_reads(reads) }
-    }
-}
-
-impl TableConverter for &'static Kind {
-    fn row(&self, object: &Value, now: SystemTime) -> Row {
-        let mut row =
-            Row::new(self.columns.iter().map(|column| column.cell.read(Field(object), now)));
-        row.conditions.extend((self.condition)(Field(object)));
-        row
+        let reads = paths.fold(Outline::default(), |all, path| all.with([], &Outline::of(path)));
+        let reads = if self.reads.is_empty() { Outline::WHOLE } else { &reads };
+        let mut printer = Printer::own(columns, reads, |object, now| {
+            let mut row = Row::new(self.columns.iter().map(|column| column.cell.read(object, now)));
+            row.conditions.extend((self.condition)(object));
+            row
+        });
+        printer.order = self.order;
+        printer
     }
 }
 
@@ -85,7 +82,7 @@ impl Cell {
             Self::Text { path, default } => object.at(path).text_or(default).into(),
             Self::Int { path, default } => object.int_or(path, default).into(),
             Self::Flag { path, default } => object.at(path).0.as_bool().unwrap_or(default).into(),
-            Self::Count { path } => object.items(path).len().into(),
+            Self::Count { path } => object.items(path).count().into(),
             Self::Made(make) => make(object).into(),
             Self::Timed(make) => make(object, now).into(),
             Self::Json(make) => make(object),

@@ -12,7 +12,7 @@ pub(super) const KINDS: &[Kind] = &[
         made("Hosts", "The hosts that its rules match.", hosts),
         made("Address", "Its load balancer's addresses.", |o| join(load_balancer(o), ",")),
         made("Ports", "The ports that it is served on.", |o| {
-            if o.items("spec.tls").len() == 0 { "80" } else { "80, 443" }.into()
+            if o.items("spec.tls").count() == 0 { "80" } else { "80, 443" }.into()
         }),
         AGE,
     ]),
@@ -57,11 +57,11 @@ fn parent(address: Field<'_>) -> String {
 
 fn hosts(ingress: Field<'_>) -> String {
     let mut rules = ingress.items("spec.rules");
-    let total = rules.len();
+    let total = rules.clone().count();
     let named = rules.by_ref().map(|rule| rule.str("host")).filter(|host| !host.is_empty());
     let shown = or(join(named.take(3), ","), "*");
     // Kubernetes counts the rules that it left out, with or without a host.
-    and_more(shown, if rules.len() == 0 { 0 } else { total.saturating_sub(3) })
+    and_more(shown, if rules.clone().count() == 0 { 0 } else { total.saturating_sub(3) })
 }
 
 fn parameters(class: Field<'_>) -> String {
@@ -72,5 +72,5 @@ fn parameters(class: Field<'_>) -> String {
 
 fn slice_ports(slice: Field<'_>) -> String {
     let ports = slice.items("ports").map(|port| port.key("port").or(port.key("name")).text_or(""));
-    or(first_three(ports, slice.items("ports").len()), UNSET)
+    or(first_three(ports, slice.items("ports").count()), UNSET)
 }

@@ -92,7 +92,7 @@ impl<'a> Pod<'a> {
         let sidecars =
             self.inits().filter(|init| self.is_live_sidecar(*init) && init.is_true("ready"));
         let ready = sidecars.count() + self.mains().filter(|main| is_serving(*main)).count();
-        format!("{ready}/{}", self.object.items("spec.containers").len() + self.sidecars.len())
+        format!("{ready}/{}", self.object.items("spec.containers").count() + self.sidecars.len())
     }
 
     fn restarts(&self, now: SystemTime) -> String {
@@ -136,7 +136,7 @@ impl<'a> Pod<'a> {
         let (position, init) = self.blocker?;
         let why = ending(init).unwrap_or_else(|| match init.str("state.waiting.reason") {
             "" | "PodInitializing" => {
-                format!("{position}/{}", self.object.items("spec.initContainers").len())
+                format!("{position}/{}", self.object.items("spec.initContainers").count())
             }
             reason => reason.into(),
         });
@@ -171,7 +171,7 @@ fn ending(container: Field<'_>) -> Option<String> {
 
 fn gates(pod: Field<'_>) -> String {
     let gates = pod.items("spec.readinessGates");
-    let total = gates.len();
+    let total = gates.clone().count();
     if total == 0 {
         return NONE.into();
     }

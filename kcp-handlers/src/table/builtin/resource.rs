@@ -22,7 +22,7 @@ fn state(claim: Field<'_>) -> String {
     let states = [
         claim.is_deleted().then_some("deleted"),
         allocated.then_some("allocated"),
-        (allocated && claim.items("status.reservedFor").len() > 0).then_some("reserved"),
+        (allocated && claim.items("status.reservedFor").count() > 0).then_some("reserved"),
     ];
     or(join(states.into_iter().flatten(), ","), "pending")
 }

@@ -59,7 +59,7 @@ pub(super) const KINDS: &[Kind] = &[
         flag("StorageCapacity", "spec.storageCapacity", false, "Whether it reports free space."),
         made("TokenRequests", "The audiences of the tokens that it gets.", |o| {
             let requests = o.items("spec.tokenRequests");
-            match requests.len() {
+            match requests.clone().count() {
                 0 => UNSET.into(),
                 _ => join(requests.map(|request| request.str("audience")), ","),
             }

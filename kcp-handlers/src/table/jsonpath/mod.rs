@@ -6,7 +6,7 @@ mod parse;
 
 use std::cmp::Ordering;
 
-use serde_json::Value;
+use kcp_core::json::{Json, JsonBuf, Kind};
 use smallvec::{SmallVec, smallvec};
 
 pub(super) struct JsonPath(Vec<Step>);
@@ -30,7 +30,7 @@ enum Step {
 
 enum Operand {
     Path(JsonPath),
-    Literal(Value),
+    Literal(JsonBuf),
     /// One without quotes. Kubernetes takes the path, and fails when it gets here.
     Word,
 }
@@ -58,12 +58,15 @@ impl Budget {
     }
 }
 
-type Found<'a> = SmallVec<[&'a Value; 4]>;
+/// Finding a key or an index passes over those before it, which is far cheaper than a visit.
+const PASSED_PER_STEP: usize = 32;
+
+type Found<'a> = SmallVec<[&'a Json; 4]>;
 
 impl JsonPath {
     /// The first match. As in Kubernetes there is none if any part of the search goes wrong, such
     /// as an index out of range or a comparison of two types.
-    pub(super) fn first<'a>(&self, root: &'a Value, budget: &mut Budget) -> Option<&'a Value> {
+    pub(super) fn first<'a>(&self, root: &'a Json, budget: &mut Budget) -> Option<&'a Json> {
         self.find(smallvec![root], budget)?.first().copied()
     }
 
@@ -88,46 +91,46 @@ impl JsonPath {
 }
 
 impl Step {
-    fn apply<'a>(&self, from: &[&'a Value], to: &mut Found<'a>, budget: &mut Budget) -> Option<()> {
+    fn apply<'a>(&self, from: &[&'a Json], to: &mut Found<'a>, budget: &mut Budget) -> Option<()> {
         let mut keep = |value, budget: &mut Budget| budget.spend(1).map(|()| to.push(value));
         let mut values = from.iter().copied();
         match self {
-            Self::Key(key) => {
-                values.filter_map(|value| value.get(key)).try_for_each(|v| keep(v, budget))
-            }
+            Self::Key(key) => values.try_for_each(|value| {
+                let mut passed = 0;
+                let found = value.fields().inspect(|_| passed += 1).find(|(own, _)| own == key);
+                budget.spend(passed / PASSED_PER_STEP)?;
+                found.map_or(Some(()), |(_, found)| keep(found, budget))
+            }),
             Self::Children => values.flat_map(children).try_for_each(|child| keep(child, budget)),
             Self::Descend => {
                 let mut pending: Vec<_> = values.rev().collect();
                 while let Some(value) = pending.pop() {
                     let before = pending.len();
-                    for child in children(value).rev() {
+                    for child in children(value) {
                         budget.spend(1)?;
                         pending.push(child);
                     }
                     if pending.len() > before {
+                        pending[before..].reverse();
                         keep(value, budget)?;
                     }
                 }
                 Some(())
             }
             Self::Index(index) => values.filter(|value| !value.is_null()).try_for_each(|value| {
-                let items = value.as_array()?;
-                keep(items.get(position(*index, items)?)?, budget)
+                keep(value.items().nth(position(*index, length(value, budget)?)?)?, budget)
             }),
             Self::Slice { start, end, stride } => {
                 for value in values.filter(|value| !value.is_null()) {
-                    let items = value.as_array()?;
-                    let start = start.map_or(Some(0), |start| position(start, items))?;
-                    let end = end.map_or(Some(items.len()), |end| position(end, items))?;
+                    let length = length(value, budget)?;
+                    let start = start.map_or(Some(0), |start| position(start, length))?;
+                    let end = end.map_or(Some(length), |end| position(end, length))?;
                     // Kubernetes looks no further than the first array that gives nothing.
                     if start == end {
                         break;
                     }
-                    items
-                        .get(start..end)?
-                        .iter()
-                        .step_by(*stride)
-                        .try_for_each(|v| keep(v, budget))?;
+                    let items = (start < end && end <= length).then(|| value.items().take(end))?;
+                    items.skip(start).step_by(*stride).try_for_each(|v| keep(v, budget))?;
                 }
                 Some(())
             }
@@ -135,7 +138,7 @@ impl Step {
                 path.find(from.into(), budget)?.into_iter().try_for_each(|v| keep(v, budget))
             }),
             Self::Filter(left, test) => values.try_for_each(|value| {
-                for item in value.as_array()? {
+                for item in value.is_array().then(|| value.items())? {
                     budget.spend(1)?;
                     if passes(item, left, test.as_ref(), budget)? {
                         keep(item, budget)?;
@@ -147,19 +150,24 @@ impl Step {
     }
 }
 
-fn children(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
-    value.as_array().into_iter().flatten().chain(fields)
+fn children(value: &Json) -> impl Iterator<Item = &Json> {
+    value.items().chain(value.fields().map(|(_, field)| field))
+}
+
+/// `None` unless it is a list.
+fn length(list: &Json, budget: &mut Budget) -> Option<usize> {
+    let length = list.is_array().then(|| list.items().count())?;
+    budget.spend(length / PASSED_PER_STEP).map(|()| length)
 }
 
 /// A negative index counts from the end.
-fn position(index: i64, items: &[Value]) -> Option<usize> {
+fn position(index: i64, length: usize) -> Option<usize> {
     let distance = usize::try_from(index.unsigned_abs()).ok()?;
-    if index < 0 { items.len().checked_sub(distance) } else { Some(distance) }
+    if index < 0 { length.checked_sub(distance) } else { Some(distance) }
 }
 
 fn passes(
-    item: &Value,
+    item: &Json,
     left: &Operand,
     test: Option<&(Comparison, Operand)>,
     budget: &mut Budget,
@@ -176,30 +184,30 @@ fn passes(
 }
 
 impl Operand {
-    fn find<'a>(&'a self, item: &'a Value, budget: &mut Budget) -> Option<Found<'a>> {
+    fn find<'a>(&'a self, item: &'a Json, budget: &mut Budget) -> Option<Found<'a>> {
         match self {
             Self::Path(path) => path.find(smallvec![item], budget),
-            Self::Literal(value) => Some(smallvec![value]),
+            Self::Literal(value) => Some(smallvec![&**value]),
             Self::Word => None,
         }
     }
 }
 
 impl Comparison {
-    fn holds(self, left: &Value, right: &Value, budget: &mut Budget) -> Option<bool> {
-        let ordering = match (left, right) {
-            (Value::String(left), Value::String(right)) => {
+    fn holds(self, left: &Json, right: &Json, budget: &mut Budget) -> Option<bool> {
+        let ordering = match (left.kind(), right.kind()) {
+            (Kind::String(left), Kind::String(right)) => {
                 budget.spend(left.len().min(right.len()) / 256)?;
                 left.cmp(right)
             }
-            (Value::Number(left), Value::Number(right)) => match (left.as_i64(), right.as_i64()) {
+            (Kind::Number(_), Kind::Number(_)) => match (left.as_i64(), right.as_i64()) {
                 (Some(left), Some(right)) => left.cmp(&right),
                 (None, None) => left.as_f64()?.partial_cmp(&right.as_f64()?)?,
                 // Go does not compare an integer with a fraction.
                 _ => return None,
             },
-            (Value::Bool(left), Value::Bool(right)) if !matches!(self, Self::Order(_)) => {
-                left.cmp(right)
+            (Kind::Bool(left), Kind::Bool(right)) if !matches!(self, Self::Order(_)) => {
+                left.cmp(&right)
             }
             _ => return None,
         };

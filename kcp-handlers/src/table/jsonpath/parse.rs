@@ -1,6 +1,7 @@
 use std::cmp::Ordering;
 
 use kcp_core::Quoted;
+use kcp_core::json::JsonBuf;
 use serde_json::Value;
 
 use super::{Comparison, JsonPath, Operand, Step};
@@ -151,7 +152,7 @@ impl<'a> Parser<'a> {
         Ok(operand)
     }
 
-    fn string(&mut self, quote: char) -> Result<Value, String> {
+    fn string(&mut self, quote: char) -> Result<JsonBuf, String> {
         // Rewritten as a JSON string, whose escapes are the usual ones of Go.
         let mut json = String::from('"');
         let mut chars = self.rest.chars();
@@ -179,7 +180,10 @@ impl<'a> Parser<'a> {
         let flag = word.parse::<bool>().ok().map(Value::from);
         let literal = flag.or_else(|| word.parse::<i64>().ok().map(Value::from)).or_else(fraction);
         let is_word = word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-        literal.map(Operand::Literal).or(is_word.then_some(Operand::Word)).ok_or(missing)
+        literal
+            .map(|it| Operand::Literal(it.into()))
+            .or(is_word.then_some(Operand::Word))
+            .ok_or(missing)
     }
 
     fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> &'a str {

@@ -10,8 +10,8 @@ use super::TableLayer;
 use super::negotiate::Conversion;
 use crate::Refusal;
 use crate::negotiate::Form;
-use crate::table::json::{self, Outline, Wanted};
-use crate::table::source::{ObjectKind, Source, is_list};
+use crate::table::json::{self, Item, Layout};
+use crate::table::source::{self, ObjectKind, Source, is_list};
 use crate::table::{IncludeObject, Printer, TableError, TableOptions};
 
 /// Converts the answer to one request.
@@ -26,7 +26,7 @@ pub(super) struct Renderer {
 /// How far one document has been converted.
 #[derive(Default)]
 pub(super) struct Progress {
-    outline: Outline,
+    layout: Layout,
     writer: Option<Writer>,
 }
 
@@ -35,7 +35,7 @@ struct Writer {
     /// With none, only metadata is asked for.
     printer: Option<Printer>,
     options: TableOptions,
-    objects: std::vec::IntoIter<Range<usize>>,
+    objects: std::vec::IntoIter<Item>,
     text: Vec<u8>,
     /// Where in `text` each row is, with its cells if the rows are to be sorted.
     rows: Vec<(Range<usize>, Vec<Value>)>,
@@ -70,25 +70,26 @@ impl Renderer {
         progress: &mut Progress,
         mut budget: usize,
     ) -> Poll<Rendered> {
-        let Progress { outline, writer } = progress;
+        let Progress { layout, writer } = progress;
         while budget > 0 {
             let spent = match writer {
-                None if outline.is_done => {
-                    *writer = self.begin(json, outline);
+                None if layout.is_done => {
+                    *writer = self.begin(json, layout);
                     writer.as_ref().map(|_| 0)
                 }
                 None => {
-                    let before = outline.at;
+                    let before = layout.at;
                     // Skipping is several times as fast as converting.
-                    outline.step(json).map(|()| (outline.at - before) / 4 + 1)
+                    layout.step(json).map(|()| (layout.at - before) / 4 + 1)
                 }
-                Some(writer) => match writer.objects.next().and_then(|range| json.get(range)) {
-                    Some(object) => {
+                Some(writer) => match writer.objects.next() {
+                    Some(item) => {
+                        let size = item.whole.len();
                         let refuse = |it: TableError| {
                             Refusal::new(StatusCode::NOT_ACCEPTABLE, it.to_string())
                         };
-                        writer.push(object).map_err(refuse)?;
-                        Some(object.len() + 64)
+                        writer.push(json, item).map_err(refuse)?;
+                        Some(size + 64)
                     }
                     None => return Poll::Ready(Ok(Some(writer.finish()))),
                 },
@@ -102,10 +103,11 @@ impl Renderer {
     /// One event of a watch.
     pub(super) fn event(&mut self, json: &[u8]) -> Rendered {
         let read = |json| {
-            let outline = Outline::of(json)?;
-            let type_ = json::parse(outline.field(json, "type")?)
-                .filter(|it| it.is_string() && it != "ERROR")?;
-            Some((type_, outline.field(json, "object")?))
+            let layout = Layout::of(json)?;
+            let type_ = serde_json::from_str::<String>(layout.field(json, "type")?)
+                .ok()
+                .filter(|it| it != "ERROR")?;
+            Some((type_, layout.field(json, "object")?))
         };
         let Some((type_, object)) = str::from_utf8(json).ok().and_then(read) else {
             return Ok(None);
@@ -114,18 +116,13 @@ impl Renderer {
         else {
             return Ok(None);
         };
-        Ok(converted?.map(|object| event(&type_, &object)))
+        Ok(converted?.map(|object| event(&type_.into(), &object)))
     }
 
     /// `None` if there is nothing to convert.
-    fn begin(&mut self, json: &str, outline: &mut Outline) -> Option<Writer> {
+    fn begin(&mut self, json: &str, layout: &mut Layout) -> Option<Writer> {
         let Conversion { form, version, include, is_wildcard, is_watch } = self.conversion;
-        let paging = ["resourceVersion", "continue", "remainingItemCount"];
-        let wanted =
-            paging.into_iter().fold(Wanted::names(), |all, key| all.with([key])).with(["name"]);
-        let field = |name| Some((name, json::object(outline.field(json, name)?, &wanted)?.0));
-        let head =
-            Value::from_iter(["apiVersion", "kind", "metadata"].into_iter().filter_map(field));
+        let head = source::head(|name| json::parse(layout.field(json, name)?, &json::HEAD));
         let api_version = head["apiVersion"].as_str().unwrap_or_default();
         if api_version.starts_with("meta.k8s.io/")
             || (api_version == "v1" && head["kind"] == "Status")
@@ -133,18 +130,16 @@ impl Renderer {
             return None;
         }
         // A bookmark has no name, and its kind may end in `List`.
-        let is_list = !is_watch && is_list(&head, outline.items.is_some());
+        let is_list = !is_watch && is_list(&head, layout.items.is_some());
         let objects = match is_list {
-            true => outline.items.take().unwrap_or_default(),
-            false => Vec::from_iter(Some(0..json.len())),
+            true => layout.items.take().unwrap_or_default(),
+            false => vec![layout.as_item(json)],
         };
-        let first = objects
-            .first()
-            .filter(|_| is_list)
-            .and_then(|it| json::object(json.get(it.clone())?, &wanted));
-        let first = first.map(|(object, _)| object);
-        let Source { kind, metadata, .. } =
-            if is_list { Source::list(&head, first.as_slice()) } else { Source::object(&head) };
+        let first = || json::parse(json.get(objects.first()?.whole.clone())?, &json::HEAD);
+        let Source { kind, metadata } = match is_list {
+            true => Source::list(&head, &first().unwrap_or_default()),
+            false => Source::object(&head),
+        };
 
         let (now, columns) =
             ((self.config.clock)(), !std::mem::replace(&mut self.columns_sent, true));
@@ -178,17 +173,20 @@ impl Renderer {
 
 impl Writer {
     /// What a row carries of its object is copied as text, and never built.
-    fn push(&mut self, raw: &str) -> Result<(), TableError> {
+    fn push(&mut self, json: &str, item: Item) -> Result<(), TableError> {
         let Self { kind, printer, options, text, rows, .. } = self;
-        let nothing = Wanted::Fields(Default::default());
-        let read = json::object(raw, printer.as_ref().map_or(&nothing, |printer| &printer.reads));
         let unreadable = || TableError::new(format!("items[{}] cannot be read", rows.len()));
-        let (object, metadata) = read.ok_or_else(unreadable)?;
+        let raw = json.get(item.whole).ok_or_else(unreadable)?;
+        let metadata = item.metadata.and_then(|range| json.get(range));
+        let object = match printer {
+            Some(printer) => json::parse(raw, printer.reads()).ok_or_else(unreadable)?,
+            None => Default::default(),
+        };
         text.extend((!rows.is_empty()).then_some(b','));
         let (start, mut cells) = (text.len(), Vec::new());
         let mut include = IncludeObject::Metadata;
         if let Some(printer) = printer {
-            let row = printer.row(kind, &object, options)?;
+            let row = printer.row(kind, (&object, None), options)?;
             // Every key is a string, so this cannot fail. It ends in `"object":null}`.
             let _ = serde_json::to_writer(&mut *text, &row);
             text.truncate(text.len() - "null}".len());

@@ -1,0 +1,88 @@
+//! The parts of a value that a reader needs.
+
+use serde::de::DeserializeOwned;
+
+use super::{Json, Reader};
+
+/// Which fields to read. Of a list, it holds for each item. By default, none.
+///
+/// ```
+/// use kcp_core::json::{Outline, Reader};
+///
+/// let outline = Outline::of("kind spec.ports.name");
+/// let json = br#"{"kind": "Service", "spec": {"ports": [{"name": "web", "port": 80}]}, "status": {}}"#;
+/// let read = Reader::new().only(&outline).parse(json)?;
+/// assert_eq!(read.to_string(), r#"{"kind":"Service","spec":{"ports":[{"name":"web"}]}}"#);
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    is_whole: bool,
+    fields: Vec<(Box<str>, Self)>,
+}
+
+impl Outline {
+    /// All of a value.
+    pub const WHOLE: &'static Self = &Self { is_whole: true, fields: Vec::new() };
+
+    /// All that is at each of `paths`, which have dots between their keys and spaces between them.
+    pub fn of(paths: &str) -> Self {
+        let paths = paths.split_whitespace();
+        paths.fold(Self::default(), |all, path| all.with(path.split('.'), Self::WHOLE))
+    }
+
+    /// Adds `part` at the end of `path`.
+    #[must_use]
+    pub fn with<'a>(mut self, path: impl IntoIterator<Item = &'a str>, part: &Self) -> Self {
+        path.into_iter().fold(&mut self, Self::entry).add(part);
+        self
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.is_whole |= other.is_whole;
+        other.fields.iter().for_each(|(key, part)| self.entry(key).add(part));
+    }
+
+    fn entry(&mut self, key: &str) -> &mut Self {
+        let at = self.fields.iter().position(|(own, _)| **own == *key).unwrap_or_else(|| {
+            self.fields.push((key.into(), Self::default()));
+            self.fields.len() - 1
+        });
+        &mut self.fields[at].1
+    }
+
+    #[inline]
+    pub(super) fn field(&self, key: &str) -> Option<&Self> {
+        match self.is_whole {
+            true => Some(self),
+            false => self.fields.iter().find(|(own, _)| **own == *key).map(|(_, part)| part),
+        }
+    }
+}
+
+/// A type that can be read without its [unknown fields](crate::wire::UnknownFields), so that the
+/// shape of what a tenant put there costs no memory. Such a value is for looking at: to store it
+/// would lose them.
+///
+/// ```
+/// use kcp_core::{json::Outlined, workspace::Workspace};
+///
+/// let workspace = Workspace::parse_outline(br#"{"spec": {"cluster": "c1", "maps": [{"a": 1}]}}"#)?;
+/// assert_eq!(workspace.spec.cluster, Some("c1".parse()?));
+/// assert!(workspace.spec.unknown.is_empty());
+/// # Ok::<(), kcp_core::BoxError>(())
+/// ```
+pub trait Outlined: DeserializeOwned {
+    /// The fields that the type names, and any others that the rules about it read.
+    fn outline() -> &'static Outline;
+
+    /// Reads them from a value.
+    fn read_outline(object: &Json) -> serde_json::Result<Self> {
+        Self::deserialize(&*Reader::new().only(Self::outline()).read(object)?)
+    }
+
+    /// Reads them from a text, in which the other fields may be of any depth.
+    fn parse_outline(json: &[u8]) -> serde_json::Result<Self> {
+        Self::deserialize(&*Reader::new().only(Self::outline()).parse(json)?)
+    }
+}
