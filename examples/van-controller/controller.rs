@@ -1,15 +1,17 @@
 //! The loop: watch events in, status writes out.
 
-use std::cell::RefCell;
 use std::time::{Duration, SystemTime};
+use std::{cell::RefCell, sync::LazyLock};
 
 use anyhow::{Context, Result};
 use futures_util::stream::{self, StreamExt};
-use kcp_core::ObjectMeta;
+use kcp_core::json::{Outline, Outlined, Reader};
+use kcp_core::{ObjectMeta, Quoted};
 use kcp_examples::terminal;
 use kcp_kube::{Action, Client, Queue, RawObject, RequestError, Style};
 use kcp_van::{Kind, Object, ResourceKey};
 use kube::api::PostParams;
+use serde::Deserialize;
 use tokio::{sync::Notify, time::timeout};
 
 use crate::statuses::Statuses;
@@ -47,9 +49,15 @@ pub async fn run(client: &Client) -> Result<()> {
     tokio::join!(announce, follow, work).0.context("cannot print")
 }
 
+/// A write of the status changes no metadata, so the rest of that, such as `managedFields`, is not kept.
 fn read(kind: Kind, object: &RawObject) -> Object {
-    object.decode().unwrap_or_else(|error| {
-        tracing::warn!("cannot read the {kind} {}: {error}", kcp_core::Quoted(object.name()));
+    static KEPT: LazyLock<Outline> = LazyLock::new(|| {
+        Outline::of("apiVersion kind spec status").with(["metadata"], ObjectMeta::outline())
+    });
+    let kept = Reader::new().only(&KEPT).parse(object.json());
+    kept.and_then(|kept| Object::deserialize(&*kept)).unwrap_or_else(|error| {
+        let (name, error) = (Quoted(object.name()), error.to_string());
+        tracing::warn!("cannot read the {kind} {name}: {}", Quoted(&error));
         Object::unreadable(
             kind,
             ObjectMeta::namespaced(object.namespace().unwrap_or_default(), object.name()),

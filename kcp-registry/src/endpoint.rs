@@ -56,7 +56,7 @@ impl Clients {
 }
 
 /// A [`ServerEndpoint`](crate::ServerEndpoint) that has been read.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Endpoint {
     /// Its place in `serverEndpoints`.
     pub(crate) index: usize,
@@ -73,10 +73,10 @@ fn parse_server(address: &str) -> Result<TargetUrl, String> {
     url.parse().map_err(|error| format!("must be a host, host:port or URL: {error}"))
 }
 
-/// The endpoints that are valid. What is wrong with the others goes to `faults`.
-pub(crate) fn read(cluster: &Cluster, faults: &mut Faults) -> Vec<Endpoint> {
+/// The endpoints that are valid. What is wrong with the others goes to `faults`, as they are read.
+pub(crate) fn read(cluster: &Cluster, faults: &mut Faults) -> impl Iterator<Item = Endpoint> {
     let written = &cluster.spec.kubernetes_api_endpoints.server_endpoints;
-    let valid = written.iter().enumerate().filter_map(|(index, endpoint)| {
+    written.iter().enumerate().filter_map(|(index, endpoint)| {
         let field = |name| format!("{ENDPOINTS}[{index}].{name}");
         let clients = Clients::parse(&endpoint.client_cidr);
         if clients.is_none() {
@@ -91,16 +91,17 @@ pub(crate) fn read(cluster: &Cluster, faults: &mut Faults) -> Vec<Endpoint> {
             Err(why) => faults.invalid(field("serverAddress"), why),
         }
         Some(Endpoint { index, clients: clients?, server: server.ok()? })
-    });
-    valid.collect()
+    })
 }
 
-/// Among equals, the first wins.
-pub(crate) fn choose(endpoints: &[Endpoint], client: Option<IpAddr>) -> Option<&Endpoint> {
+/// Reads them all. Among equals, the first wins.
+pub(crate) fn choose(
+    endpoints: impl Iterator<Item = Endpoint>,
+    client: Option<IpAddr>,
+) -> Option<Endpoint> {
     match client {
-        None => endpoints.iter().min_by_key(|endpoint| endpoint.clients.narrowness()),
+        None => endpoints.min_by_key(|endpoint| endpoint.clients.narrowness()),
         Some(client) => endpoints
-            .iter()
             .filter(|endpoint| endpoint.clients.contains(client))
             .min_by_key(|endpoint| Reverse(endpoint.clients.narrowness())),
     }
@@ -124,8 +125,8 @@ impl Cluster {
     /// ```
     pub fn server_for(&self, client: Option<IpAddr>) -> Result<Option<TargetUrl>, ValidationError> {
         let mut faults = Faults::default();
-        let endpoints = read(self, &mut faults);
+        let chosen = choose(read(self, &mut faults), client);
         faults.about(self)?;
-        Ok(choose(&endpoints, client).map(|endpoint| endpoint.server.clone()))
+        Ok(chosen.map(|endpoint| endpoint.server))
     }
 }

@@ -42,12 +42,12 @@ impl Cluster {
             return Err(format!("its OK condition is False{why}"));
         }
         let mut faults = Faults::default();
-        let endpoints = endpoint::read(self, &mut faults);
+        let chosen = endpoint::choose(endpoint::read(self, &mut faults), proxy);
         let ca_bundle = read_ca_bundle(self, &mut faults);
         if let Some(summary) = faults.summary() {
             return Err(summary);
         }
-        let endpoint = endpoint::choose(&endpoints, proxy).ok_or_else(|| match proxy {
+        let endpoint = chosen.ok_or_else(|| match proxy {
             Some(proxy) => format!("it has no server endpoint for {proxy}"),
             None => "it has no server endpoint".to_owned(),
         })?;

@@ -23,7 +23,7 @@ impl Cluster {
         faults.expect_word("apiVersion", &self.api_version, Self::API_VERSION);
         faults.expect_word("kind", &self.kind, Self::KIND);
         check_metadata(&self.metadata, &mut faults);
-        endpoint::read(self, &mut faults);
+        endpoint::read(self, &mut faults).for_each(drop);
         read_ca_bundle(self, &mut faults);
         let auth = &self.spec.auth_info;
         for (field, reference) in [

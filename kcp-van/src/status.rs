@@ -1,5 +1,6 @@
 use std::{fmt, time::SystemTime};
 
+use kcp_core::json::{Json, JsonBuf, Outlined};
 use kcp_core::{Condition, Quoted, wire::null_as_default};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
@@ -137,38 +138,33 @@ impl Report {
         &self.message
     }
 
-    /// Edits the JSON in place. Other controllers' conditions must not pass through our types:
+    /// `status` with this report in it. Other controllers' conditions must not pass through our types:
     /// dropping an empty `message` from one would make the server refuse the whole status.
     pub(crate) fn write(
         &self,
-        status: &mut Value,
+        status: &Json,
         kind: Kind,
         generation: Option<i64>,
         now: SystemTime,
-    ) -> bool {
-        let mut fields = status.as_object().cloned().unwrap_or_default();
-        let mut conditions = match fields.remove("conditions") {
-            Some(Value::Array(conditions)) => conditions,
-            _ => Vec::new(),
-        };
-
+    ) -> JsonBuf {
+        let mut fields = status.to_owned();
         for type_ in [CONFIGURED].into_iter().chain(kind.is_endpoint().then_some("Ready")) {
-            let is_ours = |condition: &Value| condition["type"] == type_;
-            let at = conditions.iter().position(is_ours).unwrap_or(conditions.len());
-            let old = conditions.get(at).and_then(|old| Condition::deserialize(old).ok());
+            let is_ours = |condition: &&Json| condition["type"] == type_;
+            let conditions = || fields["conditions"].items();
+            let old = conditions().find(is_ours).and_then(|old| Condition::read_outline(old).ok());
             let mut ours = Vec::from_iter(old);
             let mut new = Condition::new(type_, self.status == StatusType::Ready)
                 .because(self.status.as_str(), &self.message);
             new.observed_generation = generation;
             new.set_in(&mut ours, now);
-            conditions.retain(|condition| !is_ours(condition));
-            conditions.splice(at..at, ours.iter().map(|condition| json!(condition)));
+            let ours = JsonBuf::from(json!(ours));
+            let before = conditions().take_while(|it| !is_ours(it));
+            let after = conditions().skip_while(|it| !is_ours(it)).filter(|it| !is_ours(it));
+            fields
+                .set(&["conditions"], JsonBuf::from_iter(before.chain(ours.items()).chain(after)));
         }
-
-        fields.insert("status".to_owned(), json!(self.status));
-        fields.insert("message".to_owned(), json!(self.message));
-        fields.insert("conditions".to_owned(), conditions.into());
-        let old = std::mem::replace(status, fields.into());
-        old != *status
+        fields.set(&["status"], self.status.as_str());
+        fields.set(&["message"], &*self.message);
+        fields
     }
 }

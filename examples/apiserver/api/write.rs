@@ -33,7 +33,9 @@ impl Exchange<'_> {
 
             let (store, is_dry_run) = (&self.api.store, self.call.write_options().dry_run);
             let (saved, draft) = store
-                .transact(is_dry_run, move |it| Ok((it.save(&mut draft, &author)?, draft)))
+                .transact_on(size.max(draft.value.size()), is_dry_run, move |it| {
+                    Ok((it.save(&mut draft, &author)?, draft))
+                })
                 .await?;
             match saved {
                 Some(saved) => return self.written(&draft, &saved),
@@ -159,8 +161,10 @@ impl Exchange<'_> {
             (DeleteOptions::new(&self.call, &body)?, self.kind, &self.api.store);
         if *self.call.verb() == Verb::Delete {
             let key = self.call.key()?;
-            let last =
-                store.transact(options.dry_run, move |it| it.delete(kind, &key, &options)).await?;
+            let size = store.state().find(kind, &key).map_or(0, |it| it.json.len());
+            let last = store
+                .transact_on(size, options.dry_run, move |it| it.delete(kind, &key, &options))
+                .await?;
             return self.show(StatusCode::OK, &last);
         }
         // A few at a time, as in Kubernetes, so that other tenants' writes get in between.
@@ -176,6 +180,7 @@ impl Exchange<'_> {
             fits
         };
         for batch in selected.chunk_by(fits) {
+            let size = batch.iter().map(|it| 4096 + it.json.len()).sum();
             let (batch, options, selection) =
                 (batch.to_vec(), options.clone(), self.call.selection().clone());
             let plan = move |it: &mut crate::store::Transaction<'_>| {
@@ -186,7 +191,7 @@ impl Exchange<'_> {
                     .map(|object| it.delete(kind, &object.key, &options))
                     .collect::<Result<Vec<_>>>()
             };
-            deleted.extend(store.transact(is_dry_run, plan).await?);
+            deleted.extend(store.transact_on(size, is_dry_run, plan).await?);
         }
         Ok(stream_list(ListWriter::new(kind, store.state().revision, None), deleted))
     }

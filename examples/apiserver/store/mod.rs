@@ -20,7 +20,7 @@ use kcp_core::lifecycle::{Lifecycle, Objects, Put};
 use kcp_core::rbac::{Rbac, RbacWriter};
 use kcp_core::{ClusterName, Status, change::Announcer};
 use kcp_handlers::{home::Transact, watch::History};
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, oneshot};
 
 pub use database::Database;
 pub use state::State;
@@ -54,6 +54,7 @@ struct Shared {
     history: History,
     /// Announces each service account that is deleted, by its cluster and name.
     accounts: Announcer,
+    large_writes: Arc<Mutex<()>>,
 }
 
 impl Store {
@@ -65,12 +66,13 @@ impl Store {
             history: History::new(state.revision).with_max_changes(settings.history),
             published: RwLock::new(Arc::new(state.clone())),
             accounts: Announcer::new(),
+            large_writes: Arc::default(),
             settings,
         });
         let (plans, waiting) = mpsc::channel();
         let store =
             Self { index: index.reader(), rbac: rbac.reader(), shared: Arc::clone(&shared), plans };
-        let mounts = mounts::Mounts(kcp_examples::tree::mount_tracker());
+        let mounts = mounts::Mounts::new();
         let mut writer = Writer {
             shared,
             database,
@@ -117,6 +119,23 @@ impl Store {
 
     pub fn deleted_accounts(&self) -> &Announcer {
         &self.shared.accounts
+    }
+
+    /// As [`transact`](Self::transact), for a plan that handles `size` bytes of objects. Large ones go
+    /// to the writer one at a time, so that a small write never waits for more than one or two.
+    pub async fn transact_on<T: Send + 'static>(
+        &self,
+        size: usize,
+        is_dry_run: bool,
+        plan: impl FnOnce(&mut Transaction<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = (size > 128 << 10).then(|| Arc::clone(&self.shared.large_writes).lock_owned());
+        let turn = futures_util::future::OptionFuture::from(turn).await;
+        self.transact(is_dry_run, move |it| {
+            let _turn = turn;
+            plan(it)
+        })
+        .await
     }
 
     /// Runs `plan` with no other write in between, and stores all that it did, or nothing. It

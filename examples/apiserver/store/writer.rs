@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, PoisonError, mpsc};
-use std::time::SystemTime;
 
 use http::StatusCode;
 use kcp_core::api::{Outcome, Result, StoredObject, finish_update};
 use kcp_core::change::Topic;
-use kcp_core::json::Outlined;
-use kcp_core::workspace::{Workspace, WorkspaceRef};
-use kcp_core::{ObjectKey, Status, WatchEvent, index::IndexWriter, rbac::RbacWriter};
+use kcp_core::workspace::WorkspaceRef;
+use kcp_core::{ObjectKey, Status, index::IndexWriter, rbac::RbacWriter};
 
 use super::chores::{self, Chore};
 use super::transaction::{Change, Transaction};
@@ -141,7 +139,8 @@ impl Writer {
         let (kind, mut transaction) = (Kind::named("Workspace")?, self.begin(self.state.clone())?);
         let mut done = Vec::new();
         for workspace in &self.stale {
-            if let Some(stored) = self.state.find(kind, &key_of(workspace)) {
+            let key = ObjectKey::new(workspace.parent().clone(), None, workspace.name());
+            if let Some(stored) = self.state.find(kind, &key) {
                 if !transaction.spend(stored) {
                     break;
                 }
@@ -173,19 +172,11 @@ impl Writer {
             let message = format!("the server cannot write its database: {error}");
             return Err(Status::failure(StatusCode::INSUFFICIENT_STORAGE, message).into());
         }
-        let (workspaces, mut mounting) = (Kind::named("Workspace")?, BTreeSet::new());
         for Change { kind, key, new, .. } in changes {
             feed_rbac(&mut self.rbac, kind, key, new.as_deref());
             let routes = (&mut self.index, &mut self.mounts);
-            let stale = feed_routes(&self.shared, routes, kind, key, new.as_deref());
-            if kind.kind() == "Workspace" { &mut self.stale } else { &mut mounting }.extend(stale);
+            self.stale.extend(feed_routes(&self.shared, routes, kind, key, new.as_deref()));
         }
-        // Requests go to a mount's new target at once, however long its Workspace takes to show that.
-        for stored in mounting.iter().filter_map(|it| state.find(workspaces, &key_of(it))) {
-            let routes = (&mut self.index, &mut self.mounts);
-            feed_routes(&self.shared, routes, workspaces, &stored.key, Some(stored));
-        }
-        self.stale.extend(mounting);
 
         // Under the lock, so that the history has every change that a reader's state has.
         let Shared { published, history, accounts, .. } = &*self.shared;
@@ -207,10 +198,6 @@ impl Writer {
     }
 }
 
-fn key_of(workspace: &WorkspaceRef) -> ObjectKey {
-    ObjectKey::new(workspace.parent().clone(), None, workspace.name())
-}
-
 fn feed_rbac(rbac: &mut RbacWriter, kind: &Kind, key: &ObjectKey, new: Option<&StoredObject>) {
     if let Err(status) =
         rbac.apply_json(kind.group(), kind.plural(), key, new.map(|new| &new.json[..]))
@@ -227,18 +214,10 @@ fn feed_routes(
     key: &ObjectKey,
     new: Option<&StoredObject>,
 ) -> Vec<WorkspaceRef> {
-    let (parent, json) = (key.cluster(), new.map(|new| &new.json[..]));
     if kind.kind() != "Workspace" {
-        shared.settings.lifecycle.feed(index, kind, key, json);
-        return mounts.object_changed(kind, key, new);
+        shared.settings.lifecycle.feed(index, kind, key, new.map(|new| &new.json[..]));
+        return mounts.object_changed(index, kind, key, new);
     }
-    let Some(mut workspace) = json.and_then(|json| Workspace::parse_outline(json).ok()) else {
-        mounts.0.apply_workspace(WatchEvent::Delete(parent.clone(), &Workspace::new(key.name())));
-        shared.settings.lifecycle.feed(index, kind, key, None);
-        return Vec::new();
-    };
-    mounts.0.apply_workspace(WatchEvent::Apply(parent.clone(), &workspace));
-    let is_stale = mounts.0.propagate(parent, &mut workspace, SystemTime::now());
-    index.apply(WatchEvent::Apply(parent.clone(), workspace));
-    Vec::from_iter(is_stale.then(|| WorkspaceRef::new(parent.clone(), key.name())))
+    let at = WorkspaceRef::new(key.cluster().clone(), key.name());
+    Vec::from_iter(mounts.workspace_changed(index, &at, new).then_some(at))
 }

@@ -337,3 +337,33 @@ async fn a_tenants_workspaces_together_have_eight_kinds_watched() {
         alice.until(&format!("/clusters/{cluster}:m{number}/api"), code, text).await;
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_users_of_a_tenants_workspaces_share_one_users_seats() {
+    let setup = Setup::new().await;
+    let owner = json!({"resource": "workspaces", "cluster": "a", "name": "kid"});
+    setup.shard.put("logicalclusters", "kid", "cluster", json!({"spec": {"owner": owner}}));
+    setup.shard.put("workspaces", "a", "kid", json!({"spec": {"cluster": "kid"}}));
+    let users = [("carol", "a", "root:a"), ("dave", "kid", "root:a:kid"), ("erin", "b", "root:b")];
+    for (user, cluster, _) in users {
+        setup.shard.data().local_users.insert(user.into(), cluster.into());
+        setup.shard.data().grants.insert((user.into(), cluster.into()));
+    }
+    let (gateway, alice) = setup.start(&["--metrics-listen", "127.0.0.1:0"]);
+    let mut hanging = tokio::task::JoinSet::new();
+    for (user, _, path) in users[..2].iter().cycle().take(260) {
+        let caller = Caller::new(&gateway, &token_of(user));
+        let path = format!("/clusters/{path}/api/v1/namespaces/hanging/pods/p/status");
+        hanging.spawn(async move { caller.get(&path).await });
+    }
+    let metrics = gateway.process().wait_for("metrics are at ");
+    eventually_async("four requests to wait", async || {
+        let url = metrics.rsplit(' ').next()?;
+        let text = alice.fetch("GET", url, "").await.ok()?.into_body();
+        (text.contains("requests_running 256\n") && text.contains("requests_queued 4\n"))
+            .then_some(())
+    })
+    .await;
+    let erin = Caller::new(&gateway, &token_of("erin"));
+    assert_eq!(erin.get("/clusters/root:b/api/v1/pods").await.status(), 200);
+}

@@ -2,7 +2,7 @@
 
 use futures_util::stream::{Stream, StreamExt};
 use kcp_core::{WatchEvent, workspace::Workspace};
-use kcp_examples::testing::{DEADLINE, Health, MockServer, MockShard};
+use kcp_examples::testing::{DEADLINE, HANGING_TOKEN, Health, MockServer, MockShard};
 use kcp_hyper::Authority;
 use kcp_kube::{Client, Kind, Kubeconfig, RequestError, Style};
 use serde_json::{Value, json};
@@ -164,4 +164,25 @@ async fn a_watch_that_ends_at_once_is_a_failure_and_is_opened_ever_more_slowly()
     assert!(next(&mut failures).await.to_string().contains("ends each watch at once"));
     let later = failures.take_until(tokio::time::sleep(std::time::Duration::from_secs(2)));
     assert!(later.count().await < 10);
+}
+
+/// Or a user could keep a revoked watch open, by making its review look like an outage.
+#[tokio::test]
+async fn a_users_own_flood_of_reviews_counts_as_a_refusal_and_holds_up_nobody_else() {
+    use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, TryAgain, User};
+    use kcp_core::{ClusterName, Verb};
+
+    let (shard, client) = start().await;
+    shard.data().grants.insert(("bob".into(), "root".into()));
+    let (reviews, root) = (kcp_kube::Reviews::new(client, DEADLINE), ClusterName::root());
+    let ask = async |user: &str, name: String| {
+        let user = User::new(user);
+        let get = Attributes::new(&user, Scope::Cluster(&root), &Verb::Get, "", "pods");
+        reviews.authorize(&get.with_name(&name)).await
+    };
+    let flood = (0..1100).map(|it| ask("alice", format!("{HANGING_TOKEN}{it}")));
+    let mut flood = futures_util::stream::FuturesUnordered::from_iter(flood);
+    let error = flood.next().await.unwrap().unwrap_err();
+    assert!(TryAgain::behind(&*error).is_some_and(TryAgain::hides_refusal), "{error}");
+    assert_eq!(ask("bob", "web".into()).await.unwrap(), Decision::Allow);
 }

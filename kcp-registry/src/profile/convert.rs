@@ -151,8 +151,9 @@ impl Converter {
 
 fn connection_to(cluster: &Cluster, losses: &mut Losses) -> Option<Connection> {
     let written = &cluster.spec.kubernetes_api_endpoints;
-    let valid = endpoint::read(cluster, &mut Faults::default());
-    let chosen = endpoint::choose(&valid, None);
+    let valid = Vec::from_iter(endpoint::read(cluster, &mut Faults::default()));
+    let chosen = endpoint::choose(valid.iter().cloned(), None);
+    let chosen = chosen.as_ref();
     for (index, endpoint) in written.server_endpoints.iter().enumerate() {
         let field = format!("{ENDPOINTS}[{index}]");
         let Some(chosen) = chosen.filter(|chosen| chosen.index == index) else {

@@ -5,8 +5,8 @@
 
 use std::{fmt, sync::Arc};
 
-use kcp_core::{Quoted, wire::UnknownFields};
-use serde_json::Value;
+use kcp_core::Quoted;
+use kcp_core::json::{Json, Kind};
 
 /// What is wrong with an object's `spec`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,11 +32,11 @@ impl SpecError {
 pub struct Field<'a> {
     parent: Option<&'a Field<'a>>,
     name: &'static str,
-    value: Option<&'a Value>,
+    value: Option<&'a Json>,
 }
 
 impl<'a> Field<'a> {
-    pub fn spec(fields: &'a UnknownFields) -> Self {
+    pub fn spec(fields: &'a Json) -> Self {
         Self { parent: None, name: "spec", value: fields.get("spec") }
     }
 
@@ -56,25 +56,25 @@ impl<'a> Field<'a> {
         self.is_present().then(|| read(self)).transpose()
     }
 
-    pub fn object(&self) -> Result<&'a UnknownFields, SpecError> {
-        self.expect("an object", Value::as_object)
+    pub fn object(&self) -> Result<&'a Json, SpecError> {
+        self.expect("an object", |value| value.is_object().then_some(value))
     }
 
-    pub fn list(&self) -> Result<&'a Vec<Value>, SpecError> {
-        self.expect("a list", Value::as_array)
+    pub fn list(&self) -> Result<&'a Json, SpecError> {
+        self.expect("a list", |value| value.is_array().then_some(value))
     }
 
     pub fn string(&self) -> Result<&'a str, SpecError> {
-        self.expect("a string", Value::as_str)
+        self.expect("a string", Json::as_str)
     }
 
     pub fn nonempty_string(&self) -> Result<&'a str, SpecError> {
         Some(self.string()?).filter(|text| !text.is_empty()).ok_or_else(|| self.error("is empty"))
     }
 
-    fn expect<T>(&self, what: &str, cast: fn(&'a Value) -> Option<T>) -> Result<T, SpecError> {
-        match self.value {
-            None | Some(Value::Null) => Err(self.error(format_args!("is missing; give {what}"))),
+    fn expect<T>(&self, what: &str, cast: fn(&'a Json) -> Option<T>) -> Result<T, SpecError> {
+        match self.value.filter(|_| self.is_present()) {
+            None => Err(self.error(format_args!("is missing; give {what}"))),
             Some(value) => cast(value)
                 .ok_or_else(|| self.error(format_args!("must be {what}, not {}", describe(value)))),
         }
@@ -93,12 +93,12 @@ impl<'a> Field<'a> {
 }
 
 /// A value in a few words, however large it is.
-pub fn describe(value: &Value) -> String {
-    match value {
-        Value::Null | Value::Bool(_) => value.to_string(),
-        Value::Number(number) => format!("the number {number}"),
-        Value::String(text) => format!("the string {}", Quoted(text)),
-        Value::Array(_) => "a list".to_owned(),
-        Value::Object(_) => "an object".to_owned(),
+pub fn describe(value: &Json) -> String {
+    match value.kind() {
+        Kind::Null | Kind::Bool(_) => value.to_string(),
+        Kind::Number(number) => format!("the number {number}"),
+        Kind::String(text) => format!("the string {}", Quoted(text)),
+        Kind::Array => "a list".to_owned(),
+        Kind::Object => "an object".to_owned(),
     }
 }

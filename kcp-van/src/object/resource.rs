@@ -1,8 +1,9 @@
 use std::{fmt, time::SystemTime};
 
-use kcp_core::wire::{UnknownFields, null_as_default};
+use kcp_core::json::{Json, JsonBuf, Map};
 use kcp_core::{ClusterName, ObjectMeta, Quoted};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error, ser::SerializeMap};
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser::SerializeMap};
 use serde_json::Value;
 
 use super::field::{Field, SpecError};
@@ -47,7 +48,7 @@ impl<S> Resource<S> {
     }
 
     /// Any field of the spec as it came, such as `host` or `port`.
-    pub fn spec_field(&self, name: &str) -> Option<&Value> {
+    pub fn spec_field(&self, name: &str) -> Option<&Json> {
         self.document.fields.get("spec")?.get(name)
     }
 
@@ -62,8 +63,11 @@ impl<S> Resource<S> {
     /// Other fields and conditions stay as they are. The transition time becomes `now` only if the
     /// condition turns from true to false or back.
     pub fn set_configured(&mut self, report: &Report, now: SystemTime) -> bool {
-        let status = self.document.fields.entry("status").or_insert(Value::Null);
-        report.write(status, self.document.kind, self.document.metadata.generation, now)
+        let Document { kind, metadata, fields, .. } = &mut self.document;
+        let status = report.write(&fields["status"], *kind, metadata.generation, now);
+        let is_changed = *status != fields["status"];
+        fields.set(&["status"], status);
+        is_changed
     }
 }
 
@@ -71,25 +75,15 @@ impl<S: Spec> Resource<S> {
     /// Sets any field of the spec, such as `host` or `port`.
     #[must_use]
     pub fn with_spec_field(mut self, name: &str, value: impl Into<Value>) -> Self {
-        let mut spec = match self.document.fields.remove("spec") {
-            Some(Value::Object(spec)) => spec,
-            _ => UnknownFields::new(),
-        };
-        spec.insert(name.to_owned(), value.into());
-        Self::from_parts(self.document.kind, self.document.metadata, self.document.fields, spec)
+        let mut spec = Map::new();
+        self.document.fields["spec"].fields().for_each(|(name, value)| spec.push(name, value));
+        spec.push(name, &JsonBuf::from(value.into()));
+        self.document.fields.set(&["spec"], spec);
+        Self::read(self.document)
     }
 
     pub(crate) fn with_spec(kind: Kind, metadata: ObjectMeta, spec: impl Into<Value>) -> Self {
-        Self::from_parts(kind, metadata, UnknownFields::new(), spec)
-    }
-
-    fn from_parts(
-        kind: Kind,
-        metadata: ObjectMeta,
-        mut fields: UnknownFields,
-        spec: impl Into<Value>,
-    ) -> Self {
-        fields.insert("spec".to_owned(), spec.into());
+        let fields = JsonBuf::from_iter([("spec", JsonBuf::from(spec.into()))]);
         Self::read(Document { kind, metadata, fields, is_unreadable: false })
     }
 
@@ -130,13 +124,13 @@ impl<'de, S: Spec> Deserialize<'de> for Resource<S> {
 pub(super) struct Document {
     pub kind: Kind,
     pub metadata: ObjectMeta,
-    fields: UnknownFields,
+    fields: JsonBuf,
     pub is_unreadable: bool,
 }
 
 impl Document {
     pub fn unreadable(kind: Kind, metadata: ObjectMeta) -> Self {
-        Self { kind, metadata, fields: UnknownFields::new(), is_unreadable: true }
+        Self { kind, metadata, fields: Json::EMPTY_MAP.into(), is_unreadable: true }
     }
 
     pub fn key(&self, cluster: &ClusterName) -> ResourceKey {
@@ -158,28 +152,43 @@ impl Serialize for Document {
         map.serialize_entry("apiVersion", Kind::API_VERSION)?;
         map.serialize_entry("kind", self.kind.as_str())?;
         map.serialize_entry("metadata", &self.metadata)?;
-        self.fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        self.fields.fields().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
         map.end()
     }
 }
 
 impl<'de> Deserialize<'de> for Document {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase", expecting = "a Skupper object")]
-        struct Wire {
-            api_version: String,
-            kind: String,
-            #[serde(default, deserialize_with = "null_as_default")]
-            metadata: ObjectMeta,
-            #[serde(flatten)]
-            fields: UnknownFields,
-        }
+        deserializer.deserialize_map(DocumentVisitor)
+    }
+}
 
-        let Wire { api_version, kind, metadata, fields } = Wire::deserialize(deserializer)?;
+/// `#[serde(flatten)]` would hold a tree of the spec on the way.
+struct DocumentVisitor;
+
+impl<'de> Visitor<'de> for DocumentVisitor {
+    type Value = Document;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a Skupper object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Document, A::Error> {
+        let (mut api_version, mut kind, mut metadata, mut fields) = (None, None, None, Map::new());
+        while let Some(name) = map.next_key::<String>()? {
+            match &*name {
+                "apiVersion" => api_version = Some(map.next_value::<String>()?),
+                "kind" => kind = Some(map.next_value::<String>()?),
+                "metadata" => metadata = map.next_value()?,
+                _ => fields.push(&name, &map.next_value::<JsonBuf>()?),
+            }
+        }
+        let api_version = api_version.ok_or_else(|| A::Error::missing_field("apiVersion"))?;
+        let kind = kind.ok_or_else(|| A::Error::missing_field("kind"))?;
+        let (metadata, fields) = (metadata.unwrap_or_default(), fields.into());
         match Kind::find(&api_version, &kind) {
-            Some(kind) => Ok(Self { kind, metadata, fields, is_unreadable: false }),
-            None => Err(D::Error::custom(format_args!(
+            Some(kind) => Ok(Document { kind, metadata, fields, is_unreadable: false }),
+            None => Err(A::Error::custom(format_args!(
                 "kind {} of {} is not one that VAN selection reads from {}",
                 Quoted(&kind),
                 Quoted(&api_version),

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::{fmt, sync::Arc};
 
-use kcp_core::Quoted;
+use kcp_core::{Quoted, json::Json};
 use serde::Serialize;
-use serde_json::Value;
 
 use super::field::{Field, SpecError, describe};
 use crate::{Kind, VanName};
@@ -109,9 +108,9 @@ impl RoutingKeys {
 
     fn read_priority(field: &Field<'_>) -> Result<Self, SpecError> {
         let list = field.list()?;
-        Self::check_count(field, list.len())?;
+        Self::check_count(field, list.items().count())?;
         let mut seen = HashSet::new();
-        let keys = list.iter().map(|value| match value.as_str() {
+        let keys = list.items().map(|value| match value.as_str() {
             None => Err(field.error(format_args!("must hold strings, not {}", describe(value)))),
             Some("") => Err(field.error("has an empty key")),
             Some(key) if seen.insert(key) => Ok(key.to_owned()),
@@ -122,10 +121,10 @@ impl RoutingKeys {
 
     fn read_weighted(field: &Field<'_>) -> Result<Self, SpecError> {
         let map = field.object()?;
-        Self::check_count(field, map.len())?;
-        let weights = map.iter().map(|(key, value)| match whole_number(value) {
+        Self::check_count(field, map.fields().count())?;
+        let weights = map.fields().map(|(key, value)| match whole_number(value) {
             _ if key.is_empty() => Err(field.error("has an empty key")),
-            Some(weight) => Ok((key.clone(), weight)),
+            Some(weight) => Ok((key.to_owned(), weight)),
             None => Err(field.error(format_args!(
                 "the weight of {} must be a whole number from 0 up, not {}",
                 Quoted(key),
@@ -145,7 +144,7 @@ impl RoutingKeys {
 }
 
 /// An API server takes `2.0` for an integer, too.
-fn whole_number(value: &Value) -> Option<u64> {
+fn whole_number(value: &Json) -> Option<u64> {
     let is_whole = |number: &f64| number.fract() == 0.0 && (0.0..u64::MAX as f64).contains(number);
     value.as_u64().or_else(|| value.as_f64().filter(is_whole).map(|number| number as u64))
 }
@@ -201,8 +200,8 @@ impl Spec for VanSpec {
     }
 
     fn read(_: Kind, van: &Field<'_>) -> Result<Self, SpecError> {
-        let is_unknown = |field: &&String| !matches!(field.as_str(), "name" | "networkAttach");
-        if let Some(field) = van.object()?.keys().filter(is_unknown).min() {
+        let is_unknown = |(field, _): &(&str, _)| !matches!(*field, "name" | "networkAttach");
+        if let Some((field, _)) = van.object()?.fields().find(is_unknown) {
             return Err(van.error(format_args!(
                 "has the unknown field {}; only name and networkAttach are allowed",
                 Quoted(field)

@@ -155,7 +155,7 @@ fn a_strategy_has_at_most_256_keys() {
 #[test]
 fn setting_a_spec_field_keeps_the_others() {
     let endpoint = listener("db").with_spec_field("port", 5432).with_van(van("eng"));
-    assert_eq!(endpoint.spec_field("port"), Some(&json!(5432)));
+    assert_eq!(endpoint.spec_field("port").and_then(|port| port.as_i64()), Some(5432));
     let spec = json!({"routingKey": "db", "port": 5432, "van": {"name": "eng"}});
     assert_eq!(json!(endpoint), manifest("Listener", "db", spec));
 }
