@@ -47,6 +47,13 @@ struct Pieces<'a> {
 impl<'a> Pieces<'a> {
     /// What the type makes of `value` at this place: null, if it has no such field.
     fn conform(&mut self, value: &'a Json) -> Option<JsonBuf> {
+        // The one place in these kinds that takes any JSON.
+        if matches!(
+            self.path[..],
+            [.., Step::Key("managedFields"), Step::Index(_), Step::Key("fieldsV1")]
+        ) {
+            return Some(value.to_owned());
+        }
         if value.size() <= PIECE || value.is_string() {
             return self.piece(value, 0);
         }

@@ -46,7 +46,7 @@ pub async fn run(feed: &Feed, name: &SourceName, client: &Client) {
         let (is_listed, has_new) =
             feed.tree.change(name, |it, _| (it.is_listed(), has_new(it))).unwrap_or_default();
         if has_new && discovered.is_none_or(|at| at.elapsed() >= REDISCOVER) {
-            match discover(&feed.root).await {
+            match discover(&feed.root, &served).await {
                 Ok(found) => served = found,
                 Err(error) => tracing::warn!("cannot discover the kinds that mounts name: {error}"),
             }
@@ -106,7 +106,10 @@ fn follow(feed: Feed, name: SourceName, client: Client, named: MountKind, kind: 
     Watched { has_failed, _task: AbortOnDropHandle::new(task) }
 }
 
-async fn discover(root: &Client) -> Result<BTreeMap<MountKind, Kind>, RequestError> {
+async fn discover(
+    root: &Client,
+    known: &BTreeMap<MountKind, Kind>,
+) -> Result<BTreeMap<MountKind, Kind>, RequestError> {
     let (mut served, cluster) = (BTreeMap::new(), ClusterName::root());
     let is_custom = |group: &str| {
         group == Cluster::GROUP || (group.contains('.') && !group.ends_with(".k8s.io"))
@@ -116,9 +119,11 @@ async fn discover(root: &Client) -> Result<BTreeMap<MountKind, Kind>, RequestErr
         groups.iter().filter(|group| is_custom(&group.name)).flat_map(|group| &group.versions)
     {
         let api_version = &version.group_version;
-        // One API that is down must not hide the others.
+        // One API that is down must not hide the others, nor end its own mounts.
         let Ok(list) = root.get::<APIResourceList>(&cluster, &format!("/apis/{api_version}")).await
         else {
+            let own = known.iter().filter(|(kind, _)| kind.api_version() == api_version);
+            served.extend(own.map(|(named, kind)| (named.clone(), kind.clone())));
             continue;
         };
         for resource in list.resources.iter().filter(|it| !it.name.contains('/')) {

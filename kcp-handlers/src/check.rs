@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::{fmt, mem};
+use std::{fmt, mem, sync::Arc};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -11,9 +11,10 @@ use pin_project_lite::pin_project;
 use tower::Service;
 
 use crate::filter::{Answer, FilterFuture};
+use crate::stage::Stage;
 
 /// The asynchronous counterpart of [`Filter`](crate::Filter). Users cannot name it.
-pub trait Check: Clone + Send + Sync + 'static {
+pub trait Check: Send + Sync + 'static {
     /// What a request that passed keeps until its response takes it over.
     type Held: Send + 'static;
 
@@ -48,21 +49,27 @@ impl<B, H: Attach<B>> Attach<B> for Option<H> {
 /// The service of the layers that may wait: authentication, homes, authorization, limits and revocation.
 ///
 /// It allocates a future, and clones the inner service, only for a request that does wait.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct CheckService<C, S> {
-    check: C,
+    check: Arc<C>,
     inner: S,
 }
 
 impl<C, S> CheckService<C, S> {
     pub(crate) fn new(check: C, inner: S) -> Self {
-        Self { check, inner }
+        Self { check: Arc::new(check), inner }
+    }
+}
+
+impl<C, S: Clone> Clone for CheckService<C, S> {
+    fn clone(&self) -> Self {
+        Self { check: Arc::clone(&self.check), inner: self.inner.clone() }
     }
 }
 
 impl<C, S, ReqBody, ResBody> Service<Request<ReqBody>> for CheckService<C, S>
 where
-    C: Check<Held: Attach<ResBody>>,
+    C: Stage<Held: Attach<ResBody>>,
     S: Service<Request<ReqBody>, Response = Response<ResBody>> + Clone,
     ResBody: From<Bytes>,
 {
@@ -78,14 +85,14 @@ where
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        let state = match self.check.check_now(&mut parts) {
-            Some(outcome) => State::decided(outcome, &mut self.inner, parts, body),
-            None => {
-                let check = self.check.clone();
+        let state = match self.check.start(&mut parts) {
+            Ok(outcome) => State::decided(outcome, &mut self.inner, parts, body),
+            Err(paused) => {
+                let check = Arc::clone(&self.check);
                 // The clone stays behind: the service that was polled ready is the one to call.
                 let clone = self.inner.clone();
                 State::Waiting {
-                    check: Box::pin(async move { (check.check(&mut parts).await, parts) }),
+                    check: Box::pin(async move { (check.resume(paused, &mut parts).await, parts) }),
                     rest: Some(Box::new((mem::replace(&mut self.inner, clone), body))),
                 }
             }

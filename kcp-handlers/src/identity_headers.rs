@@ -41,7 +41,8 @@ pub(crate) struct IdentityFault(String);
 /// Whether the header says who is calling, in either set.
 #[inline]
 pub(crate) fn is_claim(name: &HeaderName) -> bool {
-    REMOTE.has(name) || IMPERSONATE.has(name)
+    let name = name.as_str();
+    is_named(name, REMOTE.prefix) || is_named(name, IMPERSONATE.prefix)
 }
 
 /// Whether `name` is `pattern`, or starts with it if that ends in `-`. A `-` in the pattern matches

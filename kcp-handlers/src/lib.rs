@@ -49,6 +49,7 @@ mod projection;
 mod refusal;
 mod revocation;
 mod stack;
+mod stage;
 mod uri;
 
 pub use kcp_core;

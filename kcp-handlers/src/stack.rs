@@ -11,10 +11,11 @@ use tower::{Layer, Service, layer::layer_fn};
 
 use crate::access::Stages;
 use crate::home::{HomeLayer, HomeStore};
+use crate::stage::{And, Now};
 use crate::{
     AuditLayer, AuditService, AuthenticationLayer, Authenticator, AuthorizationLayer, CheckService,
-    DispatchLayer, Filter, FilterService, FrontLayer, GuardLayer, LimitLayer, ProjectionLayer,
-    ResolveLayer, RevocationLayer, Revocations, Then,
+    DispatchLayer, Filter, FrontLayer, GuardLayer, LimitLayer, ProjectionLayer, ResolveLayer,
+    RevocationLayer, Revocations, Then,
 };
 use crate::{opaque::Opaque, proxy::ProxyLayer};
 
@@ -197,10 +198,10 @@ impl<T: HomeStore, Z: Authorizer> HomeStage for HomeLayer<T, Z> {
     }
 }
 
-type Limited<S> = CheckService<LimitLayer, CheckService<RevocationLayer, S>>;
-type Guarded<S> = FilterService<Then<GuardLayer, Option<ProjectionLayer>>, Limited<S>>;
+type Guard = Now<Then<GuardLayer, Option<ProjectionLayer>>>;
+type Admit = And<And<Guard, LimitLayer>, RevocationLayer>;
 type Resolved<L, Z, S> =
-    FilterService<ResolveLayer<L>, CheckService<AuthorizationLayer<Z>, Guarded<S>>>;
+    CheckService<And<And<Now<ResolveLayer<L>>, AuthorizationLayer<Z>>, Admit>, S>;
 
 impl<N, L, Z, H, D, G, S> Layer<S> for StackLayer<N, L, Z, H, D, G>
 where
@@ -212,7 +213,7 @@ where
     H: Layer<Resolved<L, Z, G::Service>>,
 {
     type Service = Opaque<
-        AuditService<FilterService<FrontLayer, CheckService<AuthenticationLayer<N>, H::Service>>>,
+        AuditService<CheckService<And<Now<FrontLayer>, AuthenticationLayer<N>>, H::Service>>,
     >;
 
     fn layer(&self, inner: S) -> Self::Service {
@@ -222,20 +223,13 @@ where
             GuardLayer::new().then(projection.then(|| ProjectionLayer::new().tenancy_api(*api)));
         let mut revocation = RevocationLayer::new(authentication, resolve, authorization);
         revocation.ended = revocations.clone();
-        let stages = (
-            AuditLayer::new(),
-            front,
-            authentication,
-            &self.homes,
-            resolve,
-            authorization,
-            guard,
-            limits,
-            revocation,
-            &self.slot,
-            &self.dispatch,
-        );
-        Opaque::new(stages.layer(inner))
+        let identify = And(Now(front.clone()), authentication.clone());
+        let permit = And(Now(resolve.clone()), authorization.clone());
+        let admit = And(And(Now(guard), limits.clone()), revocation);
+
+        let inner =
+            CheckService::new(And(permit, admit), (&self.slot, &self.dispatch).layer(inner));
+        Opaque::new(AuditLayer::new().layer(CheckService::new(identify, self.homes.layer(inner))))
     }
 }
 

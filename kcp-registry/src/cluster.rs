@@ -225,7 +225,8 @@ impl Outlined for Cluster {
                 Outline::of("caBundle serverEndpoints.clientCIDR serverEndpoints.serverAddress"),
                 Outline::of("kind namespace name"),
             );
-            Outline::of("apiVersion kind status.conditions.lastHeartbeatTime")
+            Outline::of("apiVersion kind")
+                .with(["status", "conditions", crate::status::HEARTBEAT], Outline::SCALAR)
                 .with(["metadata"], ObjectMeta::outline())
                 .with(["spec", "kubernetesApiEndpoints"], &endpoints)
                 .with(["spec", "authInfo", "user"], &reference)

@@ -6,11 +6,12 @@
 
 use std::sync::{Arc, LazyLock};
 
+use http::StatusCode;
 use kcp_core::api::{Result, StoredObject};
 use kcp_core::json::Json;
-use kcp_core::{ClusterName, ObjectKey};
+use kcp_core::{ClusterName, ObjectKey, Status};
 
-use super::{State, Transaction};
+use super::{State, Transaction, accounts::Account};
 use crate::draft::parse;
 use crate::kinds::{KINDS, Kind};
 
@@ -60,6 +61,23 @@ impl Chore {
         };
         let uid = object["metadata"]["uid"].text().into();
         Ok(Self::Remove { kind, key: key.clone(), uid, contents: contents.into() })
+    }
+
+    /// The cluster, or the one namespace of it, that it is emptying.
+    pub(super) fn empties(&self) -> Option<(&ClusterName, Option<&str>)> {
+        match self {
+            Self::Rebind { .. } => None,
+            Self::Empty { clusters, namespace } => Some((clusters.first()?, namespace.as_deref())),
+            Self::Remove { contents, .. } => contents.empties(),
+        }
+    }
+
+    /// Whose turn it takes.
+    pub(super) fn account(&self, state: &State) -> Account {
+        match (self, self.empties()) {
+            (Self::Rebind { cluster, .. }, _) | (_, Some((cluster, _))) => state.account(cluster),
+            _ => Account::default(),
+        }
     }
 
     pub(super) fn below(it: &Transaction<'_>, workspace: &Json) -> Result<Self> {
@@ -145,7 +163,12 @@ impl Transaction<'_> {
         for cluster in std::collections::BTreeSet::from_iter(clusters) {
             for kind in &*KINDS {
                 if before.identity(kind, &cluster) != self.state.identity(kind, &cluster) {
-                    self.take_on(Chore::Rebind { kind, cluster: cluster.clone(), after: None })?;
+                    let chore = Chore::Rebind { kind, cluster: cluster.clone(), after: None };
+                    if !self.take_on(chore)? && self.jobs.is_full(&before.account(&cluster)) {
+                        let message = "earlier changes of APIBindings are still under way";
+                        let busy = Status::failure(StatusCode::TOO_MANY_REQUESTS, message);
+                        return Err(busy.with_retry_after(1).into());
+                    }
                 }
             }
         }

@@ -7,6 +7,7 @@ mod accounts;
 mod chores;
 mod database;
 pub mod exports;
+mod jobs;
 mod mounts;
 mod state;
 mod transaction;

@@ -7,12 +7,12 @@ use kcp_core::json::{Json, JsonBuf, Outlined};
 use kcp_core::lifecycle::{NewCluster, Put, owner_of, path_of};
 use kcp_core::rbac::Subject;
 use kcp_core::workspace::LogicalCluster;
-use kcp_core::{ClusterName, ObjectKey, Status};
+use kcp_core::{ClusterName, ObjectKey, Status, index::Index};
 use kcp_formats::is_unchanged;
 use serde_json::json;
 
 use super::accounts::{self, Account, user_of};
-use super::{Settings, State, chores::Chore, mounts::Mounts};
+use super::{Settings, State, chores::Chore, jobs::Jobs, mounts::Mounts};
 use crate::draft::{Draft, Old};
 use crate::kinds::Kind;
 
@@ -30,6 +30,8 @@ pub struct Transaction<'a> {
     pub stamp: Stamp,
     pub settings: &'a Settings,
     pub(super) mounts: &'a Mounts,
+    pub(super) jobs: &'a Jobs,
+    pub(super) index: Index,
     pub(super) changes: Vec<Change>,
     /// What is left of its [share](super::chores::SHARE), and what did not fit into it.
     pub(super) share: usize,
@@ -68,6 +70,12 @@ impl Transaction<'_> {
                 }
             }
             _ => return Ok(None),
+        }
+        // Or a tenant could stay ahead of the deletion. Any write of a Workspace may make a cluster.
+        if (old.is_none() || kind.kind() == "Workspace") && self.jobs.are_emptying(key, &self.index)
+        {
+            let why = "its namespace or workspace is being deleted";
+            return Err(Status::forbidden(kind, key.name(), why).into());
         }
         if kind.kind() == "Workspace" {
             self.admit_workspace(key, old.as_ref().map(|old| &*old.value), value, author)?;

@@ -1,7 +1,7 @@
 //! The one thread that writes. The requests that wait when it is free share one commit.
 
-use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, PoisonError, mpsc};
+use std::{collections::BTreeSet, time::Duration};
 
 use http::StatusCode;
 use kcp_core::api::{Outcome, Result, StoredObject, finish_update};
@@ -9,9 +9,8 @@ use kcp_core::change::Topic;
 use kcp_core::workspace::WorkspaceRef;
 use kcp_core::{ObjectKey, Status, index::IndexWriter, rbac::RbacWriter};
 
-use super::chores::{self, Chore};
 use super::transaction::{Change, Transaction};
-use super::{Database, Shared, State, mounts::Mounts};
+use super::{Database, Shared, State, chores, jobs::Jobs, mounts::Mounts};
 use crate::draft::{parse, stamp};
 use crate::kinds::{KINDS, Kind};
 
@@ -28,8 +27,7 @@ pub(super) struct Writer {
     pub(super) mounts: Mounts,
     /// The Workspaces whose mount's object has changed since they were stored.
     pub(super) stale: BTreeSet<WorkspaceRef>,
-    /// What writes have left to do, each with who waits for it.
-    pub(super) jobs: VecDeque<(Vec<Chore>, Option<Reply>)>,
+    pub(super) jobs: Jobs,
 }
 
 impl Writer {
@@ -54,7 +52,7 @@ impl Writer {
         index.mark_all_synced();
         rbac.mark_all_synced();
         let unfinished = chores::unfinished(&self.begin(self.state.clone())?)?;
-        self.jobs.push_back((unfinished, None));
+        self.jobs.push(Default::default(), (unfinished, None));
         while !self.jobs.is_empty() {
             self.do_a_share()?;
         }
@@ -62,11 +60,16 @@ impl Writer {
     }
 
     pub(super) fn run(mut self, plans: &mpsc::Receiver<Plan>) {
-        // What failed is tried again with the next write.
         let mut is_stuck = false;
         loop {
-            let may_rest = is_stuck || (self.jobs.is_empty() && self.stale.is_empty());
-            let Ok(first) = may_rest.then(|| plans.recv()).transpose() else { return };
+            let rest = match self.jobs.is_empty() && self.stale.is_empty() {
+                true => Duration::MAX,
+                false => Duration::from_secs(is_stuck.into()),
+            };
+            let first = match plans.recv_timeout(rest) {
+                Err(mpsc::RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
             let replies = self.write(Vec::from_iter(first.into_iter().chain(plans.try_iter())));
             // If this fails, requests still go to the right place.
             is_stuck = self.update_mounts().is_err();
@@ -89,17 +92,16 @@ impl Writer {
         }
         let (outcome, mut replies) = (self.commit(state, &changes), Vec::new());
         for (chores, reply) in jobs {
-            match outcome.is_ok() && !chores.is_empty() {
-                true => self.jobs.push_back((chores, Some(reply))),
-                false => replies.push((reply, outcome.clone())),
+            match chores.first().filter(|_| outcome.is_ok()).map(|it| it.account(&self.state)) {
+                Some(account) => self.jobs.push(account, (chores, Some(reply))),
+                None => replies.push((reply, outcome.clone())),
             }
         }
         replies
     }
 
-    /// The writes that have chores take turns.
     fn do_a_share(&mut self) -> Result<()> {
-        let Some((mut chores, mut reply)) = self.jobs.pop_front() else { return Ok(()) };
+        let Some((account, (mut chores, mut reply))) = self.jobs.pop() else { return Ok(()) };
         let outcome = self.begin(self.state.clone()).and_then(|mut it| {
             chores.last().map(|chore| it.take_on(chore.clone())).transpose()?;
             Ok((it.state, it.changes, it.chores))
@@ -113,7 +115,9 @@ impl Writer {
         if let Some(reply) = reply.take_if(|_| outcome.is_err() || chores.is_empty()) {
             reply(outcome.clone());
         }
-        self.jobs.extend((!chores.is_empty()).then_some((chores, reply)));
+        if !chores.is_empty() {
+            self.jobs.push(account, (chores, reply));
+        }
         outcome
     }
 
@@ -124,6 +128,8 @@ impl Writer {
             stamp: stamp()?,
             settings,
             mounts,
+            jobs: &self.jobs,
+            index: self.index.reader(),
             changes: Vec::new(),
             share: chores::SHARE,
             chores: Vec::new(),

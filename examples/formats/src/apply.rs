@@ -1,7 +1,8 @@
 //! Server-side apply: merge what a manager sent, remove what it no longer sends, and refuse to
 //! change what another manages.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 
 use http::StatusCode;
 use kcp_core::Status;
@@ -166,13 +167,18 @@ fn prune(value: &Json, shape: Shape, claims: Claims<'_>) -> JsonBuf {
             fields.collect()
         }
         (Kind::Array, Some(keys)) => {
+            let mut seen = HashSet::new();
             let items = value.items().filter_map(|item| {
                 let Some(claims) = claims_of(item_step(item, keys)) else {
                     return Some(Cow::Borrowed(item));
                 };
                 // An item goes whole, even if another manager has set a field in it.
                 let is_given_up = is_member(claims.last) && !is_member(claims.held);
-                let pruned = (!is_given_up).then(|| prune(item, shape.item(), claims))?;
+                // Of items that share a key, the claims are on the first.
+                if is_given_up || !seen.insert(std::ptr::from_ref(claims.last)) {
+                    return (!is_given_up).then_some(Cow::Borrowed(item));
+                }
+                let pruned = prune(item, shape.item(), claims);
                 (!is_emptied(item, &pruned)).then_some(Cow::Owned(pruned))
             });
             items.collect()

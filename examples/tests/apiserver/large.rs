@@ -140,3 +140,32 @@ async fn a_start_finishes_what_a_crash_cut_short() {
     assert_eq!(all.names(WORKSPACES).await, ["held"]);
     assert_eq!((all.names(ALL_MAPS).await.len(), all.names(&bound).await.len()), (12, 0));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_deletion_ends_however_fast_its_tenant_writes_below_it() {
+    let (server, admin) = root().await;
+    let outer = server.admin(&admin.workspace("outer").await).await;
+    let inner = outer.workspace("inner").await;
+    fill(&outer).await;
+    let mut writers = tokio::task::JoinSet::new();
+    for writer in 0..6 {
+        let tenant = server.admin(&inner).await;
+        writers.spawn(async move {
+            let data = json!({"a": "x".repeat(120 << 10)});
+            for number in 0.. {
+                let map =
+                    json!({"metadata": {"name": format!("w{writer}-{number}")}, "data": data});
+                let reply = tenant.post(MAPS, map).await;
+                if reply.code != 201 {
+                    return reply.body["message"].to_string();
+                }
+            }
+            unreachable!()
+        });
+    }
+    fill(&server.admin(&inner).await).await;
+    admin.delete(&format!("{WORKSPACES}/outer")).await.ok();
+    let refusals = writers.join_all().await;
+    assert!(refusals.iter().any(|it| it.contains("is being deleted")), "{refusals:?}");
+    assert_eq!(server.admin("*").await.names(ALL_MAPS).await, [""; 0]);
+}

@@ -175,14 +175,14 @@ async fn a_users_own_flood_of_reviews_counts_as_a_refusal_and_holds_up_nobody_el
     let (shard, client) = start().await;
     shard.data().grants.insert(("bob".into(), "root".into()));
     let (reviews, root) = (kcp_kube::Reviews::new(client, DEADLINE), ClusterName::root());
-    let ask = async |user: &str, name: String| {
-        let user = User::new(user);
+    let ask = async |user: User, name: String| {
         let get = Attributes::new(&user, Scope::Cluster(&root), &Verb::Get, "", "pods");
         reviews.authorize(&get.with_name(&name)).await
     };
-    let flood = (0..1100).map(|it| ask("alice", format!("{HANGING_TOKEN}{it}")));
+    let as_bob = User::new("bob").with_impersonator(User::new("alice"));
+    let flood = (0..1100).map(|it| ask(as_bob.clone(), format!("{HANGING_TOKEN}{it}")));
     let mut flood = futures_util::stream::FuturesUnordered::from_iter(flood);
     let error = flood.next().await.unwrap().unwrap_err();
     assert!(TryAgain::behind(&*error).is_some_and(TryAgain::hides_refusal), "{error}");
-    assert_eq!(ask("bob", "web".into()).await.unwrap(), Decision::Allow);
+    assert_eq!(ask(User::new("bob"), "web".into()).await.unwrap(), Decision::Allow);
 }

@@ -11,7 +11,7 @@ use super::rows::{Child, Cluster, Site};
 use super::table::Table;
 use crate::change::Announcer;
 use crate::resolve::{
-    Access, ClusterEntry, Lookup, Placement, Shortcut, TargetUrl, WorkspaceEntry, WorkspaceRef,
+    ClusterEntry, Lookup, Placement, Shortcut, TargetUrl, WorkspaceEntry, WorkspaceRef,
 };
 use crate::{ClusterName, WorkspacePath};
 
@@ -134,26 +134,19 @@ impl Lookup for Index {
         self.0.workspaces.read(|all| Some(all.get(&ChildRef(parent, name))?.entry.clone()))
     }
 
-    /// Pins each table once for the whole path.
     fn shortcut<'s>(&self, start: &ClusterName, segments: &'s str) -> Option<Shortcut<'s>> {
         self.0.workspaces.read(|workspaces| {
-            self.0.clusters.read(|clusters| {
-                let enter = |parent: &ClusterName, name: &str| {
-                    let own = workspaces.get(&ChildRef(parent, name))?.entry.as_plain()?;
-                    let Cluster { owner, site } = clusters.get(own)?;
-                    let is_owner = |it: &WorkspaceRef| it.parent() == parent && it.name() == name;
-                    let is_plain =
-                        site.access == Access::Open && owner.as_ref().is_none_or(is_owner);
-                    Some((own, self.placement(site).filter(|_| is_plain)?))
-                };
-                let (mut cluster, mut placement, mut rest) = (start, None, segments);
-                for name in segments.split([':']) {
-                    let Some(entered) = enter(cluster, name) else { break };
-                    (cluster, placement) = (entered.0, Some(entered.1));
-                    rest = rest.get(name.len() + 1..).unwrap_or_default();
-                }
-                placement.map(|placement| Shortcut::new(cluster.clone(), placement, rest))
-            })
+            let (mut cluster, mut placement, mut rest) = (start, None, segments);
+            while !rest.is_empty() {
+                let end = rest.bytes().position(|byte| byte == b':').unwrap_or(rest.len());
+                let entered = workspaces.get(&ChildRef(cluster, rest.get(..end)?)).and_then(|it| {
+                    Some((it.entry.as_plain()?, self.placement(it.listing.site.as_ref()?)?))
+                });
+                let Some(entered) = entered else { break };
+                (cluster, placement) = (entered.0, Some(entered.1));
+                rest = rest.get(end + 1..).unwrap_or_default();
+            }
+            placement.map(|placement| Shortcut::new(cluster.clone(), placement, rest))
         })
     }
 

@@ -1,6 +1,6 @@
 //! What is kept of a LogicalCluster and of a Workspace. A million of each must stay small.
 
-use std::sync::Arc;
+use std::{collections::HashSet, hash::Hash, sync::Arc};
 
 use smol_str::SmolStr;
 
@@ -11,7 +11,16 @@ use crate::workspace::{LogicalCluster, WorkspaceRef};
 #[derive(Clone, PartialEq)]
 pub(super) struct Child {
     pub(super) entry: WorkspaceEntry,
+    pub(super) listing: Arc<Listing>,
+}
+
+/// All that many Workspaces have in common, and so share.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Listing {
     pub(super) source: Source,
+    /// That of the Workspace's cluster, while that is open and names it as its owner. A path is then
+    /// followed with one lookup for each segment, not two.
+    pub(super) site: Option<Arc<Site>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -62,28 +71,31 @@ impl Listed for Cluster {
 
 impl Listed for Child {
     fn source(&self) -> &Source {
-        &self.source
+        &self.listing.source
     }
 }
 
-/// Hands out one pointer for equal sites.
-#[derive(Default)]
-pub(super) struct Sites {
-    all: std::collections::HashSet<Arc<Site>>,
+/// Hands out one pointer for equal values.
+pub(super) struct Interner<T> {
+    all: HashSet<Arc<T>>,
     /// How many were in use when the unused were last dropped.
     used: usize,
 }
 
-impl Sites {
-    pub(super) fn share(&mut self, site: Site) -> Arc<Site> {
-        if let Some(shared) = self.all.get(&site) {
+impl<T: Hash + Eq> Interner<T> {
+    pub(super) fn new() -> Self {
+        Self { all: HashSet::new(), used: 0 }
+    }
+
+    pub(super) fn share(&mut self, value: T) -> Arc<T> {
+        if let Some(shared) = self.all.get(&value) {
             return Arc::clone(shared);
         }
         if self.all.len() > 2 * self.used {
-            self.all.retain(|site| Arc::strong_count(site) > 1);
+            self.all.retain(|it| Arc::strong_count(it) > 1);
             self.used = self.all.len();
         }
-        let shared = Arc::new(site);
+        let shared = Arc::new(value);
         self.all.insert(Arc::clone(&shared));
         shared
     }

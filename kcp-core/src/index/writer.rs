@@ -8,11 +8,11 @@ use smol_str::SmolStr;
 use super::key::ChildKey;
 use super::kind::{Event, Indexed, Kind};
 use super::reader::{Index, Shared};
-use super::rows::{Child, Cluster, Site, Sites};
+use super::rows::{Child, Cluster, Interner, Listing, Site};
 use super::sources::{Listed, Merged, Source, replace};
 use super::table::TableWriter;
 use crate::change::{Announcer, Topic};
-use crate::resolve::TargetUrl;
+use crate::resolve::{Access, TargetUrl};
 use crate::workspace::{LogicalCluster, Shard, Workspace};
 use crate::{ClusterName, Relist, WatchEvent};
 
@@ -30,7 +30,8 @@ pub struct IndexWriter {
     shard_relist: Relist<SmolStr, Option<TargetUrl>>,
     clusters: Merged<ClusterName, Cluster>,
     workspaces: Merged<ChildKey, Child>,
-    sites: Sites,
+    sites: Interner<Site>,
+    listings: Interner<Listing>,
     local_shard: Option<SmolStr>,
     /// A bit for each kind of the host's own feed that has been read in full.
     listed: u8,
@@ -57,7 +58,8 @@ impl IndexWriter {
             shard_relist: Relist::eager(),
             clusters,
             workspaces,
-            sites: Sites::default(),
+            sites: Interner::new(),
+            listings: Interner::new(),
             local_shard: None,
             listed: 0,
             sources: BTreeMap::new(),
@@ -201,7 +203,8 @@ impl IndexWriter {
     fn take_workspace(&mut self, source: &Source, event: WatchEvent<&Workspace>) {
         let read = |parent, workspace: &Workspace| {
             let key = ChildKey(parent, (&workspace.metadata.name).into());
-            (key, Child { entry: workspace.into(), source: source.clone() })
+            let listing = self.listings.share(Listing { source: source.clone(), site: None });
+            (key, Child { entry: workspace.into(), listing })
         };
         for (key, child) in self.workspaces.edits(source, event, read) {
             self.update_workspace(&key, replace(source, child));
@@ -209,8 +212,15 @@ impl IndexWriter {
     }
 
     fn set_cluster(&mut self, name: &ClusterName, source: &Source, cluster: Option<Cluster>) {
+        let owner = |it: &Self| it.clusters.table.get(name)?.owner;
+        let before = owner(self);
         if !self.clusters.update(name, replace(source, cluster), Cluster::rank) {
             return;
+        }
+        for owner in
+            [owner(self).filter(|now| before.as_ref() != Some(now)), before].iter().flatten()
+        {
+            self.update_workspace(&ChildKey(owner.parent().clone(), owner.name().into()), |_| {});
         }
         // Its Workspaces are those of the source that now holds it.
         let following = self.workspaces.spare.range(ChildKey(name.clone(), SmolStr::default())..);
@@ -228,7 +238,22 @@ impl IndexWriter {
     fn update_workspace(&mut self, key: &ChildKey, edit: impl FnOnce(&mut Vec<Child>)) {
         let rank = |child: &Child| {
             let parent = self.clusters.table.get(&key.0);
-            (parent.is_none_or(|parent| parent.source() != child.source()), child.source.clone())
+            (parent.is_none_or(|parent| parent.source() != child.source()), child.source().clone())
+        };
+        let site_of = |child: &Child| {
+            let Cluster { owner, site } = self.clusters.table.get(child.entry.as_plain()?)?;
+            let is_owner = owner.is_some_and(|it| *it.parent() == key.0 && it.name() == key.1);
+            (is_owner && site.access == Access::Open).then_some(site)
+        };
+        let edit = |rows: &mut Vec<Child>| {
+            edit(rows);
+            for child in rows {
+                let site = site_of(child);
+                if site != child.listing.site {
+                    child.listing =
+                        self.listings.share(Listing { source: child.source().clone(), site });
+                }
+            }
         };
         if !self.workspaces.update(key, edit, rank) {
             return;

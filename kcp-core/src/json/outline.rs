@@ -18,12 +18,17 @@ use super::{Json, Reader};
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
     is_whole: bool,
+    is_scalar: bool,
     fields: Vec<(Box<str>, Self)>,
 }
 
 impl Outline {
     /// All of a value.
-    pub const WHOLE: &'static Self = &Self { is_whole: true, fields: Vec::new() };
+    pub const WHOLE: &'static Self = &Self { is_whole: true, is_scalar: false, fields: Vec::new() };
+
+    /// A value that should be no list or map. One that is, is read as empty.
+    pub const SCALAR: &'static Self =
+        &Self { is_whole: false, is_scalar: true, fields: Vec::new() };
 
     /// All that is at each of `paths`, which have dots between their keys and spaces between them.
     pub fn of(paths: &str) -> Self {
@@ -40,6 +45,7 @@ impl Outline {
 
     fn add(&mut self, other: &Self) {
         self.is_whole |= other.is_whole;
+        self.is_scalar |= other.is_scalar;
         other.fields.iter().for_each(|(key, part)| self.entry(key).add(part));
     }
 
@@ -49,6 +55,10 @@ impl Outline {
             self.fields.len() - 1
         });
         &mut self.fields[at].1
+    }
+
+    pub(super) fn has_items(&self) -> bool {
+        !self.is_scalar || self.is_whole || !self.fields.is_empty()
     }
 
     #[inline]

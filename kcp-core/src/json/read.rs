@@ -152,7 +152,11 @@ impl<'de> Visitor<'de> for Pack<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
         let (start, outline) = (packed::open(self.buffer), self.reader.outline);
-        while items.next_element_seed(self.inner(outline))?.is_some() {}
+        if outline.has_items() {
+            while items.next_element_seed(self.inner(outline))?.is_some() {}
+        } else {
+            IgnoredAny.visit_seq(items)?;
+        }
         packed::close(self.buffer, LIST, start);
         Ok(())
     }

@@ -118,7 +118,8 @@ impl Condition {
 impl Outlined for Condition {
     fn outline() -> &'static Outline {
         static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
-            Outline::of("type status reason message lastTransitionTime observedGeneration severity")
+            Outline::of("type status reason message lastTransitionTime observedGeneration")
+                .with(["severity"], Outline::SCALAR)
         });
         &OUTLINE
     }

@@ -24,21 +24,29 @@ pub fn check_dns_label(text: &str) -> Result<(), NameError> {
 
 #[inline]
 fn is_label_byte(byte: u8) -> bool {
-    byte.is_ascii_lowercase() | byte.is_ascii_digit() | (byte == b'-')
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] = matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
-#[inline]
 fn check_segment(segment: &str) -> Result<(), Fault> {
-    let bytes = segment.as_bytes();
-    if bytes.len() > MAX_SEGMENT {
-        return Err(Fault::SegmentTooLong(bytes.len()));
+    match segment.chars().find(|&c| !u8::try_from(c).is_ok_and(is_label_byte)) {
+        Some(stray) if segment.len() <= MAX_SEGMENT => Err(Fault::Character(stray)),
+        _ => check_shape(segment.as_bytes()),
     }
-    // No early exit, so that the compiler can vectorise the usual case.
-    if !bytes.iter().fold(true, |valid, &byte| valid & is_label_byte(byte)) {
-        let stray = segment.chars().find(|&c| !u8::try_from(c).is_ok_and(is_label_byte));
-        return Err(Fault::Character(stray.unwrap_or_default()));
-    }
-    match bytes {
+}
+
+/// All of a label's rules but which bytes it may have.
+#[inline]
+fn check_shape(segment: &[u8]) -> Result<(), Fault> {
+    match segment {
+        _ if segment.len() > MAX_SEGMENT => Err(Fault::SegmentTooLong(segment.len())),
         [] => Err(Fault::Empty),
         [b'-', ..] | [.., b'-'] => Err(Fault::Dash),
         _ => Ok(()),

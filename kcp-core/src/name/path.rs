@@ -2,7 +2,7 @@ use std::str::FromStr;
 
 use smol_str::{SmolStr, format_smolstr};
 
-use super::{ClusterName, Fault, NameError, check_segment};
+use super::{ClusterName, Fault, NameError, check_segment, check_shape, is_label_byte};
 use crate::text::string_type;
 
 /// Where a workspace is in the tree, such as `root:org:team`: DNS labels joined by `:`.
@@ -82,7 +82,7 @@ impl WorkspacePath {
     /// The cluster that a walk starts from, and the segments that follow it.
     #[inline]
     pub(crate) fn split_start(&self) -> (ClusterName, &str) {
-        match memchr::memchr(b':', self.0.as_bytes()) {
+        match self.0.bytes().position(|byte| byte == b':') {
             Some(end) if !self.is_system() => {
                 (ClusterName(self.0[..end].into()), &self.0[end + 1..])
             }
@@ -98,14 +98,18 @@ impl WorkspacePath {
     #[inline]
     pub(super) fn parse_as(what: &str, text: &str) -> Result<Self, NameError> {
         check_len(what, text)?;
-        let mut rest = Some(text);
+        let mut rest = text.as_bytes();
         for index in 0.. {
-            let Some(segments) = rest else { break };
-            let end = segments.bytes().position(|byte| byte == b':').unwrap_or(segments.len());
-            let segment = &segments[..end];
-            check_segment(segment)
-                .map_err(|fault| NameError::in_segment(what, text, index, segment, fault))?;
-            rest = segments.get(end + 1..);
+            let end = rest.iter().position(|&byte| !is_label_byte(byte)).unwrap_or(rest.len());
+            match (check_shape(&rest[..end]), &rest[end..]) {
+                (Ok(()), []) => break,
+                (Ok(()), [b':', after @ ..]) => rest = after,
+                _ => {
+                    let segment = text.split(':').nth(index).unwrap_or_default();
+                    let fault = check_segment(segment).err().unwrap_or(Fault::Empty);
+                    return Err(NameError::in_segment(what, text, index, segment, fault));
+                }
+            }
         }
         Ok(Self(text.into()))
     }

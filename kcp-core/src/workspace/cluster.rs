@@ -123,7 +123,7 @@ impl Default for LogicalCluster {
 impl Outlined for LogicalCluster {
     fn outline() -> &'static Outline {
         static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
-            Outline::of("apiVersion kind spec.owner status.phase status.URL")
+            Outline::of("apiVersion kind spec.owner status.phase")
                 .with(["metadata"], ObjectMeta::outline())
         });
         &OUTLINE

@@ -174,7 +174,9 @@ impl Outlined for MountRef {
     fn outline() -> &'static Outline {
         static OUTLINE: LazyLock<Outline> = LazyLock::new(|| {
             // Admission refuses the last two, by which other references reach into other workspaces.
-            Outline::of("apiVersion kind name namespace cluster path")
+            Outline::of("apiVersion kind name namespace")
+                .with(["cluster"], Outline::SCALAR)
+                .with(["path"], Outline::SCALAR)
         });
         &OUTLINE
     }

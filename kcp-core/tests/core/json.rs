@@ -146,8 +146,11 @@ fn an_outline_has_every_field_that_its_type_names() {
 #[test]
 fn tiny_maps_take_about_their_text() {
     let maps = vec![json!({"a": 1}); 20_000];
+    let mount = json!({"maps": maps, "ref": {"cluster": maps, "path": {"maps": maps}}});
+    let status = json!({"conditions": [{"type": "T", "severity": maps}]});
     let text =
-        json!({"metadata": {"managedFields": maps}, "spec": {"mount": {"maps": maps}}}).to_string();
+        json!({"metadata": {"managedFields": maps}, "spec": {"mount": mount}, "status": status})
+            .to_string();
     let peak = allocation_counter::measure(|| {
         let packed = JsonBuf::parse(text.as_bytes()).unwrap();
         assert!(Workspace::read_outline(&packed).unwrap().spec.mount.is_some());

@@ -75,23 +75,29 @@ impl<A: Authenticator + 'static> Check for AuthenticationLayer<A> {
     type Held = ();
 
     fn check_now(&self, request: &mut Parts) -> Option<Result<(), Answer>> {
-        adopt_protocol_token(&mut request.headers);
+        let sent = survey(&mut request.headers);
+        if sent.has_protocols {
+            adopt_protocol_token(&mut request.headers);
+        }
         if self.authenticator.ignores_token(request) {
             request.headers.remove(AUTHORIZATION);
         }
-        if asks_to_impersonate(request) {
+        if sent.has_claims && asks_to_impersonate(request) {
             return None;
         }
         let user = admit(self.authenticator.authenticate_now(request)?);
-        Some(
-            user.and_then(|user| record(request, Caller { user, asked: None }))
-                .map_err(Answer::from),
-        )
+        let recorded = user.and_then(|user| record(request, Caller { user, asked: None }));
+        if sent.has_claims {
+            remove_claims(&mut request.headers);
+        }
+        Some(recorded.map_err(Answer::from))
     }
 
     async fn check(&self, request: &mut Parts) -> Result<(), Answer> {
         let caller = self.identify(request, None).await?;
-        Ok(record(request, caller)?)
+        record(request, caller)?;
+        remove_claims(&mut request.headers);
+        Ok(())
     }
 }
 
@@ -142,21 +148,33 @@ fn record(request: &mut Parts, Caller { user, asked }: Caller) -> Result<(), Ref
         RequestContext::entry(&mut seen.extensions).audit = None;
         RequestContext::entry(&mut request.extensions).credentials = Some(Arc::new(seen));
     }
-    scrub(&mut request.headers);
     Ok(())
 }
 
+/// Which of the rare headers a request has.
+#[derive(Default)]
+struct Survey {
+    has_protocols: bool,
+    has_claims: bool,
+}
+
+/// Also marks the headers that may hold credentials.
 #[inline]
-fn scrub(headers: &mut HeaderMap) {
-    let mut claims = Vec::new();
+fn survey(headers: &mut HeaderMap) -> Survey {
+    let mut found = Survey::default();
     for (name, value) in headers.iter_mut() {
         if matches!(*name, AUTHORIZATION | COOKIE | PROXY_AUTHORIZATION | SEC_WEBSOCKET_PROTOCOL) {
             value.set_sensitive(true);
-        } else if is_claim(name) {
-            claims.push(name.clone());
+            found.has_protocols |= *name == SEC_WEBSOCKET_PROTOCOL;
+        } else {
+            found.has_claims |= is_claim(name);
         }
     }
-    for name in claims {
+    found
+}
+
+fn remove_claims(headers: &mut HeaderMap) {
+    for name in Vec::from_iter(headers.keys().filter(|name| is_claim(name)).cloned()) {
         headers.remove(name);
     }
 }

@@ -2,7 +2,7 @@
 
 mod pool;
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, sync::Arc};
 
@@ -173,12 +173,15 @@ impl LimitLayer {
     fn tenant(&self, user: &User) -> u64 {
         let user = user.impersonator().unwrap_or(user);
         let named = self.shared.settings.tenants.as_ref().and_then(|tenant| tenant(user));
-        self.shared.hasher.hash_one(match (&named, user.origin(), user.service_account()) {
-            (Some(name), ..) => (0u8, name.as_str()),
+        let (sort, name) = match (&named, user.origin(), user.service_account()) {
+            (Some(name), ..) => (0, name.as_str()),
             (None, Some(origin), _) => (1, origin.as_str()),
             (None, None, Some((namespace, _))) => (2, namespace),
             (None, None, None) => (0, user.name()),
-        })
+        };
+        let mut hasher = self.shared.hasher.build_hasher();
+        hasher.write(name.as_bytes());
+        hasher.finish().wrapping_add(sort)
     }
 
     #[inline]

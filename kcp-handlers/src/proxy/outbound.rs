@@ -90,24 +90,33 @@ pub(super) fn introduce(
     let passes_token = matches!(binding.disclosure, Disclosure::CallersToken);
     let Cleaned { next_hop, upgrade, has_token } = headers::clean_request(headers, passes_token);
     let user = context.need_user(NAME)?;
-    let told = match &binding.disclosure {
-        Disclosure::RemoteHeaders => Some((&REMOTE, as_told(user, forward, binding))),
-        Disclosure::Impersonation(_) => Some((&IMPERSONATE, as_told(user, forward, binding))),
+    let asked = context.asked_user.as_ref().map(|it| (&IMPERSONATE, Cow::Borrowed(it)));
+    let tell = |style, user| Some((style, as_told(user, forward, binding)));
+    let told = match (&binding.disclosure, user.impersonator()) {
+        // A shard must know who really calls, or its limits and its audit log would name the other.
+        (Disclosure::RemoteHeaders, Some(caller))
+            if asked.is_some() && forward.mount().is_none() =>
+        {
+            [tell(&REMOTE, caller), asked]
+        }
+        (Disclosure::RemoteHeaders, _) => [tell(&REMOTE, user), None],
+        (Disclosure::Impersonation(_), _) => [tell(&IMPERSONATE, user), None],
         // The token alone would act as its owner.
-        Disclosure::CallersToken => context
-            .asked_user
-            .as_ref()
-            .filter(|_| has_token)
-            .map(|it| (&IMPERSONATE, Cow::Borrowed(it))),
-        Disclosure::Nothing => None,
+        (Disclosure::CallersToken, _) => [asked.filter(|_| has_token), None],
+        (Disclosure::Nothing, _) => [None, None],
     };
+    let mut told = told.iter().flatten();
     // A backend may take a client certificate for the user, and never look at the token.
-    let names_caller =
-        if passes_token { has_token && binding.certificate.is_none() } else { told.is_some() };
+    let names_caller = if passes_token {
+        has_token && binding.certificate.is_none()
+    } else {
+        told.clone().count() > 0
+    };
     if clearance == Clearance::Delegated && !names_caller {
         return Err(Unsent::Undecided);
     }
-    let added = told.as_ref().map_or(0, |(_, user)| user.groups().count() + user.extra().count());
+    let added: usize =
+        told.clone().map(|(_, user)| user.groups().count() + user.extra().count()).sum();
     if headers.len() + added > MAX_HEADERS {
         let message =
             format!("the request and the caller's identity need more than {MAX_HEADERS} headers");
@@ -117,7 +126,7 @@ pub(super) fn introduce(
     if let Disclosure::Impersonation(Some(token)) = &binding.disclosure {
         headers.insert(AUTHORIZATION, token.0.clone());
     }
-    told.map_or(Ok(()), |(style, user)| style.write(&user, headers)).map_err(|fault| {
+    told.try_for_each(|(style, user)| style.write(user, headers)).map_err(|fault| {
         let message = format!("the caller's identity cannot be forwarded: {fault}");
         Refusal::new(StatusCode::FORBIDDEN, message)
     })?;

@@ -66,7 +66,8 @@ impl Servers {
     ) -> Result<V, TryAgain> {
         let url = client.url().map_or("the API server", |url| url.as_str());
         let server = self.servers.get_with(Key::of(url), Arc::default);
-        // A tenant can make any number of users of its own, so they count as one.
+        // A tenant can make, or act as, any number of users of its own, so they count as one.
+        let user = user.map(|user| user.impersonator().unwrap_or(user));
         let party = user.map(|user| user.origin().ok_or(user.name())).ok_or(cluster);
         let queue =
             self.queues.get_with(Key::of((url, party)), || Semaphore::new(PER_QUEUE).into());

@@ -111,8 +111,9 @@ fn endpoints(object: Field<'_>) -> String {
     let shown = subsets.flat_map(|subset| {
         let ports = subset.items("ports").map(|port| Some(port.int("port")));
         let headless = (ports.clone().count() == 0).then_some(None);
+        let addresses = subset.items("addresses");
         ports.chain(headless).flat_map(move |port| {
-            subset.items("addresses").map(move |address| match (address.str("ip"), port) {
+            addresses.clone().map(move |address| match (address.str("ip"), port) {
                 (ip, None) => ip.into(),
                 (ip, Some(port)) if ip.contains(':') => format!("[{ip}]:{port}"),
                 (ip, Some(port)) => format!("{ip}:{port}"),
@@ -144,15 +145,12 @@ fn address(node: Field<'_>, kind: &str) -> String {
 }
 
 fn quota(quota: Field<'_>, limits: bool) -> String {
-    let caps = quota.entries("status.hard");
-    let lines =
-        caps.filter(|(name, _)| name.starts_with("limits.") == limits).map(|(name, cap)| {
-            format!(
-                "{name}: {}/{}",
-                quota.at("status.used").key(name).text_or("0"),
-                cap.text_or("0")
-            )
-        });
+    let both = quota.at("status.hard").0.join(quota.at("status.used").0);
+    let lines = both.filter_map(|(name, cap, used)| {
+        let cap = cap.filter(|_| name.starts_with("limits.") == limits)?;
+        let [used, cap] = [used.unwrap_or_default(), cap].map(|it| Field(it).text_or("0"));
+        Some(format!("{name}: {used}/{cap}"))
+    });
     join(lines, ", ")
 }
 

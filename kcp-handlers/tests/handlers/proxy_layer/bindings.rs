@@ -97,6 +97,17 @@ fn a_mount_never_gets_the_binding_of_the_shards() {
 }
 
 #[test]
+fn a_shard_is_told_who_really_calls_beside_whom_it_acts_as() {
+    let mock = Mock::ok();
+    let proxy = mock.proxy().bind_shards(|_| Binding::remote_headers());
+    let stack = stack(tree(), token_is_name, allow_all).allow_impersonation();
+    let headers = [("authorization", "Bearer alice"), ("impersonate-user", "bob")];
+    send(&stack.proxy(proxy).layer(Recorder::default()), request(ON_SHARD, &headers));
+    let seen = mock.seen.only().headers;
+    assert_eq!([&seen["x-remote-user"], &seen["impersonate-user"]], ["alice", "bob"]);
+}
+
+#[test]
 fn a_passed_token_keeps_the_user_that_it_was_let_to_act_as() {
     let mock = Mock::ok();
     let stack = stack(tree(), token_is_name, allow_all).allow_impersonation();

@@ -1,0 +1,122 @@
+//! Runs several checks and filters as one service, so that the request and its response are not moved
+//! from each to the next.
+
+use http::{Response, request::Parts};
+
+use crate::check::{Attach, Check};
+use crate::{Filter, filter::Answer};
+
+/// One or more [`Check`]s. Users cannot name it.
+pub trait Stage: Send + Sync + 'static {
+    /// What all of them hold.
+    type Held: Send + 'static;
+
+    /// How far it came without waiting.
+    type Paused: Send + 'static;
+
+    /// Goes as far as it can without waiting.
+    fn start(&self, request: &mut Parts) -> Result<Outcome<Self>, Self::Paused>;
+
+    /// Goes on from there.
+    fn resume(
+        &self,
+        from: Self::Paused,
+        request: &mut Parts,
+    ) -> impl Future<Output = Outcome<Self>> + Send;
+}
+
+type Outcome<S> = Result<<S as Stage>::Held, Answer>;
+
+impl<C: Check> Stage for C {
+    type Held = C::Held;
+    type Paused = ();
+
+    #[inline]
+    fn start(&self, request: &mut Parts) -> Result<Outcome<Self>, ()> {
+        self.check_now(request).ok_or(())
+    }
+
+    fn resume(&self, (): (), request: &mut Parts) -> impl Future<Output = Outcome<Self>> + Send {
+        self.check(request)
+    }
+}
+
+/// A filter as a check that never waits.
+#[derive(Debug)]
+pub struct Now<F>(pub(crate) F);
+
+impl<F: Filter + Send + Sync + 'static> Check for Now<F> {
+    type Held = ();
+
+    #[inline]
+    fn check_now(&self, request: &mut Parts) -> Option<Outcome<Self>> {
+        Some(self.0.apply(request).map_err(Answer::from))
+    }
+
+    async fn check(&self, request: &mut Parts) -> Outcome<Self> {
+        Ok(self.0.apply(request)?)
+    }
+}
+
+/// The second runs on what the first passes.
+#[derive(Debug)]
+pub struct And<A, B>(pub(crate) A, pub(crate) B);
+
+/// In which of two stages a request waits.
+#[derive(Debug)]
+pub enum Paused<A, H, B> {
+    First(A),
+    Second(H, B),
+}
+
+impl<A: Stage, B: Stage> Stage for And<A, B> {
+    type Held = (A::Held, B::Held);
+    type Paused = Paused<A::Paused, A::Held, B::Paused>;
+
+    #[inline]
+    fn start(&self, request: &mut Parts) -> Result<Outcome<Self>, Self::Paused> {
+        match self.0.start(request).map_err(Paused::First)? {
+            Ok(held) => self.after_first(held, request),
+            Err(answer) => Ok(Err(answer)),
+        }
+    }
+
+    async fn resume(&self, mut from: Self::Paused, request: &mut Parts) -> Outcome<Self> {
+        loop {
+            from = match from {
+                Paused::First(from) => {
+                    let held = self.0.resume(from, request).await?;
+                    match self.after_first(held, request) {
+                        Ok(outcome) => return outcome,
+                        Err(paused) => paused,
+                    }
+                }
+                Paused::Second(held, from) => {
+                    return Ok((held, self.1.resume(from, request).await?));
+                }
+            };
+        }
+    }
+}
+
+impl<A: Stage, B: Stage> And<A, B> {
+    #[inline]
+    fn after_first(
+        &self,
+        held: A::Held,
+        request: &mut Parts,
+    ) -> Result<Outcome<Self>, <Self as Stage>::Paused> {
+        match self.1.start(request) {
+            Ok(outcome) => Ok(outcome.map(|second| (held, second))),
+            Err(paused) => Err(Paused::Second(held, paused)),
+        }
+    }
+}
+
+impl<Body, A: Attach<Body>, B: Attach<Body>> Attach<Body> for (A, B) {
+    #[inline]
+    fn attach(self, response: &mut Response<Body>) {
+        self.1.attach(response);
+        self.0.attach(response);
+    }
+}
