@@ -61,7 +61,8 @@ fn chain(rounds: usize) -> Result<(), BoxError> {
     Ok(())
 }
 
-/// The default stack around an empty service, each request to another of 1,000 workspaces.
+/// The default stack around an empty service: on a list in one of 1,000 workspaces, and with each
+/// request to another of them, whose rights are then in no near cache.
 fn stack(rounds: usize) -> Result<(), BoxError> {
     let (tree, mut rights) = (Tree { size: 1000, fan_out: 100 }, RbacWriter::new());
     tree.clusters().for_each(|cluster| share(&mut rights, &cluster, 2));
@@ -82,17 +83,20 @@ fn stack(rounds: usize) -> Result<(), BoxError> {
         let Poll::Ready(Ok(answer)) = called.poll(&mut context) else { return false };
         response.insert(answer).status().is_success()
     };
-    let mut paths = tree.random_paths(3);
-    let mut samples = [const { Vec::new() }; 2];
-    for _ in 0..rounds {
-        let uris = paths.by_ref().take(6).map(|path| format!("/clusters/{path}{REST}"));
-        let mut batch = Vec::from_iter(uris.map(|uri| (Some(request(&uri, OPAQUE_TOKEN)), None)));
-        samples[0].push(floor_nanos()?);
-        samples[1].push(nanos_each(&mut batch, &mut serve)?);
+    let one: &mut dyn Iterator<Item = String> = &mut std::iter::repeat(tree.path(tree.size));
+    for (name, paths) in [("stack_ratio", one), ("stack_spread_ratio", &mut tree.random_paths(3))] {
+        let mut samples = [const { Vec::new() }; 2];
+        for _ in 0..rounds {
+            let uris = paths.take(6).map(|path| format!("/clusters/{path}{REST}"));
+            let mut batch =
+                Vec::from_iter(uris.map(|uri| (Some(request(&uri, OPAQUE_TOKEN)), None)));
+            samples[0].push(floor_nanos()?);
+            samples[1].push(nanos_each(&mut batch, &mut serve)?);
+        }
+        let [floor, stack] = samples.map(median);
+        eprintln!("floor {floor:.0} ns, stack {stack:.0} ns");
+        println!("{name} {:.2}", stack / floor);
     }
-    let [floor, stack] = samples.map(median);
-    eprintln!("floor {floor:.0} ns, stack {stack:.0} ns");
-    println!("stack_ratio {:.2}", stack / floor);
     Ok(())
 }
 

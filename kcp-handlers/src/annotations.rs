@@ -30,7 +30,7 @@ struct Record {
     entries: SmallVec<[(Cow<'static, str>, Value); 3]>,
     user: Option<User>,
     cluster: Option<RequestedCluster>,
-    info: Option<RequestInfo>,
+    info: Option<Arc<RequestInfo>>,
 }
 
 /// Names are kept as they are, because copying them to a `String` would allocate.
@@ -48,7 +48,7 @@ impl AuditAnnotations {
 
     /// The verb and the object, unless the request's path has no meaning.
     pub fn request_info(&self) -> Option<RequestInfo> {
-        self.record().info.clone()
+        self.record().info.as_deref().cloned()
     }
 
     /// The workspace that the client named, or the default.
@@ -91,7 +91,7 @@ impl AuditAnnotations {
     pub(crate) fn set_request(
         &self,
         cluster: Option<&RequestedCluster>,
-        info: Option<&RequestInfo>,
+        info: Option<&Arc<RequestInfo>>,
     ) {
         let mut record = self.record();
         (record.cluster, record.info) = (cluster.cloned(), info.cloned());

@@ -10,7 +10,7 @@ use http::{Request, Response, request::Parts};
 use pin_project_lite::pin_project;
 use tower::Service;
 
-use crate::filter::{Answer, FilterFuture};
+use crate::filter::Answer;
 use crate::stage::Stage;
 
 /// The asynchronous counterpart of [`Filter`](crate::Filter). Users cannot name it.
@@ -85,19 +85,23 @@ where
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        let state = match self.check.start(&mut parts) {
-            Ok(outcome) => State::decided(outcome, &mut self.inner, parts, body),
+        match self.check.start(&mut parts) {
+            Ok(Ok(held)) => {
+                let (held, request) = (Some(held), Request::from_parts(parts, body));
+                CheckFuture { state: State::Passed { future: self.inner.call(request), held } }
+            }
+            Ok(Err(answer)) => CheckFuture { state: State::Answered { answer } },
             Err(paused) => {
                 let check = Arc::clone(&self.check);
                 // The clone stays behind: the service that was polled ready is the one to call.
                 let clone = self.inner.clone();
-                State::Waiting {
+                let state = State::Waiting {
                     check: Box::pin(async move { (check.resume(paused, &mut parts).await, parts) }),
                     rest: Some(Box::new((mem::replace(&mut self.inner, clone), body))),
-                }
+                };
+                CheckFuture { state }
             }
-        };
-        CheckFuture { state }
+        }
     }
 }
 
@@ -116,20 +120,8 @@ pin_project! {
     #[project = StateProjection]
     enum State<S, B, H, F> {
         Waiting { check: BoxFuture<'static, (Result<H, Answer>, Parts)>, rest: Option<Box<(S, B)>> },
-        Decided { #[pin] future: FilterFuture<F>, held: Option<H> },
-    }
-}
-
-impl<S: Service<Request<B>>, B, H> State<S, B, H, S::Future> {
-    #[inline]
-    fn decided(outcome: Result<H, Answer>, inner: &mut S, parts: Parts, body: B) -> Self {
-        match outcome {
-            Ok(held) => Self::Decided {
-                future: FilterFuture::passed(inner.call(Request::from_parts(parts, body))),
-                held: Some(held),
-            },
-            Err(answer) => Self::Decided { future: FilterFuture::answered(answer), held: None },
-        }
+        Passed { #[pin] future: F, held: Option<H> },
+        Answered { answer: Answer },
     }
 }
 
@@ -146,7 +138,8 @@ where
         let mut state = self.project().state;
         loop {
             match state.as_mut().project() {
-                StateProjection::Decided { future, held } => {
+                StateProjection::Answered { answer } => return Poll::Ready(Ok(answer.take())),
+                StateProjection::Passed { future, held } => {
                     let mut polled = future.poll(cx);
                     if let Poll::Ready(result) = &mut polled
                         && let (Some(held), Ok(response)) = (held.take(), result)
@@ -161,7 +154,13 @@ where
                     let Some((mut inner, body)) = rest.take().map(|rest| *rest) else {
                         return Poll::Pending;
                     };
-                    state.set(State::decided(outcome, &mut inner, parts, body));
+                    state.set(match outcome {
+                        Ok(held) => State::Passed {
+                            future: inner.call(Request::from_parts(parts, body)),
+                            held: Some(held),
+                        },
+                        Err(answer) => State::Answered { answer },
+                    });
                 }
             }
         }

@@ -19,7 +19,7 @@ pub struct RequestContext {
     pub(crate) original_uri: Option<Uri>,
     pub(crate) scope: Option<ClusterScope>,
     pub(crate) audit: Option<AuditAnnotations>,
-    pub(crate) request_info: Option<RequestInfo>,
+    pub(crate) request_info: Option<Arc<RequestInfo>>,
     pub(crate) identity: Option<SplitIdentity>,
     pub(crate) user: Option<User>,
     /// The user that `Impersonate-*` asked for, once that was honoured.
@@ -83,7 +83,7 @@ impl RequestContext {
     /// The verb and the object: the very ones that were authorized.
     #[inline]
     pub fn request_info(&self) -> Option<&RequestInfo> {
-        self.request_info.as_ref()
+        self.request_info.as_deref()
     }
 
     /// The export identity that was split off the resource.
@@ -155,8 +155,8 @@ impl RequestContext {
     }
 
     #[inline]
-    pub(crate) fn need_request_info(&self, by: &str) -> Result<&RequestInfo, Refusal> {
-        self.request_info().ok_or_else(|| Refusal::misordered("RequestInfoLayer", by))
+    pub(crate) fn need_request_info(&self, by: &str) -> Result<&Arc<RequestInfo>, Refusal> {
+        self.request_info.as_ref().ok_or_else(|| Refusal::misordered("RequestInfoLayer", by))
     }
 
     #[inline]

@@ -24,7 +24,7 @@ use crate::Refusal;
 #[derive(Clone, Debug)]
 pub struct Permit {
     pub(crate) user: User,
-    pub(crate) info: RequestInfo,
+    pub(crate) info: Arc<RequestInfo>,
     pub(crate) identity: Option<Identity>,
     /// Its route is never a refusal.
     pub(crate) resolution: Arc<Resolution>,

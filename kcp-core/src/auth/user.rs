@@ -132,6 +132,7 @@ impl User {
     }
 
     /// The name. If the user has an [`origin`](Self::origin), it is unique only there.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -142,11 +143,13 @@ impl User {
     }
 
     /// The groups.
+    #[inline]
     pub fn groups(&self) -> impl Iterator<Item = &str> {
         self.0.groups.iter().map(String::as_str)
     }
 
     /// Whether the user is in `group`.
+    #[inline]
     pub fn is_in(&self, group: &str) -> bool {
         self.groups().any(|own| own == group)
     }
@@ -160,6 +163,7 @@ impl User {
     }
 
     /// The logical cluster that issued this user, if one did.
+    #[inline]
     pub fn origin(&self) -> Option<&ClusterName> {
         self.0.origin.as_ref()
     }
@@ -185,6 +189,7 @@ impl User {
     }
 
     /// The namespace and the name, if this is a service account.
+    #[inline]
     pub fn service_account(&self) -> Option<(&str, &str)> {
         let account = self.name().strip_prefix(SERVICE_ACCOUNT)?.split_once(':')?;
         // An origin may hold colons, so only a fixed number after it keeps qualified names distinct.
@@ -192,11 +197,13 @@ impl User {
     }
 
     /// Who really calls, if this user is being impersonated.
+    #[inline]
     pub fn impersonator(&self) -> Option<&Self> {
         self.0.impersonator.as_ref()
     }
 
     /// Whether the caller gave no credentials.
+    #[inline]
     pub fn is_anonymous(&self) -> bool {
         self.name() == ANONYMOUS || self.is_in(UNAUTHENTICATED)
     }

@@ -36,9 +36,14 @@ impl JsonBuf {
     }
 
     pub(super) fn scalar(tag: u8, body: &str) -> Self {
-        let mut buffer = String::with_capacity(body.len() + 8);
+        let mut buffer = Vec::with_capacity(body.len() + 8);
         packed::push(&mut buffer, tag, body);
-        Self(buffer)
+        Self::from_packed(buffer)
+    }
+
+    /// Every head is ASCII and every body was a `str`, so this does not fail.
+    pub(super) fn from_packed(buffer: Vec<u8>) -> Self {
+        String::from_utf8(buffer).map(Self).unwrap_or_default()
     }
 }
 
@@ -81,7 +86,7 @@ impl Json {
 
 /// A list in the making.
 #[derive(Clone, Debug, Default)]
-pub struct List(Body);
+pub struct List(Body<LIST>);
 
 impl List {
     /// An empty one.
@@ -91,13 +96,13 @@ impl List {
 
     /// Adds an item.
     pub fn push(&mut self, item: &Json) {
-        self.0.buffer.push_str(&item.0);
+        self.0.buffer.extend_from_slice(item.0.as_bytes());
     }
 }
 
 /// A map in the making. Keys may come in any order, and of a repeated one the last counts.
 #[derive(Clone, Debug, Default)]
-pub struct Map(Body);
+pub struct Map(Body<MAP>);
 
 impl Map {
     /// An empty one.
@@ -108,29 +113,29 @@ impl Map {
     /// Adds a field.
     pub fn push(&mut self, key: &str, value: &Json) {
         packed::push(&mut self.0.buffer, STRING, key);
-        self.0.buffer.push_str(&value.0);
+        self.0.buffer.extend_from_slice(value.0.as_bytes());
     }
 }
 
 #[derive(Clone, Debug)]
-struct Body {
-    buffer: String,
+struct Body<const TAG: u8> {
+    buffer: Vec<u8>,
     start: usize,
 }
 
-impl Body {
+impl<const TAG: u8> Body<TAG> {
     fn with_capacity(capacity: usize) -> Self {
-        let mut buffer = String::with_capacity(capacity);
-        Self { start: packed::open(&mut buffer), buffer }
+        let mut buffer = Vec::with_capacity(capacity);
+        Self { start: packed::open(&mut buffer, TAG), buffer }
     }
 
-    fn close(mut self, tag: u8) -> JsonBuf {
-        packed::close(&mut self.buffer, tag, self.start);
-        JsonBuf(self.buffer)
+    fn close(mut self) -> JsonBuf {
+        packed::close(&mut self.buffer, self.start);
+        JsonBuf::from_packed(self.buffer)
     }
 }
 
-impl Default for Body {
+impl<const TAG: u8> Default for Body<TAG> {
     fn default() -> Self {
         Self::with_capacity(56)
     }
@@ -138,14 +143,14 @@ impl Default for Body {
 
 impl From<List> for JsonBuf {
     fn from(List(body): List) -> Self {
-        body.close(LIST)
+        body.close()
     }
 }
 
 impl From<Map> for JsonBuf {
     fn from(Map(mut body): Map) -> Self {
         packed::sort(&mut body.buffer, body.start);
-        body.close(MAP)
+        body.close()
     }
 }
 

@@ -17,7 +17,7 @@ use super::{Json, Reader};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
-    is_whole: bool,
+    pub(super) is_whole: bool,
     is_scalar: bool,
     fields: Vec<(Box<str>, Self)>,
 }

@@ -4,7 +4,9 @@
 //! number's is its text. The head is ASCII, so the buffer is a `str` and a string is a slice of it.
 //! A value has only one layout, so two are equal if their bytes are.
 
-use arrayvec::ArrayString;
+use std::ops::Range;
+
+use smallvec::SmallVec;
 
 pub(super) const NULL: u8 = b'n';
 pub(super) const FALSE: u8 = b'f';
@@ -19,87 +21,91 @@ const MORE: u8 = 0x40;
 
 /// Appends a value.
 #[inline]
-pub(super) fn push(buffer: &mut String, tag: u8, body: &str) {
-    buffer.push_str(&head(tag, body.len()));
-    buffer.push_str(body);
+pub(super) fn push(buffer: &mut Vec<u8>, tag: u8, body: &str) {
+    match u8::try_from(body.len()) {
+        Ok(length @ ..MORE) => buffer.extend_from_slice(&[tag, length]),
+        _ => buffer.extend(std::iter::once(tag).chain(digits(body.len()))),
+    }
+    buffer.extend_from_slice(body.as_bytes());
 }
 
 /// Begins a list or a map, whose body is then appended. Gives what [`close`] needs.
 #[inline]
-pub(super) fn open(buffer: &mut String) -> usize {
-    buffer.push_str("n\0");
+pub(super) fn open(buffer: &mut Vec<u8>, tag: u8) -> usize {
+    push(buffer, tag, "");
     buffer.len()
 }
 
 /// Ends the value whose body began at `start`.
-pub(super) fn close(buffer: &mut String, tag: u8, start: usize) {
-    buffer.replace_range(start - 2..start, &head(tag, buffer.len() - start));
-}
-
 #[inline]
-fn head(tag: u8, mut length: usize) -> ArrayString<12> {
-    let mut head = ArrayString::new();
-    head.push(char::from(tag & 0x7f));
-    while length >= usize::from(MORE) {
-        head.push(char::from(MORE | (length as u8 % MORE)));
-        length /= usize::from(MORE);
+pub(super) fn close(buffer: &mut Vec<u8>, start: usize) {
+    let (end, digits) = (buffer.len(), digits(buffer.len() - start));
+    let more = digits.clone().count() - 1;
+    if more > 0 {
+        buffer.resize(end + more, 0);
+        buffer.copy_within(start..end, start + more);
     }
-    head.push(char::from(length as u8 % MORE));
-    head
+    buffer.iter_mut().skip(start - 1).zip(digits).for_each(|(byte, digit)| *byte = digit);
 }
 
-/// The tag and the body of the first value in `packed`, and what follows it.
 #[inline]
-pub(super) fn split(packed: &str) -> Option<(u8, &str, &str)> {
-    let (bytes, mut length, mut at) = (packed.as_bytes(), 0, 1);
-    loop {
-        let digit = *bytes.get(at)?;
-        length |= usize::from(digit % MORE) << (6 * (at - 1));
-        at += 1;
-        if digit < MORE {
-            let (body, rest) = packed.get(at..)?.split_at_checked(length)?;
-            return Some((*bytes.first()?, body, rest));
-        }
+fn digits(length: usize) -> impl Iterator<Item = u8> + Clone {
+    let base = usize::from(MORE);
+    let rests =
+        std::iter::successors(Some(length), move |rest| (*rest >= base).then(|| rest / base));
+    rests.map(move |rest| (rest % base) as u8 | if rest >= base { MORE } else { 0 })
+}
+
+/// Where the body of the value at `at` is. The next value begins at its end.
+#[inline]
+pub(super) fn body(packed: &[u8], mut at: usize) -> Option<Range<usize>> {
+    let mut digit = *packed.get(at + 1)?;
+    let (mut length, mut shift) = (usize::from(digit % MORE), 0);
+    while digit >= MORE {
+        (at, shift) = (at + 1, shift + 6);
+        digit = *packed.get(at + 1)?;
+        length |= usize::from(digit % MORE) << shift;
     }
+    Some(at + 2..at + 2 + length)
 }
 
-/// Takes the first value off `packed`, whole.
+/// Where each key's text and each whole value is, in the fields from `at` on.
 #[inline]
-pub(super) fn take<'a>(packed: &mut &'a str) -> Option<&'a str> {
-    let (.., rest) = split(packed)?;
-    let value = packed.get(..packed.len() - rest.len());
-    *packed = rest;
-    value
-}
-
-/// Takes the first key and its value off a map's body.
-#[inline]
-pub(super) fn take_field<'a>(body: &mut &'a str) -> Option<(&'a str, &'a str)> {
-    let (_, key, rest) = split(body)?;
-    *body = rest;
-    Some((key, take(body)?))
+pub(super) fn fields(
+    packed: &[u8],
+    mut at: usize,
+) -> impl Iterator<Item = [Range<usize>; 2]> + Clone {
+    std::iter::from_fn(move || {
+        let key = body(packed, at)?;
+        at = body(packed, key.end)?.end;
+        Some([key.clone(), key.end..at])
+    })
 }
 
 /// Sorts the fields from `start` on. Of two with one key the last stays, and that key is given.
-pub(super) fn sort(buffer: &mut String, start: usize) -> Option<String> {
-    let fields = || {
-        let mut body = buffer.get(start..).unwrap_or_default();
-        std::iter::from_fn(move || take_field(&mut body))
-    };
-    if fields().is_sorted_by(|a, b| a.0 < b.0) {
-        return None;
+#[inline]
+pub(super) fn sort(buffer: &mut Vec<u8>, start: usize) -> Option<String> {
+    // Byte by byte, since keys soon differ.
+    let keys = fields(buffer, start).map(|[key, _]| buffer[key].iter());
+    if keys.is_sorted_by(|a, b| a.clone().lt(b.clone())) { None } else { reorder(buffer, start) }
+}
+
+fn reorder(buffer: &mut Vec<u8>, start: usize) -> Option<String> {
+    let (end, mut at, mut repeated) = (buffer.len(), start, None);
+    let places = fields(buffer, start)
+        .map(|[key, value]| (key, std::mem::replace(&mut at, value.end)..value.end));
+    let mut places = SmallVec::<[_; 16]>::from_iter(places);
+    places.sort_by(|(a, _), (b, _)| buffer[a.clone()].cmp(&buffer[b.clone()]));
+    let mut places = places.into_iter().peekable();
+    while let Some((key, field)) = places.next() {
+        match places.peek().is_some_and(|(next, _)| buffer[next.clone()] == buffer[key.clone()]) {
+            true => {
+                _ = repeated
+                    .get_or_insert_with(|| String::from_utf8_lossy(&buffer[key]).into_owned())
+            }
+            false => buffer.extend_from_within(field),
+        }
     }
-    let (mut fields, mut repeated) = (Vec::from_iter(fields()), None);
-    fields.sort_by_key(|(key, _)| *key);
-    let mut sorted = String::with_capacity(buffer.len() - start);
-    for same in fields.chunk_by(|a, b| a.0 == b.0) {
-        let [earlier @ .., (key, value)] = same else { continue };
-        repeated = repeated.or(earlier.first().map(|_| *key));
-        push(&mut sorted, STRING, key);
-        sorted.push_str(value);
-    }
-    let repeated = repeated.map(str::to_owned);
-    buffer.truncate(start);
-    buffer.push_str(&sorted);
+    buffer.drain(start..end);
     repeated
 }

@@ -58,9 +58,10 @@ impl<'a> Reader<'a> {
 
     /// Reads the deserializer's next value.
     pub fn read<'de, D: Deserializer<'de>>(self, deserializer: D) -> Result<JsonBuf, D::Error> {
-        let mut buffer = String::new();
+        // An outline is for looking at, so its spare room is soon freed.
+        let mut buffer = Vec::with_capacity(if self.outline.is_whole { 0 } else { 1000 });
         Pack { reader: self, buffer: &mut buffer }.deserialize(deserializer)?;
-        Ok(JsonBuf(buffer))
+        Ok(JsonBuf::from_packed(buffer))
     }
 
     /// Reads a text that holds one value.
@@ -86,7 +87,7 @@ impl<'de> Deserialize<'de> for JsonBuf {
 /// Appends one value.
 struct Pack<'a> {
     reader: Reader<'a>,
-    buffer: &'a mut String,
+    buffer: &'a mut Vec<u8>,
 }
 
 impl<'a> Pack<'a> {
@@ -151,18 +152,18 @@ impl<'de> Visitor<'de> for Pack<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
-        let (start, outline) = (packed::open(self.buffer), self.reader.outline);
+        let (start, outline) = (packed::open(self.buffer, LIST), self.reader.outline);
         if outline.has_items() {
             while items.next_element_seed(self.inner(outline))?.is_some() {}
         } else {
             IgnoredAny.visit_seq(items)?;
         }
-        packed::close(self.buffer, LIST, start);
+        packed::close(self.buffer, start);
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<(), A::Error> {
-        let (start, outline) = (packed::open(self.buffer), self.reader.outline);
+        let (start, outline) = (packed::open(self.buffer, MAP), self.reader.outline);
         while let Some(wanted) = fields.next_key_seed(Key { outline, buffer: self.buffer })? {
             match wanted {
                 Some(part) => fields.next_value_seed(self.inner(part))?,
@@ -172,26 +173,28 @@ impl<'de> Visitor<'de> for Pack<'_> {
         if let Some(key) = packed::sort(self.buffer, start).filter(|_| self.reader.unique_keys) {
             return Err(de::Error::custom(format_args!("duplicate key {}", Quoted(&key))));
         }
-        if let Some(number) = self.buffer.get(start..).and_then(precise_number) {
+        if let Some(number) = precise_number(self.buffer, start) {
             self.buffer.truncate(start - Json::NULL.size());
             return self.visit_f64(number);
         }
-        packed::close(self.buffer, MAP, start);
+        packed::close(self.buffer, start);
         Ok(())
     }
 }
 
-/// The number that the body of a map stands for. With serde_json's default features, none does.
-fn precise_number(mut body: &str) -> Option<f64> {
-    let (key, text) = packed::take_field(&mut body).filter(|(key, _)| *key == NUMBER_KEY)?;
-    let map = JsonBuf::from_iter([(key, Json::new(text))]);
-    Number::deserialize(&*map).ok().filter(|_| body.is_empty())?.as_f64()
+/// The number that the fields from `start` on stand for. With serde_json's default features, none do.
+#[inline]
+fn precise_number(buffer: &[u8], start: usize) -> Option<f64> {
+    let [key, value] = packed::fields(buffer, start).next()?;
+    (buffer.get(key)? == NUMBER_KEY.as_bytes() && value.end == buffer.len()).then_some(())?;
+    let text = JsonBuf::from_packed(buffer.get(value)?.into());
+    Number::deserialize(&*JsonBuf::from_iter([(NUMBER_KEY, text)])).ok()?.as_f64()
 }
 
 /// Appends a key if it is wanted, and gives what is wanted of its value.
 struct Key<'a, 'b> {
     outline: &'a Outline,
-    buffer: &'b mut String,
+    buffer: &'b mut Vec<u8>,
 }
 
 impl<'a, 'de> DeserializeSeed<'de> for Key<'a, '_> {

@@ -1,6 +1,10 @@
 //! Reads a value where it lies.
 
-use std::{cmp::Ordering, iter, ops::Index};
+use std::{
+    cmp::Ordering,
+    iter,
+    ops::{Index, Range},
+};
 
 use ref_cast::{RefCastCustom, ref_cast_custom};
 
@@ -46,13 +50,13 @@ impl Json {
     /// What it is.
     #[inline]
     pub fn kind(&self) -> Kind<'_> {
-        match packed::split(&self.0) {
-            Some((FALSE, ..)) => Kind::Bool(false),
-            Some((TRUE, ..)) => Kind::Bool(true),
-            Some((NUMBER, text, _)) => Kind::Number(text),
-            Some((STRING, text, _)) => Kind::String(text),
-            Some((LIST, ..)) => Kind::Array,
-            Some((MAP, ..)) => Kind::Object,
+        match self.0.as_bytes().first() {
+            Some(&FALSE) => Kind::Bool(false),
+            Some(&TRUE) => Kind::Bool(true),
+            Some(&NUMBER) => Kind::Number(self.body(NUMBER).unwrap_or_default()),
+            Some(&STRING) => Kind::String(self.text()),
+            Some(&LIST) => Kind::Array,
+            Some(&MAP) => Kind::Object,
             _ => Kind::Null,
         }
     }
@@ -70,17 +74,17 @@ impl Json {
 
     /// Whether it is a string.
     pub fn is_string(&self) -> bool {
-        self.body(STRING).is_some()
+        self.0.as_bytes().first() == Some(&STRING)
     }
 
     /// Whether it is a list.
     pub fn is_array(&self) -> bool {
-        self.body(LIST).is_some()
+        self.0.as_bytes().first() == Some(&LIST)
     }
 
     /// Whether it is a map.
     pub fn is_object(&self) -> bool {
-        self.body(MAP).is_some()
+        self.0.as_bytes().first() == Some(&MAP)
     }
 
     /// Whether it is null, `""`, `[]` or `{}`.
@@ -123,20 +127,31 @@ impl Json {
     /// A list's items. Anything else has none.
     #[inline]
     pub fn items(&self) -> impl Iterator<Item = &Self> + Clone {
-        let mut body = self.body(LIST).unwrap_or_default();
-        iter::from_fn(move || packed::take(&mut body).map(Self::new))
+        let (body, mut at) = (self.body(LIST).unwrap_or_default(), 0);
+        iter::from_fn(move || {
+            let end = packed::body(body.as_bytes(), at)?.end;
+            body.get(std::mem::replace(&mut at, end)..end).map(Self::new)
+        })
     }
 
     /// A map's fields. Anything else has none.
     #[inline]
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Self)> + Clone {
-        let mut body = self.body(MAP).unwrap_or_default();
-        iter::from_fn(move || packed::take_field(&mut body).map(|(key, it)| (key, Self::new(it))))
+        let body = self.body(MAP).unwrap_or_default();
+        let fields = packed::fields(body.as_bytes(), 0);
+        fields.map_while(|[key, value]| Some((body.get(key)?, Self::new(body.get(value)?))))
     }
 
     /// A map's field.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.fields().find(|(own, _)| *own == key).map(|(_, value)| value)
+        let bytes = self.0.as_bytes();
+        let start = packed::body(bytes, 0).filter(|_| self.is_object())?.start;
+        let is_wanted = |own: &Range<usize>| {
+            own.len() == key.len() && bytes.get(own.clone()) == Some(key.as_bytes())
+        };
+        let [_, value] = packed::fields(bytes, start).find(|[own, _]| is_wanted(own))?;
+        self.0.get(value).map(Self::new)
     }
 
     /// The value at the end of a path of keys, or null.
@@ -170,7 +185,8 @@ impl Json {
 
     #[inline]
     fn body(&self, wanted: u8) -> Option<&str> {
-        packed::split(&self.0).filter(|(tag, ..)| *tag == wanted).map(|(_, body, _)| body)
+        let bytes = Some(self.0.as_bytes()).filter(|bytes| bytes.first() == Some(&wanted))?;
+        self.0.get(packed::body(bytes, 0)?)
     }
 }
 

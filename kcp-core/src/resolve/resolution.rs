@@ -19,7 +19,7 @@ pub struct Resolution {
     pub(super) gates: SmallVec<[WorkspaceRef; 1]>,
     /// Only for a refusal that concerns one existing cluster.
     pub(super) cluster: Option<ClusterName>,
-    pub(super) discovery: Option<PickedDiscovery>,
+    pub(super) discovery: Option<Box<PickedDiscovery>>,
 }
 
 impl Resolution {
@@ -82,7 +82,7 @@ impl Resolution {
     /// It is authorized apart from the route, like a request through that mount.
     #[inline]
     pub fn picked_discovery(&self) -> Option<&PickedDiscovery> {
-        self.discovery.as_ref()
+        self.discovery.as_deref()
     }
 }
 

@@ -199,11 +199,11 @@ impl<L: Lookup> Resolver<L> {
         &self,
         (workspace, special): Picker,
         request: &RequestInfo,
-    ) -> Option<PickedDiscovery> {
+    ) -> Option<Box<PickedDiscovery>> {
         let resources = special.picks.as_ref().filter(|picks| discovers(request, picks))?;
         let backend = special.backend().ok()?.clone();
         let forward = self.proxy(workspace, backend, SmolStr::default(), request).ok()?;
-        Some(PickedDiscovery { forward, resources: Arc::clone(resources) })
+        Some(PickedDiscovery { forward, resources: Arc::clone(resources) }.into())
     }
 
     fn proxy(

@@ -67,7 +67,7 @@ impl Head<'_> {
         };
         let outcome = steps(&mut head);
         if let Some(audit) = &head.context.audit {
-            audit.set_request(head.context.requested_cluster(), head.context.request_info());
+            audit.set_request(head.context.requested_cluster(), head.context.request_info.as_ref());
         }
         outcome?;
         if head.target.skipped > 0 {

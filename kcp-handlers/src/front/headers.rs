@@ -45,7 +45,7 @@ impl AcceptLayer {
 front_filter!(AcceptLayer);
 
 /// Clients send these two early among few headers, so a scan costs less than hashing the name.
-#[inline]
+#[inline(always)]
 fn first(headers: &HeaderMap, wanted: HeaderName) -> Option<HeaderValue> {
     headers.iter().find(|(name, _)| **name == wanted).map(|(_, value)| value.clone())
 }

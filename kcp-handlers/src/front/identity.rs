@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use kcp_core::RequestInfo;
 
 use super::head::{Head, Target, front_filter};
@@ -37,7 +39,8 @@ impl IdentityLayer {
             return Err(Refusal::misordered(NAME, "ResolveLayer"));
         }
         let applies = self.any_cluster || context.is_wildcard();
-        let Some(info) = context.request_info.as_mut().filter(|_| applies) else {
+        let Some(info) = context.request_info.as_mut().filter(|_| applies).map(Arc::make_mut)
+        else {
             return Ok(());
         };
         let Some(identity) = info.take_identity().map_err(Refusal::bad_request)? else {

@@ -70,6 +70,8 @@ fn take_prefix(head: &mut Head<'_>) -> Result<Option<RequestedCluster>, Refusal>
         return Ok(None);
     };
     let cluster = match cluster.bytes().any(|byte| byte == b'%') {
+        // As client-go sends it.
+        true if cluster == "%2A" => Ok(RequestedCluster::Wildcard),
         true => percent_decode_str(cluster).decode_utf8_lossy().parse(),
         false => cluster.parse(),
     };

@@ -18,8 +18,13 @@ impl<'a> Field<'a> {
     pub(super) const ABSENT: Self = Self(Json::NULL);
 
     /// Follows keys that are joined by dots.
+    #[inline]
     pub(super) fn at(self, path: &str) -> Self {
-        path.split('.').fold(self, Self::key)
+        let (mut field, mut rest) = (self, path);
+        while let Some(dot) = rest.bytes().position(|byte| byte == b'.') {
+            (field, rest) = (field.key(&rest[..dot]), &rest[dot + 1..]);
+        }
+        field.key(rest)
     }
 
     /// Follows one key, which may hold dots.

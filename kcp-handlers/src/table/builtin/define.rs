@@ -25,11 +25,21 @@ pub(in crate::table) struct Kind {
     pub(super) order: Option<RowOrder>,
     /// The paths that its columns read beside the name and the age. With none, they read anything.
     pub(super) reads: &'static [Str],
+    /// The cells of its [`joint`] columns, in order.
+    pub(super) joint: fn(Field<'_>, SystemTime) -> Vec<String>,
     pub(super) condition: fn(Field<'_>) -> Option<Condition>,
 }
 
 pub(super) const fn kind(name: &'static str, columns: &'static [Col]) -> Kind {
-    Kind { name, version: None, columns, order: None, reads: &[], condition: |_| None }
+    Kind {
+        name,
+        version: None,
+        columns,
+        order: None,
+        reads: &[],
+        joint: |_, _| Vec::new(),
+        condition: |_| None,
+    }
 }
 
 impl Kind {
@@ -44,7 +54,9 @@ impl Kind {
         let reads = paths.fold(Outline::default(), |all, path| all.with([], &Outline::of(path)));
         let reads = if self.reads.is_empty() { Outline::WHOLE } else { &reads };
         let mut printer = Printer::own(columns, reads, |object, now| {
-            let mut row = Row::new(self.columns.iter().map(|column| column.cell.read(object, now)));
+            let mut joint = (self.joint)(object, now).into_iter();
+            let cells = self.columns.iter().map(|column| column.cell.read(object, now, &mut joint));
+            let mut row = Row::new(cells);
             row.conditions.extend((self.condition)(object));
             row
         });
@@ -74,10 +86,16 @@ enum Cell {
     Made(fn(Field<'_>) -> String),
     Timed(fn(Field<'_>, SystemTime) -> String),
     Json(fn(Field<'_>) -> Value),
+    Joint,
 }
 
 impl Cell {
-    fn read(self, object: Field<'_>, now: SystemTime) -> Value {
+    fn read(
+        self,
+        object: Field<'_>,
+        now: SystemTime,
+        joint: &mut impl Iterator<Item = String>,
+    ) -> Value {
         match self {
             Self::Text { path, default } => object.at(path).text_or(default).into(),
             Self::Int { path, default } => object.int_or(path, default).into(),
@@ -86,6 +104,7 @@ impl Cell {
             Self::Made(make) => make(object).into(),
             Self::Timed(make) => make(object, now).into(),
             Self::Json(make) => make(object),
+            Self::Joint => joint.next().into(),
         }
     }
 }
@@ -130,6 +149,11 @@ pub(super) const fn made(name: Str, about: Str, make: fn(Field<'_>) -> String) -
 /// Text that depends on the time.
 pub(super) const fn timed(name: Str, about: Str, make: fn(Field<'_>, SystemTime) -> String) -> Col {
     column(name, "string", about, Cell::Timed(make))
+}
+
+/// Text that is worked out together with that of other columns, by [`Kind::joint`].
+pub(super) const fn joint(name: Str, about: Str) -> Col {
+    column(name, "string", about, Cell::Joint)
 }
 
 /// A cell that is worked out and need not be text.

@@ -10,6 +10,10 @@ use crate::table::age;
 #[rustfmt::skip]
 pub(super) const POD: Kind = Kind {
     condition: completed,
+    joint: |object, now| {
+        let pod = Pod::new(object);
+        vec![pod.ready(), pod.status(), pod.restarts(now)]
+    },
     reads: &[
         "metadata.deletionTimestamp", "spec.nodeName", "spec.readinessGates",
         // Only their number, so a key that none has.
@@ -24,11 +28,9 @@ pub(super) const POD: Kind = Kind {
     ],
     ..kind("Pod", &[
         NAME,
-        made("Ready", "How many containers and sidecars are ready.", |o| Pod::new(o).ready()),
-        made("Status", "The most telling thing about its state.", |o| Pod::new(o).status()),
-        timed("Restarts", "How often containers restarted, and when last.", |o, now| {
-            Pod::new(o).restarts(now)
-        }),
+        joint("Ready", "How many containers and sidecars are ready."),
+        joint("Status", "The most telling thing about its state."),
+        joint("Restarts", "How often containers restarted, and when last."),
         AGE,
         made("IP", "Its first address.", |o| {
             let first = o.items("status.podIPs").next().map(|address| address.key("ip"));
@@ -43,6 +45,7 @@ pub(super) const POD: Kind = Kind {
 
 struct Pod<'a> {
     object: Field<'a>,
+    status: Field<'a>,
     /// The init containers that keep running.
     sidecars: BTreeSet<&'a str>,
     /// The first init container that the rest are waiting for, and its position.
@@ -55,8 +58,9 @@ impl<'a> Pod<'a> {
             .items("spec.initContainers")
             .filter(|init| init.str("restartPolicy") == "Always");
         let sidecars = sidecars.map(|sidecar| sidecar.str("name")).collect();
-        let pod = Self { object, sidecars, blocker: None };
-        let mut inits = object.items("status.initContainerStatuses").enumerate();
+        let status = object.key("status");
+        let pod = Self { object, status, sidecars, blocker: None };
+        let mut inits = status.items("initContainerStatuses").enumerate();
         Self {
             blocker: inits.find(|(_, init)| !succeeded(*init) && !pod.is_live_sidecar(*init)),
             ..pod
@@ -79,13 +83,13 @@ impl<'a> Pod<'a> {
     /// The statuses of the init containers that have had their turn.
     fn inits(&self) -> impl Iterator<Item = Field<'a>> {
         let reached = self.blocker.map_or(usize::MAX, |(position, _)| position + 1);
-        self.object.items("status.initContainerStatuses").take(reached)
+        self.status.items("initContainerStatuses").take(reached)
     }
 
     /// The statuses of the main containers, which say nothing before initialization ends.
     fn mains(&self) -> impl Iterator<Item = Field<'a>> {
         let shown = if self.is_initialized() { usize::MAX } else { 0 };
-        self.object.items("status.containerStatuses").take(shown)
+        self.status.items("containerStatuses").take(shown)
     }
 
     fn ready(&self) -> String {
@@ -145,7 +149,7 @@ impl<'a> Pod<'a> {
 }
 
 fn succeeded(container: Field<'_>) -> bool {
-    container.has("state.terminated") && container.int("state.terminated.exitCode") == 0
+    container.at("state.terminated").present().is_some_and(|end| end.int("exitCode") == 0)
 }
 
 fn is_serving(container: Field<'_>) -> bool {

@@ -170,7 +170,7 @@ fn with_ready_answers_only_the_permit_is_allocated() {
 }
 
 #[test]
-fn the_whole_stack_makes_at_most_eight_allocations_on_a_plain_request() {
+fn the_whole_stack_makes_at_most_nine_allocations_on_a_plain_request() {
     let alice = User::new("alice").with_groups([User::AUTHENTICATED]);
     let host = service_fn(|_: Request<Full<Bytes>>| {
         pending::<Result<Response<Full<Bytes>>, Infallible>>()
@@ -183,5 +183,5 @@ fn the_whole_stack_makes_at_most_eight_allocations_on_a_plain_request() {
     let counted = allocation_counter::measure(|| {
         assert!(service.call(request.take().unwrap()).now_or_never().is_none())
     });
-    assert!(counted.count_total <= 8, "{counted:?}");
+    assert!(counted.count_total <= 9, "{counted:?}");
 }

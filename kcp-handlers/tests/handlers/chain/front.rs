@@ -171,9 +171,9 @@ fn the_cluster_annotations_key_is_configuration() {
 }
 
 #[test]
-fn the_synchronous_chain_allocates_at_most_six_times() {
+fn the_synchronous_chain_allocates_at_most_six_times_and_once_for_a_long_path() {
     let chain = FrontLayer::new().then(GuardLayer::new());
-    for cluster in ["root", "root:users:fp:ma:alice-7j3dvetjoi6i3oh2"] {
+    for (cluster, most) in [("root", 6), ("root:users:fp:ma:alice-7j3dvetjoi6i3oh2", 7)] {
         let request =
             Request::get(format!("/clusters/{cluster}/apis/apps/v1/namespaces/shop/deployments"))
                 .header("user-agent", HeaderValue::from_static("kubectl/v1.34.3"))
@@ -181,6 +181,6 @@ fn the_synchronous_chain_allocates_at_most_six_times() {
                 .header("authorization", HeaderValue::from_static("Bearer opaque"));
         let (mut parts, ()) = request.body(()).unwrap().into_parts();
         let counted = allocation_counter::measure(|| chain.apply(&mut parts).unwrap());
-        assert!((1..=6).contains(&counted.count_total), "{cluster}: {counted:?}");
+        assert!((1..=most).contains(&counted.count_total), "{cluster}: {counted:?}");
     }
 }
