@@ -23,6 +23,8 @@ pub struct Caller {
     client: kube::Client,
     /// The bytes of all bodies so far.
     pub sent: Cell<usize>,
+    /// And of the answers to its writes, each of which is an object as it was stored.
+    pub stored: Cell<usize>,
 }
 
 impl Caller {
@@ -30,7 +32,7 @@ impl Caller {
     pub async fn new(kubeconfig: &Path, user: &str) -> Result<Self> {
         let mut config = kube_config(kubeconfig, user, None).await;
         (config.cluster_url, _) = kcp_handlers::client::split_server_url(&config.cluster_url);
-        Ok(Self { client: config.try_into()?, sent: Cell::new(0) })
+        Ok(Self { client: config.try_into()?, sent: Cell::new(0), stored: Cell::new(0) })
     }
 
     /// The response, unread. `method` may be followed by the body's type, as in [`MERGE`].
@@ -61,7 +63,10 @@ impl Caller {
         let mut response = self.send(method, path, accept, body).await?;
         let status = response.status();
         ensure!(status.is_success(), "{path:.200}: {:?}", response.collect().await?.to_bytes());
-        while response.frame().await.transpose()?.is_some() {}
+        while let Some(frame) = response.frame().await.transpose()? {
+            let size = frame.data_ref().filter(|_| !body.is_null()).map_or(0, |data| data.len());
+            self.stored.set(self.stored.get() + size);
+        }
         Ok(())
     }
 

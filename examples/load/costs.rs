@@ -43,7 +43,9 @@ enum Input {
 }
 
 pub async fn run(filter: &str) -> Result<()> {
-    print("input                 sent MiB  apiserver MiB  gateway MiB  longest wait ms\n")?;
+    print(
+        "input                 sent MiB  stored MiB  apiserver MiB  gateway MiB  longest wait ms\n",
+    )?;
     for input in
         Input::value_variants().iter().filter(|input| format!("{input:?}").contains(filter))
     {
@@ -78,9 +80,10 @@ async fn measure(input: Input) -> Result<()> {
     // For the gateway's watches.
     tokio::time::sleep(Duration::from_secs(2)).await;
     Ok(print(&format!(
-        "{:<21} {:>8.1} {:>14.0} {:>12.0} {:>16}\n",
+        "{:<21} {:>8.1} {:>11.1} {:>14.0} {:>12.0} {:>16}\n",
         format!("{input:?}"),
         alice.sent.get() as f64 / f64::from(1 << 20),
+        alice.stored.get() as f64 / f64::from(1 << 20),
         memory(&server, "VmHWM")? - before[0],
         memory(&gateway, "VmHWM")? - before[1],
         waits.last().map_or(0, Duration::as_millis),

@@ -8,7 +8,7 @@ use kcp_examples::files;
 use rusqlite::{Connection, params};
 
 use super::{State, transaction::Change};
-use crate::kinds::{KINDS, Kind};
+use crate::kinds::KINDS;
 
 /// In `PRAGMA user_version`.
 const FORMAT: i64 = 1;
@@ -50,21 +50,27 @@ impl Database {
             self.0.query_row("SELECT revision FROM latest", [], |row| row.get(0))?;
         let mut state = State::new(revision.try_into()?);
         let kinds = HashMap::<_, _>::from_iter(KINDS.iter().map(|kind| (kind.to_string(), kind)));
-        let clusters = Kind::named("LogicalCluster")?.to_string();
-        // They say whom the other objects count against. The plus reads the file in its own order.
-        for filter in ["+resource = ?", "+resource != ?"] {
-            let columns = "cluster, namespace, name, identity, json, resource";
-            let mut select =
-                self.0.prepare(&format!("SELECT {columns} FROM objects WHERE {filter}"))?;
-            let mut rows = select.query([&clusters])?;
-            while let Some(row) = rows.next()? {
-                let text = |column| anyhow::Ok(row.get_ref(column)?.as_str()?);
-                let Some(kind) = kinds.get(text(5)?) else { continue };
-                let key = ObjectKey::new(text(0)?.parse()?, Some(text(1)?), text(2)?);
-                let mut object = StoredObject::new(key.clone(), row.get::<_, Vec<u8>>(4)?);
-                let identity = row.get_ref(3)?.as_str_or_null()?.map(str::parse).transpose();
-                object.identity = identity.with_context(|| format!("the identity of {key}"))?;
-                state.replace(kind, &key, Some(Arc::new(object)));
+        let mut all = Vec::from_iter(KINDS.iter().map(|kind| (kind, Vec::new())));
+        let mut select = self
+            .0
+            .prepare("SELECT cluster, namespace, name, identity, json, resource FROM objects")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            let text = |column| anyhow::Ok(row.get_ref(column)?.as_str()?);
+            let Some(kind) = kinds.get(text(5)?) else { continue };
+            let key = ObjectKey::new(text(0)?.parse()?, Some(text(1)?), text(2)?);
+            let mut object = StoredObject::new(key.clone(), row.get::<_, Vec<u8>>(4)?);
+            let identity = row.get_ref(3)?.as_str_or_null()?.map(str::parse).transpose();
+            object.identity = identity.with_context(|| format!("the identity of {key}"))?;
+            all[kind.index].1.push(object);
+        }
+        // They say whom the other objects count against.
+        all.sort_by_key(|(kind, _)| kind.kind() != "LogicalCluster");
+        for (kind, mut objects) in all {
+            // A tree is filled, and later walked, much faster in the order of its keys.
+            objects.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+            for object in objects {
+                state.replace(kind, &object.key.clone(), Some(Arc::new(object)));
             }
         }
         Ok(state)
