@@ -18,6 +18,10 @@ use crate::kinds::{KINDS, Kind};
 /// What one transaction may [spend](Transaction::spend): 1 MiB of objects, or about 1,000 small ones.
 pub(super) const SHARE: usize = 1 << 20;
 
+pub(super) fn cost(object: &StoredObject) -> usize {
+    1024 + object.json.len()
+}
+
 /// Rights go first. An APIBinding outlasts what it binds, and a LogicalCluster all of its objects.
 static REMOVAL_ORDER: LazyLock<Vec<&Kind>> = LazyLock::new(|| {
     let mut kinds = Vec::from_iter(&*KINDS);
@@ -87,10 +91,10 @@ impl Chore {
 }
 
 impl Transaction<'_> {
-    /// Counts an object against this transaction's share, unless that is used up.
-    pub(super) fn spend(&mut self, object: &StoredObject) -> bool {
+    /// Counts `cost` against this transaction's share, unless that is used up.
+    pub(super) fn spend(&mut self, cost: usize) -> bool {
         let has_any = self.share > 0;
-        self.share = self.share.saturating_sub(1024 + object.json.len());
+        self.share = self.share.saturating_sub(cost);
         has_any
     }
 
@@ -106,10 +110,12 @@ impl Transaction<'_> {
             Chore::Rebind { kind, cluster, after } => {
                 let (before, identity) = (self.state.clone(), self.state.identity(kind, cluster));
                 for object in before.within(kind, (Some(cluster), None), after.clone()) {
-                    if !self.spend(object) {
+                    // To pass over one costs so little that no tenant can add them faster.
+                    let is_stray = object.identity != identity;
+                    if !self.spend(if is_stray { cost(object) } else { 32 }) {
                         return Ok(false);
                     }
-                    if object.identity != identity {
+                    if is_stray {
                         self.put(kind, &object.key, &mut parse(object)?);
                     }
                     *after = Some(object.key.clone());
@@ -137,7 +143,7 @@ impl Transaction<'_> {
             let before = self.state.clone();
             for &kind in &*REMOVAL_ORDER {
                 for object in before.within(kind, (Some(&cluster), namespace), None) {
-                    if !self.spend(object) {
+                    if !self.spend(cost(object)) {
                         return Ok(false);
                     }
                     if kind.kind() == "Workspace"
@@ -158,13 +164,18 @@ impl Transaction<'_> {
 
     /// Takes on what the changes to APIBindings since `before` mean for the objects that they bind.
     pub(super) fn rebind(&mut self, before: &State) -> Result<()> {
+        // No tenant can put off its own deletion.
+        let is_deletion = self.chores.iter().any(|chore| chore.empties().is_some());
         let bindings = self.changes.iter().filter(|change| change.kind.kind() == "APIBinding");
         let clusters = bindings.map(|change| change.key.cluster().clone());
         for cluster in std::collections::BTreeSet::from_iter(clusters) {
             for kind in &*KINDS {
                 if before.identity(kind, &cluster) != self.state.identity(kind, &cluster) {
                     let chore = Chore::Rebind { kind, cluster: cluster.clone(), after: None };
-                    if !self.take_on(chore)? && self.jobs.is_full(&before.account(&cluster)) {
+                    if !self.take_on(chore)?
+                        && !is_deletion
+                        && self.jobs.is_full(&before.account(&cluster))
+                    {
                         let message = "earlier changes of APIBindings are still under way";
                         let busy = Status::failure(StatusCode::TOO_MANY_REQUESTS, message);
                         return Err(busy.with_retry_after(1).into());

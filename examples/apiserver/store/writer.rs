@@ -147,7 +147,7 @@ impl Writer {
         for workspace in &self.stale {
             let key = ObjectKey::new(workspace.parent().clone(), None, workspace.name());
             if let Some(stored) = self.state.find(kind, &key) {
-                if !transaction.spend(stored) {
+                if !transaction.spend(chores::cost(stored)) {
                     break;
                 }
                 let old = parse(stored)?;

@@ -88,3 +88,16 @@ fn json_and_merge_patches_do_what_the_json_patch_crate_does() {
         }
     }
 }
+
+#[test]
+fn an_applied_body_is_one_object_and_nothing_more() {
+    let one = r#"{"apiVersion": "v1", "kind": "ConfigMap"}"#;
+    let code = |rest: &str| {
+        let parsed = Patch::parse(super::APPLY, format!("{one} {rest}").as_bytes(), false);
+        parsed.map_or_else(|status| status.code, |_| 200)
+    };
+    assert_eq!(
+        ["{} null", one, &format!("{{}} {one}"), "null more"].map(code),
+        [200, 400, 400, 400]
+    );
+}

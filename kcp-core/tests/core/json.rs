@@ -18,7 +18,7 @@ fn value() -> impl Strategy<Value = Value> {
         any::<bool>().prop_map(Value::from),
         any::<i64>().prop_map(Value::from),
         any::<u64>().prop_map(Value::from),
-        (-8..8, -2..2).prop_map(|(digit, power)| (f64::from(digit) * 16_f64.powi(power)).into()),
+        any::<f64>().prop_map(Value::from),
         ".{0,4}".prop_map(Value::from),
         prop_oneof![50..70_usize, 4080..4100_usize].prop_map(|length| "x".repeat(length).into()),
     ];
@@ -91,6 +91,13 @@ fn no_depth_is_an_error_below_a_limit_or_outside_an_outline() {
     assert_eq!(read(Reader::new().max_depth(1)), Some(json!({"a": [null], "b": 1})));
     assert_eq!(read(Reader::new().only(&Outline::of("b"))), Some(json!({"b": 1})));
     assert_eq!(read(Reader::new()), None);
+}
+
+#[test]
+fn a_fraction_keeps_its_last_digit() {
+    for text in ["-9.223372036868548e+20", "-9.223372036868549e+20", "2.2250738585072014e-308"] {
+        assert_eq!(JsonBuf::parse(text.as_bytes()).unwrap().as_f64(), text.parse().ok());
+    }
 }
 
 #[test]

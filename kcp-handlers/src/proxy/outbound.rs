@@ -90,19 +90,26 @@ pub(super) fn introduce(
     let passes_token = matches!(binding.disclosure, Disclosure::CallersToken);
     let Cleaned { next_hop, upgrade, has_token } = headers::clean_request(headers, passes_token);
     let user = context.need_user(NAME)?;
-    let asked = context.asked_user.as_ref().map(|it| (&IMPERSONATE, Cow::Borrowed(it)));
     let tell = |style, user| Some((style, as_told(user, forward, binding)));
-    let told = match (&binding.disclosure, user.impersonator()) {
+    let confined;
+    let told = match (&binding.disclosure, user.impersonator().zip(context.asked_user.as_ref())) {
         // A shard must know who really calls, or its limits and its audit log would name the other.
-        (Disclosure::RemoteHeaders, Some(caller))
-            if asked.is_some() && forward.mount().is_none() =>
-        {
-            [tell(&REMOTE, caller), asked]
+        (Disclosure::RemoteHeaders, Some((caller, asked))) if forward.mount().is_none() => {
+            // Where the caller may act as that user is no part of what it asked for.
+            let added = user
+                .extra()
+                .filter(|it| it.0 == User::SCOPES_KEY && asked.extra().all(|own| own != *it));
+            confined =
+                added.fold(caller.clone(), |caller, (key, value)| caller.with_extra(key, value));
+            [tell(&REMOTE, &confined), tell(&IMPERSONATE, asked)]
         }
         (Disclosure::RemoteHeaders, _) => [tell(&REMOTE, user), None],
         (Disclosure::Impersonation(_), _) => [tell(&IMPERSONATE, user), None],
         // The token alone would act as its owner.
-        (Disclosure::CallersToken, _) => [asked.filter(|_| has_token), None],
+        (Disclosure::CallersToken, _) => {
+            let asked = context.asked_user.as_ref().filter(|_| has_token);
+            [asked.map(|it| (&IMPERSONATE, Cow::Borrowed(it))), None]
+        }
         (Disclosure::Nothing, _) => [None, None],
     };
     let mut told = told.iter().flatten();

@@ -3,7 +3,7 @@
 use kcp_core::json::{JsonBuf, Reader};
 use serde::{Deserialize, Deserializer};
 
-use super::{MAX_DEPTH, yaml};
+use super::{MAX_DEPTH, object::is_nothing, yaml};
 
 /// Of a stream of JSON, no more than the first `most` are read.
 pub(super) fn parse(bytes: &[u8], most: usize) -> Result<Vec<JsonBuf>, String> {
@@ -21,8 +21,9 @@ pub(super) fn parse(bytes: &[u8], most: usize) -> Result<Vec<JsonBuf>, String> {
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml::parse(&text);
     }
-    let stream = serde_json::Deserializer::from_str(&text).into_iter().take(most);
-    match stream.map(|document| document.map(|Unambiguous(value)| value)).collect() {
+    let stream = serde_json::Deserializer::from_str(&text).into_iter();
+    let stream = stream.map(|document| document.map(|Unambiguous(value)| value));
+    match stream.filter(|it| !it.as_ref().is_ok_and(|it| is_nothing(it))).take(most).collect() {
         Ok(documents) => Ok(documents),
         Err(error) if error.is_data() => Err(error.to_string()),
         Err(error) if error.to_string().starts_with("recursion limit") => Err(format!(

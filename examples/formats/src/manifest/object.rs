@@ -211,7 +211,7 @@ pub(super) fn only(file: &str, mut documents: Vec<JsonBuf>) -> Result<Object, Ma
     Object { file: file.into(), number: 1, value }.checked()
 }
 
-fn is_nothing(document: &Json) -> bool {
+pub(super) fn is_nothing(document: &Json) -> bool {
     document.is_null() || document == Json::EMPTY_MAP
 }
 

@@ -97,14 +97,35 @@ fn a_mount_never_gets_the_binding_of_the_shards() {
 }
 
 #[test]
-fn a_shard_is_told_who_really_calls_beside_whom_it_acts_as() {
-    let mock = Mock::ok();
-    let proxy = mock.proxy().bind_shards(|_| Binding::remote_headers());
-    let stack = stack(tree(), token_is_name, allow_all).allow_impersonation();
-    let headers = [("authorization", "Bearer alice"), ("impersonate-user", "bob")];
-    send(&stack.proxy(proxy).layer(Recorder::default()), request(ON_SHARD, &headers));
-    let seen = mock.seen.only().headers;
-    assert_eq!([&seen["x-remote-user"], &seen["impersonate-user"]], ["alice", "bob"]);
+fn a_shard_is_told_who_really_calls_and_where_it_may_act_as_another() {
+    use kcp_core::auth::{Attributes, Decision};
+
+    let seen = |is_server_wide: bool, group| {
+        let mock = Mock::ok();
+        let proxy = mock.proxy().bind_shards(|_| Binding::remote_headers());
+        let rights =
+            move |it: &Attributes<'_>| Decision::allow_if(is_server_wide || it.cluster().is_some());
+        let stack = stack(tree(), token_is_name, rights).allow_impersonation();
+        let headers = [
+            ("authorization", "Bearer alice"),
+            ("impersonate-user", "bob"),
+            ("impersonate-group", group),
+        ];
+        send(&stack.proxy(proxy).layer(Recorder::default()), request(ON_SHARD, &headers));
+        lines(&mock.seen.only().headers).join("\n")
+    };
+    let (anywhere, only_there) = (seen(true, "system:masters"), seen(false, "staff"));
+    for told in [&anywhere, &only_there] {
+        assert!(
+            told.contains("x-remote-user: alice") && told.contains("impersonate-user: bob"),
+            "{told}"
+        );
+    }
+    assert!(!anywhere.contains("masters") && !anywhere.contains("scopes"), "{anywhere}");
+    assert!(
+        only_there.contains("x-remote-extra-authentication.kcp.io%2fscopes: cluster:"),
+        "{only_there}"
+    );
 }
 
 #[test]
