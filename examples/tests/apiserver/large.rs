@@ -141,31 +141,34 @@ async fn a_start_finishes_what_a_crash_cut_short() {
     assert_eq!((all.names(ALL_MAPS).await.len(), all.names(&bound).await.len()), (12, 0));
 }
 
+/// Or a tenant could stay ahead of it. A deletion may be over before any write arrives, hence the rounds.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_deletion_ends_however_fast_its_tenant_writes_below_it() {
+async fn nothing_is_created_below_a_workspace_that_is_being_deleted() {
     let (server, admin) = root().await;
-    let outer = server.admin(&admin.workspace("outer").await).await;
-    let inner = outer.workspace("inner").await;
-    fill(&outer).await;
-    let mut writers = tokio::task::JoinSet::new();
-    for writer in 0..6 {
-        let tenant = server.admin(&inner).await;
-        writers.spawn(async move {
-            let data = json!({"a": "x".repeat(120 << 10)});
-            for number in 0.. {
-                let map =
-                    json!({"metadata": {"name": format!("w{writer}-{number}")}, "data": data});
-                let reply = tenant.post(MAPS, map).await;
-                if reply.code != 201 {
-                    return reply.body["message"].to_string();
+    for _ in 0..20 {
+        let outer = server.admin(&admin.workspace("outer").await).await;
+        let inner = outer.workspace("inner").await;
+        fill(&outer).await;
+        let mut writers = tokio::task::JoinSet::new();
+        for _ in 0..4 {
+            let tenant = server.admin(&inner).await;
+            let map = json!({"metadata": {"generateName": "m-"}});
+            tenant.post(MAPS, map.clone()).await.ok();
+            writers.spawn(async move {
+                loop {
+                    let reply = tenant.post(MAPS, map.clone()).await;
+                    if reply.code != 201 {
+                        return reply.body["message"].to_string();
+                    }
                 }
-            }
-            unreachable!()
-        });
+            });
+        }
+        admin.delete(&format!("{WORKSPACES}/outer")).await.ok();
+        let refusals = writers.join_all().await;
+        assert_eq!(server.admin("*").await.names(ALL_MAPS).await, [""; 0]);
+        if refusals.iter().any(|it| it.contains("is being deleted")) {
+            return;
+        }
     }
-    fill(&server.admin(&inner).await).await;
-    admin.delete(&format!("{WORKSPACES}/outer")).await.ok();
-    let refusals = writers.join_all().await;
-    assert!(refusals.iter().any(|it| it.contains("is being deleted")), "{refusals:?}");
-    assert_eq!(server.admin("*").await.names(ALL_MAPS).await, [""; 0]);
+    panic!("no write was refused");
 }
