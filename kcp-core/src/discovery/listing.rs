@@ -6,8 +6,8 @@ use super::document::AGGREGATED;
 use super::named::{entry, named};
 use super::resource::split;
 use super::wire::{Group, LegacyGroup, LegacyResource, Resource, join};
-use super::words::Words;
 use super::{ApiResource, Document, Form};
+use crate::json::Words;
 
 /// The content of one [`Document`], in one [`Form`]. It serializes as that document.
 ///

@@ -18,7 +18,6 @@ mod listing;
 mod named;
 mod resource;
 mod wire;
-mod words;
 
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 use std::hash::{Hash, Hasher};
 use std::{fmt, sync::Arc};
 
-use super::words::Words;
 use crate::Verb;
+use crate::json::Words;
 use crate::workspace::TenancyApi;
 
 /// One resource that a server has, such as `deployments` in `apps/v1`.

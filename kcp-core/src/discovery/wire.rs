@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::named::{Named, entry, named};
 use super::resource::{Fields, split};
-use super::words::Words;
 use super::{ApiResource, NameRule, Subresource};
+use crate::json::Words;
 
 type Text = Box<str>;
 

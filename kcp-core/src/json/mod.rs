@@ -31,8 +31,10 @@ mod outline;
 mod packed;
 mod read;
 mod value;
+mod words;
 
 pub use build::{JsonBuf, List, Map};
 pub use outline::{Outline, Outlined};
 pub use read::Reader;
 pub use value::{Json, Kind};
+pub use words::Words;

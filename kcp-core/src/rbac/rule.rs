@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::null_as_default;
+use crate::json::Words;
 
 /// Verbs that are allowed, on resources or on paths that name none. `*` stands for any word.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -10,40 +10,35 @@ use crate::wire::null_as_default;
 #[non_exhaustive]
 pub struct PolicyRule {
     /// Such as `get`.
-    #[serde(deserialize_with = "null_as_default")]
-    pub verbs: Vec<String>,
+    pub verbs: Words,
     /// The core group is `""`.
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
-    pub api_groups: Vec<String>,
+    #[serde(skip_serializing_if = "Words::is_empty")]
+    pub api_groups: Words,
     /// Such as `pods`, `pods/log` or `*/scale`.
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
-    pub resources: Vec<String>,
+    #[serde(skip_serializing_if = "Words::is_empty")]
+    pub resources: Words,
     /// The objects that the rule is limited to; with none, all. Here `*` is an ordinary name.
-    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
-    pub resource_names: Vec<String>,
+    #[serde(skip_serializing_if = "Words::is_empty")]
+    pub resource_names: Words,
     /// Such as `/version` or `/apis/*`.
-    #[serde(
-        rename = "nonResourceURLs",
-        deserialize_with = "null_as_default",
-        skip_serializing_if = "Vec::is_empty"
-    )]
-    pub non_resource_urls: Vec<String>,
+    #[serde(rename = "nonResourceURLs", skip_serializing_if = "Words::is_empty")]
+    pub non_resource_urls: Words,
 }
 
 impl PolicyRule {
     /// Allows each verb on each resource of each API group.
     pub fn resources(verbs: &[&str], api_groups: &[&str], resources: &[&str]) -> Self {
         Self {
-            verbs: owned(verbs),
-            api_groups: owned(api_groups),
-            resources: owned(resources),
+            verbs: Words::new(verbs),
+            api_groups: Words::new(api_groups),
+            resources: Words::new(resources),
             ..Self::default()
         }
     }
 
     /// Allows each verb on each path.
     pub fn non_resource(verbs: &[&str], urls: &[&str]) -> Self {
-        Self { verbs: owned(verbs), non_resource_urls: owned(urls), ..Self::default() }
+        Self { verbs: Words::new(verbs), non_resource_urls: Words::new(urls), ..Self::default() }
     }
 
     /// Allows entry to the workspace: the verb `access` on the path `/`.
@@ -54,12 +49,8 @@ impl PolicyRule {
     /// Limits the rule to these objects.
     #[must_use]
     pub fn with_names(self, names: &[&str]) -> Self {
-        Self { resource_names: owned(names), ..self }
+        Self { resource_names: Words::new(names), ..self }
     }
-}
-
-fn owned(words: &[&str]) -> Vec<String> {
-    words.iter().map(|&word| word.to_owned()).collect()
 }
 
 /// The rule as it is on the wire, in one line of JSON.

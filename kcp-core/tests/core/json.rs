@@ -164,3 +164,14 @@ fn tiny_maps_take_about_their_text() {
     });
     assert!(peak.bytes_max < 4 * text.len() as u64, "{} for {}", peak.bytes_max, text.len());
 }
+
+#[test]
+fn a_rule_of_tiny_words_takes_about_their_text() {
+    let rule = json!({"verbs": vec!["a"; 50_000], "resources": ["", "é\0", "x".repeat(64)]});
+    let (text, mut read) = (rule.to_string(), None);
+    let peak = allocation_counter::measure(|| {
+        read = serde_json::from_str::<kcp_core::rbac::PolicyRule>(&text).ok();
+    });
+    assert_eq!(json!(read), rule);
+    assert!(peak.bytes_max < 4 * text.len() as u64, "{} for {}", peak.bytes_max, text.len());
+}

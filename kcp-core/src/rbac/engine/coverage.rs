@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::rbac::PolicyRule;
+use crate::{json::Words, rbac::PolicyRule};
 
 /// The most words that one check compares. Covering a product with others has no cheap answer.
 pub(super) const MAX_COMPARISONS: usize = 20_000_000;
@@ -27,7 +27,7 @@ enum List {
 }
 
 impl List {
-    fn of(self, rule: &PolicyRule) -> &[String] {
+    fn of(self, rule: &PolicyRule) -> &Words {
         match self {
             Self::Verbs => &rule.verbs,
             Self::Groups => &rule.api_groups,
@@ -40,7 +40,7 @@ impl List {
     /// What a rule asks for in this list. `None` is every name.
     fn words(self, rule: &PolicyRule) -> impl Iterator<Item = Option<&str>> {
         let is_open = matches!(self, Self::Names) && rule.resource_names.is_empty();
-        self.of(rule).iter().map(|word| Some(word.as_str())).chain(is_open.then_some(None))
+        self.of(rule).iter().map(Some).chain(is_open.then_some(None))
     }
 
     fn has(self, rule: &PolicyRule, word: Option<&str>) -> bool {
@@ -63,7 +63,7 @@ impl List {
             Self::Resources => &mut rule.resources,
             Self::Names => &mut rule.resource_names,
             Self::Paths => &mut rule.non_resource_urls,
-        } = Vec::from_iter(word.map(Into::into));
+        } = Words::new(word);
     }
 }
 
@@ -97,7 +97,7 @@ impl<'a> Coverage<'a> {
         };
         let (held, mut followed) = (self.held, BTreeSet::new());
         for word in list.words(wanted) {
-            let cost = rules.iter().map(|&at| list.of(held[at]).len().max(1)).sum();
+            let cost = rules.iter().map(|&at| list.of(held[at]).iter().count().max(1)).sum();
             self.comparisons_left =
                 self.comparisons_left.checked_sub(cost).ok_or(Gap::TooComplex)?;
             let left = Vec::from_iter(rules.iter().copied().filter(|&at| list.has(held[at], word)));

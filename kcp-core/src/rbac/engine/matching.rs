@@ -1,6 +1,7 @@
 //! Whether a rule's words reach what is asked for.
 
 use crate::auth::Attributes;
+use crate::json::Words;
 use crate::rbac::PolicyRule;
 
 impl PolicyRule {
@@ -46,7 +47,7 @@ impl PolicyRule {
     /// `None` asks for every name.
     #[inline]
     pub(super) fn has_name(&self, name: Option<&str>) -> bool {
-        self.resource_names.is_empty() || self.resource_names.iter().any(|own| Some(&**own) == name)
+        self.resource_names.is_empty() || self.resource_names.iter().any(|own| Some(own) == name)
     }
 
     #[inline]
@@ -59,8 +60,6 @@ impl PolicyRule {
 }
 
 #[inline]
-fn has_word(words: &[String], word: &str) -> bool {
-    // On some processors `memcmp` of an empty `String`, as the core group is, costs a whole decision.
-    let is_word = |own: &str| if word.is_empty() { own.is_empty() } else { own == word };
-    words.iter().any(|own| own == "*" || is_word(own))
+fn has_word(words: &Words, word: &str) -> bool {
+    words.iter().any(|own| own == "*" || own == word)
 }

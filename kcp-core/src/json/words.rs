@@ -3,25 +3,33 @@ use std::fmt;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A list of verbs or names in one allocation. Another server chooses how long it is, and a
-/// `Vec<String>` of one-letter words would take fifteen times its JSON.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Words(Box<str>);
+use super::packed::{self, STRING};
 
-const END: char = '\0';
+/// A list of verbs or names in one allocation. Someone else chooses how long it is, and a
+/// `Vec<String>` of one-letter words would take fourteen times its JSON. It reads `null` as empty.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Words(Box<str>);
 
 impl Words {
-    pub(super) fn new(words: impl IntoIterator<Item: AsRef<str>>) -> Self {
+    /// These words, in order.
+    pub fn new(words: impl IntoIterator<Item: AsRef<str>>) -> Self {
         let mut all = Builder::default();
-        words.into_iter().for_each(|word| all.push(word.as_ref()));
-        Self(all.0.into())
+        words.into_iter().for_each(|word| packed::push(&mut all.0, STRING, word.as_ref()));
+        all.finish()
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.split_terminator(END)
+    /// Each word.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        let mut at = 0;
+        std::iter::from_fn(move || {
+            self.0.get(packed::body(self.0.as_bytes(), at).inspect(|word| at = word.end)?)
+        })
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    /// Whether it has none.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }
@@ -45,12 +53,11 @@ impl<'de> Deserialize<'de> for Words {
 }
 
 #[derive(Default)]
-struct Builder(String);
+struct Builder(Vec<u8>);
 
 impl Builder {
-    fn push(&mut self, word: &str) {
-        self.0.push_str(word);
-        self.0.push(END);
+    fn finish(self) -> Words {
+        Words(str::from_utf8(&self.0).unwrap_or_default().into())
     }
 }
 
@@ -68,11 +75,8 @@ impl<'de> Visitor<'de> for Builder {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Words, A::Error> {
         while let Some(word) = list.next_element::<String>()? {
-            if word.contains(END) {
-                return Err(A::Error::custom("a name holds a NUL"));
-            }
-            self.push(&word);
+            packed::push(&mut self.0, STRING, &word);
         }
-        Ok(Words(self.0.into()))
+        Ok(self.finish())
     }
 }
