@@ -31,6 +31,7 @@
 
 mod admission;
 mod call;
+mod delete;
 mod identify;
 mod list;
 mod options;
@@ -39,9 +40,10 @@ mod stamp;
 mod write;
 
 pub use call::Call;
+pub use delete::DeleteOptions;
 pub use identify::{MAX_DEPTH, identify};
 pub use list::ListWriter;
-pub use options::{DeleteOptions, FieldValidation, ListOptions, WriteOptions};
+pub use options::{FieldValidation, ListOptions, WriteOptions};
 pub use selection::{Selection, StoredObject};
 pub use stamp::Stamp;
 pub use write::{

@@ -18,12 +18,7 @@ impl Stamp {
         Self { now, seed: random, drawn: 0 }
     }
 
-    /// The transaction's time.
-    pub fn now(&self) -> SystemTime {
-        self.now
-    }
-
-    /// Its time, as objects have it.
+    /// The transaction's time, as objects have it.
     pub fn time(&self) -> String {
         Time::from(self.now).to_string()
     }

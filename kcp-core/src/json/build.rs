@@ -2,8 +2,8 @@
 
 use std::{borrow::Borrow, ops::Deref};
 
+use super::Json;
 use super::packed::{self, LIST, MAP, STRING};
-use super::{Json, Reader};
 
 /// An owned [`Json`]. It is null by default.
 ///
@@ -12,16 +12,6 @@ use super::{Json, Reader};
 pub struct JsonBuf(pub(super) String);
 
 impl JsonBuf {
-    /// Reads a text that holds one value, at most 127 levels deep. Of a repeated key, the last counts.
-    pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
-        Reader::new().parse(json)
-    }
-
-    /// Any value, as serde_json would write it.
-    pub fn of(value: &impl serde::Serialize) -> serde_json::Result<Self> {
-        Self::parse(&serde_json::to_vec(value)?)
-    }
-
     /// Sets the field at `path`, and makes maps of all that leads there. Null removes it.
     pub fn set(&mut self, path: &[&str], value: impl Into<Self>) {
         let value = value.into();

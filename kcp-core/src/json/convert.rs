@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::packed::{FALSE, NUMBER, STRING, TRUE};
 use super::{Json, JsonBuf, Kind};
@@ -11,11 +11,7 @@ use super::{Json, JsonBuf, Kind};
 impl Json {
     /// The same as a tree, which may take 80 times the memory.
     pub fn to_value(&self) -> Value {
-        match self.kind() {
-            Kind::Array => self.items().map(Self::to_value).collect(),
-            Kind::Object => self.fields().map(|(key, value)| (key, value.to_value())).collect(),
-            _ => serde_json::to_value(self).unwrap_or_default(),
-        }
+        serde_json::to_value(self).unwrap_or_default()
     }
 
     /// Its text, with no white space.
@@ -25,6 +21,12 @@ impl Json {
         let _ = serde_json::to_writer(&mut text, self);
         text
     }
+
+    /// A number as the first of `u64`, `i64` and `f64` that holds it.
+    pub(super) fn number(&self) -> Number {
+        let whole = self.as_u64().map(Number::from).or_else(|| self.as_i64().map(Number::from));
+        whole.or_else(|| Number::from_f64(self.as_f64()?)).unwrap_or_else(|| 0.into())
+    }
 }
 
 impl Serialize for Json {
@@ -32,11 +34,7 @@ impl Serialize for Json {
         match self.kind() {
             Kind::Null => to.serialize_unit(),
             Kind::Bool(flag) => to.serialize_bool(flag),
-            Kind::Number(_) => match (self.as_u64(), self.as_i64()) {
-                (Some(number), _) => to.serialize_u64(number),
-                (_, Some(number)) => to.serialize_i64(number),
-                _ => to.serialize_f64(self.as_f64().unwrap_or_default()),
-            },
+            Kind::Number(_) => self.number().serialize(to),
             Kind::String(text) => to.serialize_str(text),
             Kind::Array => to.collect_seq(self.items()),
             Kind::Object => to.collect_map(self.fields()),

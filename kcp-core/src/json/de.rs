@@ -13,11 +13,7 @@ impl<'de> Deserializer<'de> for &'de Json {
         match self.kind() {
             Kind::Null => visitor.visit_unit(),
             Kind::Bool(flag) => visitor.visit_bool(flag),
-            Kind::Number(_) => match (self.as_u64(), self.as_i64()) {
-                (Some(number), _) => visitor.visit_u64(number),
-                (_, Some(number)) => visitor.visit_i64(number),
-                _ => visitor.visit_f64(self.as_f64().unwrap_or_default()),
-            },
+            Kind::Number(_) => self.number().deserialize_any(visitor),
             Kind::String(text) => visitor.visit_borrowed_str(text),
             Kind::Array => SeqDeserializer::new(self.items()).deserialize_any(visitor),
             Kind::Object => MapDeserializer::new(self.fields()).deserialize_any(visitor),

@@ -28,13 +28,15 @@ mod build;
 mod convert;
 mod de;
 mod outline;
+mod outlined;
 mod packed;
 mod read;
 mod value;
 mod words;
 
 pub use build::{JsonBuf, List, Map};
-pub use outline::{Outline, Outlined};
+pub use outline::Outline;
+pub use outlined::Outlined;
 pub use read::Reader;
 pub use value::{Json, Kind};
 pub use words::Words;

@@ -78,6 +78,18 @@ impl Default for Reader<'_> {
     }
 }
 
+impl JsonBuf {
+    /// Reads a text that holds one value, at most 127 levels deep. Of a repeated key, the last counts.
+    pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
+        Reader::new().parse(json)
+    }
+
+    /// Any value, as serde_json would write it.
+    pub fn of(value: &impl serde::Serialize) -> serde_json::Result<Self> {
+        Self::parse(&serde_json::to_vec(value)?)
+    }
+}
+
 impl<'de> Deserialize<'de> for JsonBuf {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Reader::new().read(deserializer)

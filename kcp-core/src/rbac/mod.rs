@@ -23,7 +23,7 @@ pub use rule::PolicyRule;
 pub const GROUP: &str = "rbac.authorization.k8s.io";
 
 /// Their `apiVersion`.
-pub const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
+const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
 /// The built-in ClusterRole that allows everything, entry included.
 pub const CLUSTER_ADMIN: &str = "cluster-admin";

@@ -1,7 +1,6 @@
 use serde::Serialize;
 
 use super::{ClusterRole, ClusterRoleBinding, Role, RoleBinding};
-use crate::ObjectMeta;
 
 /// An object of any of the four RBAC kinds. It serializes as that object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -31,13 +30,6 @@ macro_rules! objects {
             pub fn resource(&self) -> &'static str {
                 match self {
                     $(Self::$kind(_) => $resource,)*
-                }
-            }
-
-            /// Its `metadata`.
-            pub fn metadata(&self) -> &ObjectMeta {
-                match self {
-                    $(Self::$kind(object) => &object.metadata,)*
                 }
             }
         }

@@ -33,7 +33,7 @@ impl LogicalCluster {
     pub const CORE_SHARD_ANNOTATION: &str = "core.kcp.io/shard";
 
     /// The annotation that closes a cluster while it is `"true"`.
-    pub const INACTIVE_ANNOTATION: &str = "core.kcp.io/inactive";
+    const INACTIVE_ANNOTATION: &str = "core.kcp.io/inactive";
 
     /// A cluster that is served here.
     pub fn local() -> Self {
@@ -54,7 +54,7 @@ impl LogicalCluster {
 
     /// Sets `spec.owner` to the Workspace, in `parent`, whose own cluster this is.
     #[must_use]
-    pub fn with_owner(self, parent: &ClusterName, workspace: &Workspace) -> Self {
+    pub fn with_owner(mut self, parent: &ClusterName, workspace: &Workspace) -> Self {
         let owner = json!({
             "apiVersion": workspace.api_version,
             "resource": TenancyApi::RESOURCE,
@@ -62,13 +62,11 @@ impl LogicalCluster {
             "name": workspace.metadata.name,
             "uid": workspace.metadata.uid.as_deref().unwrap_or_default(),
         });
-        self.with_field("spec", "owner", owner)
-    }
-
-    /// Sets `status.phase`.
-    #[must_use]
-    pub fn with_phase(self, phase: Phase) -> Self {
-        self.with_field("status", "phase", phase.as_str().into())
+        match self.unknown.get_mut("spec") {
+            Some(Value::Object(spec)) => spec.insert("owner".into(), owner),
+            _ => self.unknown.insert("spec".into(), json!({"owner": owner})),
+        };
+        self
     }
 
     /// The shard that either annotation names. `kcp.io/shard` comes first.
@@ -101,16 +99,6 @@ impl LogicalCluster {
 
     fn annotation(&self, key: &str) -> Option<&str> {
         self.metadata.annotations.get(key).map(String::as_str)
-    }
-
-    fn with_field(mut self, part: &str, field: &str, value: Value) -> Self {
-        let mut fields = match self.unknown.remove(part) {
-            Some(Value::Object(fields)) => fields,
-            _ => UnknownFields::new(),
-        };
-        fields.insert(field.into(), value);
-        self.unknown.insert(part.into(), fields.into());
-        self
     }
 }
 

@@ -2,7 +2,6 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::propagate::is_mirrored;
 use super::{CaBundle, shorten};
 use crate::json::{Json, Outline, Outlined, Reader};
 use crate::{Condition, ConditionStatus, Quoted};
@@ -11,6 +10,8 @@ use crate::{Condition, ConditionStatus, Quoted};
 const MAX_URL: usize = 8192;
 /// The most conditions that are mirrored.
 const MAX_CONDITIONS: usize = 16;
+
+pub(super) const MOUNT_READY: &str = "WorkspaceMountReady";
 
 /// What the object behind a mount says about its target.
 ///
@@ -76,6 +77,17 @@ impl MountObject {
             conditions: read_conditions(&status["conditions"]),
         }
     }
+}
+
+pub(super) fn is_workspace_condition(condition: &Condition) -> bool {
+    condition.type_.starts_with("Workspace")
+}
+
+/// The conditions that the Workspace's own controllers write are neither copied nor dropped.
+pub(super) fn is_mirrored(condition: &Condition) -> bool {
+    const OWN: [&str; 4] =
+        [MOUNT_READY, "WorkspaceScheduled", "WorkspaceInitialized", "WorkspaceContentDeleted"];
+    is_workspace_condition(condition) && !OWN.contains(&condition.type_.as_str())
 }
 
 /// The first of each mirrored type. Those that fail are the last to be left out.

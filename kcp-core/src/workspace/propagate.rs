@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use super::mount_object::{MOUNT_READY, is_mirrored, is_workspace_condition};
 use super::{MountObject, MountRef, Phase, Workspace, WorkspaceStatus, shorten};
 use crate::{Condition, ConditionStatus, Quoted};
-
-const MOUNT_READY: &str = "WorkspaceMountReady";
 
 impl Workspace {
     /// Brings a mounted Workspace in line with the object that `spec.mount.ref` names, which is
@@ -71,17 +70,6 @@ fn mount_ready(reference: &MountRef, object: Option<&MountObject>) -> Condition 
         }
         Some(None) => Condition::new(MOUNT_READY, true),
     }
-}
-
-fn is_workspace_condition(condition: &Condition) -> bool {
-    condition.type_.starts_with("Workspace")
-}
-
-/// The conditions that the Workspace's own controllers write are neither copied nor dropped.
-pub(super) fn is_mirrored(condition: &Condition) -> bool {
-    const OWN: [&str; 4] =
-        [MOUNT_READY, "WorkspaceScheduled", "WorkspaceInitialized", "WorkspaceContentDeleted"];
-    is_workspace_condition(condition) && !OWN.contains(&condition.type_.as_str())
 }
 
 impl WorkspaceStatus {

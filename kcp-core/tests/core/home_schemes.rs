@@ -4,19 +4,10 @@ use kcp_core::WorkspacePath;
 use kcp_core::home::{HomeFormat, HomeScheme, PathClass};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::Value;
+
+use crate::common::{cases, path};
 
 const FORMATS: [HomeFormat; 3] = [HomeFormat::Base32, HomeFormat::Buckets, HomeFormat::Hashed];
-
-fn path(text: &str) -> WorkspacePath {
-    text.parse().unwrap()
-}
-
-fn cases(lines: &str) -> Vec<Value> {
-    let cases: Vec<_> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(cases.len() > 10);
-    cases
-}
 
 fn shaped(format: HomeFormat, levels: usize, size: usize) -> HomeScheme {
     HomeScheme::new(format).with_bucket_levels(levels).unwrap().with_bucket_size(size).unwrap()

@@ -2,9 +2,9 @@
 
 #![cfg(test)]
 
+mod common;
 mod home_schemes;
-mod index_model;
-mod index_resources;
+mod index;
 mod json;
 mod rbac;
 mod resolution;

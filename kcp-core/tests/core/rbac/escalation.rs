@@ -6,7 +6,7 @@ use kcp_core::rbac::{
 };
 use serde_json::{Value, json};
 
-use super::{admit, bind, engine, name, user};
+use super::{bind, engine, get, name, refusal, user};
 
 /// bob may enter `a`, and holds `rules` there.
 fn holding(rules: impl IntoIterator<Item = PolicyRule>) -> RbacWriter {
@@ -20,11 +20,7 @@ fn holding(rules: impl IntoIterator<Item = PolicyRule>) -> RbacWriter {
 }
 
 fn create(writer: &RbacWriter, object: impl serde::Serialize) -> u16 {
-    admit(writer, &user("bob"), None, &json!(object))
-}
-
-fn get(resources: &[&str]) -> PolicyRule {
-    PolicyRule::resources(&["get"], &[""], resources)
+    refusal(writer, &user("bob"), None, &json!(object)).map_or(200, |it| it.code)
 }
 
 #[test]
@@ -80,7 +76,7 @@ fn an_update_is_checked_unless_it_is_only_bookkeeping() {
     let update = |edit: fn(&mut Value)| {
         let mut new = old.clone();
         edit(&mut new);
-        admit(&writer, &user("bob"), Some(&old), &new)
+        refusal(&writer, &user("bob"), Some(&old), &new).map_or(200, |it| it.code)
     };
     assert_eq!(update(|it| it["metadata"]["finalizers"] = json!(["x"])), 200);
     assert_eq!(update(|it| it["subjects"][0]["name"] = json!("bob")), 403);
@@ -103,12 +99,8 @@ fn a_rule_of_billions_of_combinations_is_checked() {
 #[test]
 fn a_refusal_names_one_thing_that_is_not_held_or_says_that_there_is_too_much() {
     let refusal = |held, wanted| {
-        let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
-        let request = kcp_core::RequestInfo::parse(&http::Method::POST, path).unwrap();
-        let new = kcp_core::json::JsonBuf::of(&ClusterRole::new("new", [wanted])).unwrap();
-        let outcome =
-            holding([held]).reader().admit(&user("bob"), &name("a"), &request, None, &new);
-        outcome.unwrap_err().message
+        let new = json!(ClusterRole::new("new", [wanted]));
+        refusal(&holding([held]), &user("bob"), None, &new).unwrap().message
     };
     let message = refusal(get(&["pods"]), get(&["pods", "secrets"]));
     assert!(message.contains("secrets") && !message.contains("pods"), "{message}");

@@ -1,18 +1,18 @@
 //! Within a workspace it is Kubernetes' RBAC.
 
+use kcp_core::Verb;
 use kcp_core::auth::{AccessReview, Attributes, Authorizer, Decision, Scope, User, UserInfo};
 use kcp_core::rbac::{ClusterRole, PolicyRule, Subject, WORKSPACE_ACCESS};
-use kcp_core::{RequestInfo, Verb};
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{admit, bind, engine, may, name, store, user};
+use super::{bind, engine, get, may, name, refusal, store, user};
+use crate::common::{self, cases};
 
 #[test]
 fn it_gives_kube_apiservers_verdicts() {
     let mut count = 0;
-    for line in include_str!("../../vectors/rbac.jsonl").lines() {
-        let (case, mut writer): (Value, _) = (serde_json::from_str(line).unwrap(), engine());
+    for case in cases(include_str!("../../vectors/rbac.jsonl")) {
+        let mut writer = engine();
         let all = |field: &str| case[field].as_array().unwrap();
         bind(&mut writer, "a", WORKSPACE_ACCESS, Subject::group(User::AUTHENTICATED));
         all("objects").iter().for_each(|object| store(&mut writer, "a", object));
@@ -25,8 +25,8 @@ fn it_gives_kube_apiservers_verdicts() {
             count += 1;
         }
         for write in all("writes") {
-            let code = admit(&writer, &user("alice"), None, &write["object"]);
-            assert_eq!(code == 200, write["allowed"], "{code}: {write}");
+            let refusal = refusal(&writer, &user("alice"), None, &write["object"]);
+            assert_eq!(refusal.is_none(), write["allowed"], "{refusal:?}: {write}");
             count += 1;
         }
     }
@@ -36,8 +36,7 @@ fn it_gives_kube_apiservers_verdicts() {
 #[test]
 fn view_edit_and_admin_build_on_each_other_and_aggregate_a_workspaces_own_roles() {
     let mut writer = engine();
-    let widgets =
-        ClusterRole::new("widgets", [PolicyRule::resources(&["get"], &[""], &["widgets"])]);
+    let widgets = ClusterRole::new("widgets", [get(&["widgets"])]);
     writer.insert(
         &name("a"),
         widgets.with_label("rbac.authorization.k8s.io/aggregate-to-view", "true"),
@@ -91,8 +90,7 @@ fn a_decision_allocates_nothing() {
     let (mut writer, a, bob) = (engine(), name("a"), user("bob").with_groups(["x", "y", "z"]));
     bind(&mut writer, "a", WORKSPACE_ACCESS, Subject::group("z"));
     bind(&mut writer, "a", "admin", Subject::group("y"));
-    let (reader, info) =
-        (writer.reader(), RequestInfo::parse(&http::Method::GET, "/api/v1/pods").unwrap());
+    let (reader, info) = (writer.reader(), common::get("/api/v1/pods"));
     let decide = || reader.authorize_now(&Attributes::for_request(&bob, Scope::Cluster(&a), &info));
     assert_eq!(decide().unwrap().unwrap(), Decision::Allow);
     assert_eq!(allocation_counter::measure(|| drop(decide())).count_total, 0);

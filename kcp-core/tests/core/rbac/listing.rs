@@ -5,11 +5,7 @@ use kcp_core::rbac::{ClusterRole, PolicyRule, RbacWriter, Rules, Subject, WORKSP
 use kcp_core::{ClusterName, Verb};
 use serde_json::json;
 
-use super::{bind, engine, name, store, user};
-
-fn get(resource: &str) -> PolicyRule {
-    PolicyRule::resources(&["get"], &[""], &[resource])
-}
+use super::{bind, engine, get, name, store, user};
 
 fn rules_of(writer: &RbacWriter, user: &User) -> Rules {
     writer.reader().rules(user, &name("a"), None).unwrap()
@@ -29,7 +25,7 @@ fn who_gets_pods(writer: &RbacWriter) -> Vec<String> {
 /// alice and bob each have a role that aggregates `pods`.
 fn aggregated() -> RbacWriter {
     let mut writer = engine();
-    writer.insert(&name("a"), ClusterRole::new("pods", [get("pods")]).with_label("part", "yes"));
+    writer.insert(&name("a"), ClusterRole::new("pods", [get(&["pods"])]).with_label("part", "yes"));
     for holder in ["alice", "bob"] {
         writer.insert(&name("a"), ClusterRole::aggregating(format!("of-{holder}"), "part", "yes"));
         bind(&mut writer, "a", &format!("of-{holder}"), Subject::user(holder));
@@ -50,12 +46,12 @@ fn a_role_that_is_reached_twice_is_listed_once() {
     let mut writer = aggregated();
     for number in 0..40 {
         let role = format!("r{number}");
-        writer.insert(&name("a"), ClusterRole::new(&role, [get(&role)]));
+        writer.insert(&name("a"), ClusterRole::new(&role, [get(&[&role])]));
         bind(&mut writer, "a", &role, Subject::user("bob"));
         bind(&mut writer, "a", &role, Subject::group("staff"));
     }
     let held = rules_of(&writer, &user("bob").with_groups(["staff"]));
-    for rule in (0..40).map(|number| get(&format!("r{number}"))).chain([get("pods")]) {
+    for rule in (0..40).map(|number| get(&[&format!("r{number}")])).chain([get(&["pods"])]) {
         assert_eq!(held.rules.iter().filter(|it| **it == rule).count(), 1, "{rule}");
     }
     assert!(!held.is_incomplete);
@@ -84,7 +80,7 @@ fn one_question_aggregates_only_so_much_and_says_when_it_stopped() {
 fn the_first_binding_that_allows_is_the_one_that_is_named() {
     let (mut writer, bob) = (engine(), user("bob").with_groups(["staff"]));
     for (role, subject) in [("first", Subject::user("bob")), ("second", Subject::group("staff"))] {
-        writer.insert(&name("a"), ClusterRole::new(role, [get("pods")]));
+        writer.insert(&name("a"), ClusterRole::new(role, [get(&["pods"])]));
         bind(&mut writer, "a", role, subject);
     }
     bind(&mut writer, "a", WORKSPACE_ACCESS, Subject::group("staff"));

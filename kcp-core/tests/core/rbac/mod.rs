@@ -10,17 +10,19 @@ mod workspaces;
 
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::json::JsonBuf;
-use kcp_core::rbac::{ClusterRoleBinding, RbacWriter, Subject};
+use kcp_core::rbac::{ClusterRoleBinding, PolicyRule, RbacWriter, Subject};
 use kcp_core::workspace::LogicalCluster;
-use kcp_core::{ClusterName, ObjectKey, RequestInfo, Verb, WatchEvent};
+use kcp_core::{ObjectKey, RequestInfo, Status, Verb, WatchEvent};
 use serde_json::Value;
 
-fn name(cluster: &str) -> ClusterName {
-    cluster.parse().unwrap()
-}
+use crate::common::name;
 
 fn user(name: &str) -> User {
     User::new(name).with_groups([User::AUTHENTICATED])
+}
+
+fn get(resources: &[&str]) -> PolicyRule {
+    PolicyRule::resources(&["get"], &[""], resources)
 }
 
 /// A synced engine with the empty clusters `a` and `b`.
@@ -72,8 +74,8 @@ fn may(writer: &RbacWriter, user: &User, cluster: &str, line: &str) -> bool {
     decide(writer, user, Scope::Cluster(&name(cluster)), line) == Decision::Allow
 }
 
-/// The code of `user`'s write of `new` in cluster `a`.
-fn admit(writer: &RbacWriter, user: &User, old: Option<&Value>, new: &Value) -> u16 {
+/// The refusal of `user`'s write of `new` in cluster `a`.
+fn refusal(writer: &RbacWriter, user: &User, old: Option<&Value>, new: &Value) -> Option<Status> {
     let namespace = new["metadata"]["namespace"].as_str().map(|it| format!("namespaces/{it}/"));
     let mut path = format!(
         "/apis/rbac.authorization.k8s.io/v1/{}{}",
@@ -83,8 +85,6 @@ fn admit(writer: &RbacWriter, user: &User, old: Option<&Value>, new: &Value) -> 
     path.extend(old.map(|old| format!("/{}", old["metadata"]["name"].as_str().unwrap())));
     let method = if old.is_some() { http::Method::PUT } else { http::Method::POST };
     let request = RequestInfo::parse(&method, &path).unwrap();
-    writer
-        .reader()
-        .admit(user, &name("a"), &request, old.map(JsonBuf::from).as_deref(), &JsonBuf::from(new))
-        .map_or_else(|status| status.code, |()| 200)
+    let (old, new) = (old.map(JsonBuf::from), JsonBuf::from(new));
+    writer.reader().admit(user, &name("a"), &request, old.as_deref(), &new).err().map(|it| *it)
 }

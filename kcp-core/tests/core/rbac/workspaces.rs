@@ -7,7 +7,7 @@ use kcp_core::rbac::{
 };
 use kcp_core::workspace::{LogicalCluster, WorkspaceRef};
 
-use super::{bind, decide, engine, may, name, user};
+use super::{bind, decide, engine, get, may, name, user};
 
 const EVERYWHERE: &str = "system:admin";
 
@@ -128,7 +128,7 @@ fn no_tenants_role_changes_what_a_server_wide_binding_gives() {
     let (mut writer, bob) = (engine(), user("bob"));
     bind(&mut writer, "a", WORKSPACE_ACCESS, Subject::user("bob"));
     bind(&mut writer, EVERYWHERE, "view", Subject::user("bob"));
-    let secrets = || [PolicyRule::resources(&["get"], &[""], &["secrets"])];
+    let secrets = || [get(&["secrets"])];
     writer.insert(&name("a"), ClusterRole::new("system:discovery", secrets()));
     let more = ClusterRole::new("more", secrets());
     writer

@@ -23,13 +23,12 @@ fn a_proxy_appends_the_rest_and_the_query() {
 
 #[test]
 fn a_rest_without_a_slash_cannot_extend_the_target() {
-    let world = World::new().mount("far", "Proxy", "https://kcp.example/clusters/far").mount(
-        "away",
-        "Redirect",
-        "https://kcp.example",
-    );
-    assert_eq!(world.route("root:far", "*"), "proxy https://kcp.example/clusters/far/*");
-    assert_eq!(world.route("root:away", "*"), "redirect https://kcp.example/*");
+    for (type_, word) in [("Proxy", "proxy"), ("Redirect", "redirect")] {
+        for target in ["https://kcp.example", "https://kcp.example/clusters/far"] {
+            let world = World::new().mount("m", type_, target);
+            assert_eq!(world.route("root:m", "*"), format!("{word} {target}/*"));
+        }
+    }
 }
 
 #[test]
@@ -221,6 +220,8 @@ fn a_bad_mount_is_unavailable_with_its_reason() {
         ("Proxy", "https://elsewhere.test", "list of hosts to proxy to"),
         ("Redirect", "https://elsewhere.test", "list of hosts to redirect to"),
         ("Redirect", "//elsewhere.test/clusters/root", "is not /clusters/<path>"),
+        ("Redirect", "root:org", "/clusters/<path>"),
+        (LINK, "root:org", "/clusters/<path>"),
         (LINK, "/clusters/*", "is not /clusters/<path>"),
         (LINK, "/clusters/root/api", "is not /clusters/<path>"),
         (LINK, "https://a.example", "is not /clusters/<path>"),
@@ -264,21 +265,4 @@ fn a_reason_does_not_grow_with_the_object() {
     assert!(
         refusal.starts_with("503 is unavailable: WorkspaceX is False: é") && refusal.len() < 1100
     );
-}
-
-#[test]
-fn a_path_in_place_of_a_url_is_told_the_form_to_use() {
-    for type_ in [LINK, "Redirect"] {
-        let refusal = World::new().mount("m", type_, "root:org").route("root:m", "/api");
-        assert!(refusal.starts_with("503") && refusal.contains("/clusters/<path>"), "{refusal}");
-    }
-}
-
-#[test]
-fn a_rest_that_is_no_path_still_stays_under_the_target() {
-    let resolution = World::new().mount("m", "Proxy", "https://m.example").resolve("root:m", "/");
-    let kcp_core::resolve::Route::Proxy(forward) = resolution.route() else {
-        panic!("{resolution:?}")
-    };
-    assert_eq!(forward.uri(&"*".parse().unwrap()).unwrap(), "https://m.example/*");
 }

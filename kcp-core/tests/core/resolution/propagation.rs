@@ -1,20 +1,15 @@
-use std::time::{Duration, SystemTime};
-
 use kcp_core::workspace::{Mount, MountObject, MountRef, MountType, Phase, Workspace};
 use kcp_core::{Condition, ConditionStatus};
 use serde_json::{Value, json};
 
 use super::world::World;
+use crate::common::at;
 
 fn mounted() -> Workspace {
     let mut workspace = Workspace::new("edge");
     workspace.spec.mount.insert(Mount::new(MountType::Proxy)).reference =
         Some(MountRef::new("example.com/v1", "Edge", None, "e"));
     workspace
-}
-
-fn at(seconds: u64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
 }
 
 /// Propagates at `seconds`, and checks that doing so again later changes nothing.

@@ -1,9 +1,9 @@
-use http::Method;
+use kcp_core::ClusterName;
 use kcp_core::resolve::{Lookup, PathIsName, Resolver, Route, WorkspaceEntry};
-use kcp_core::{ClusterName, RequestInfo};
 use serde_json::json;
 
 use super::world::{UNKNOWN, World, needs};
+use crate::common::get;
 
 #[test]
 fn a_path_and_its_clusters_name_lead_to_the_same_place() {
@@ -100,9 +100,8 @@ fn a_shard_gets_the_clusters_name_and_needs_no_allow_list() {
 
 #[test]
 fn the_path_is_the_name_only_for_a_resolver_that_says_so() {
-    let request = RequestInfo::parse(&Method::GET, "/api").unwrap();
     for path in ["root:org:team", "user:alice"] {
-        let resolution = Resolver::path_is_name().resolve(&path.parse().unwrap(), &request);
+        let resolution = Resolver::path_is_name().resolve(&path.parse().unwrap(), &get("/api"));
         assert!(
             matches!(resolution.route(), Route::Serve(cluster) if cluster.name() == path),
             "{resolution:?}"
@@ -115,8 +114,7 @@ fn the_path_is_the_name_only_for_a_resolver_that_says_so() {
 #[test]
 fn the_steps_say_how_a_decision_came_about() {
     let world = World::new().mount("link", "LogicalCluster", "/clusters/corg");
-    let request = RequestInfo::parse(&Method::GET, "/api").unwrap();
-    let steps = world.resolver().explain(&"root:link:team".parse().unwrap(), &request).steps;
+    let steps = world.resolver().explain(&"root:link:team".parse().unwrap(), &get("/api")).steps;
     let expected = [
         "workspace link in root links to corg",
         "workspace team in corg is cluster cteam",
@@ -160,21 +158,13 @@ fn an_inactive_cluster_serves_only_what_reactivates_it() {
 fn roots_services_go_to_the_root_shard_as_they_are() {
     let world = World::new();
     let resolver = world.resolver().with_services("https://root.example".parse().unwrap());
-    let target = |path: &str, rest: &str| {
-        let request = kcp_core::RequestInfo::parse(&http::Method::GET, rest).unwrap();
-        match resolver.resolve(&path.parse().unwrap(), &request).route() {
-            kcp_core::resolve::Route::Proxy(to) => to.uri(&rest.parse().unwrap()).ok(),
+    let target =
+        |path: &str, rest: &str| match resolver.resolve(&path.parse().unwrap(), &get(rest)).route()
+        {
+            Route::Proxy(to) => to.uri(&rest.parse().unwrap()).ok(),
             _ => None,
-        }
-    };
+        };
     let rest = "/services/apiexport/root/x/clusters/*/api?watch=1";
     assert_eq!(target("root", rest).unwrap().to_string(), format!("https://root.example{rest}"));
     assert_eq!([target("root:org", rest), target("root", "/api/v1/services/x")], [None, None]);
-}
-
-#[test]
-fn an_annotation_or_a_label_with_no_value_is_empty() {
-    let metadata = json!({"annotations": {"note": null}, "labels": {"tag": null}});
-    let read: kcp_core::ObjectMeta = serde_json::from_value(metadata).unwrap();
-    assert_eq!(json!(read), json!({"annotations": {"note": ""}, "labels": {"tag": ""}}));
 }

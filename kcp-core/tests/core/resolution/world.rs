@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 
-use http::{Method, Uri};
+use http::Uri;
+use kcp_core::ClusterName;
 use kcp_core::auth::Scope;
 use kcp_core::resolve::{
     ClusterEntry, Explanation, Lookup, Placement, Resolution, Resolver, Route, TargetPolicy,
     WorkspaceEntry,
 };
 use kcp_core::workspace::Workspace;
-use kcp_core::{ClusterName, RequestInfo};
 use serde_json::{Value, json};
+
+use crate::common::get;
 
 /// Starts as `root`, with `root:org` (cluster `corg`) and `root:org:team` (cluster `cteam`).
 #[derive(Clone, Default)]
@@ -75,8 +77,7 @@ impl World {
     }
 
     pub fn resolve(&self, path: &str, rest: &str) -> Resolution {
-        let (cluster, request) =
-            (path.parse().unwrap(), RequestInfo::parse(&Method::GET, rest).unwrap());
+        let (cluster, request) = (path.parse().unwrap(), get(rest));
         let Explanation { resolution: explained, steps, .. } =
             self.resolver().explain(&cluster, &request);
         assert!(!steps.is_empty());

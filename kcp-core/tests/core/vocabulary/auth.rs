@@ -8,6 +8,8 @@ use kcp_core::auth::{
 use kcp_core::resolve::WorkspaceRef;
 use kcp_core::{ClusterName, RequestInfo, Verb};
 
+use crate::common::name;
+
 fn issued(name: &str, origin: &str) -> User {
     User::new(name).with_origin(origin.parse().unwrap())
 }
@@ -49,27 +51,6 @@ fn a_user_is_anonymous_by_name_or_by_group() {
 fn debug_hides_a_users_extra_values() {
     let shown = format!("{:?}", User::new("alice").with_extra("token", "s3cret"));
     assert!(shown.contains("alice") && !shown.contains("s3cret"), "{shown}");
-}
-
-#[test]
-fn a_user_is_foreign_outside_its_origin() {
-    let (team, root): (ClusterName, _) = ("team".parse().unwrap(), ClusterName::root());
-    let (own_mount, other_mount) =
-        (WorkspaceRef::new(team.clone(), "m"), WorkspaceRef::new(root.clone(), "m"));
-    for (scope, foreign) in [
-        (Scope::Cluster(&team), false),
-        (Scope::Mount(&own_mount), false),
-        (Scope::Cluster(&root), true),
-        (Scope::Mount(&other_mount), true),
-        (Scope::Wildcard, true),
-    ] {
-        assert_eq!(
-            Attributes::new(&issued("sa", "team"), scope, &Verb::Get, "", "pods").is_foreign(),
-            foreign,
-            "{scope:?}"
-        );
-        assert!(!Attributes::new(&User::new("alice"), scope, &Verb::Get, "", "pods").is_foreign());
-    }
 }
 
 #[test]
@@ -123,12 +104,18 @@ fn a_question_holds_what_it_was_built_with() {
     );
 }
 
-/// Whether `user` is foreign in cluster `a`, in cluster `b`, at a mount in `a`, and on the wildcard.
-fn foreign_in(user: &User) -> [bool; 4] {
-    let (a, b) = ("a".parse::<ClusterName>().unwrap(), "b".parse().unwrap());
-    let mount = WorkspaceRef::new(a.clone(), "edge");
-    [Scope::Cluster(&a), Scope::Cluster(&b), Scope::Mount(&mount), Scope::Wildcard]
-        .map(|scope| Attributes::new(user, scope, &Verb::Get, "", "pods").is_foreign())
+/// Whether `user` is foreign in the clusters `a` and `b`, at a mount in each, and on the wildcard.
+fn foreign_in(user: &User) -> [bool; 5] {
+    let (a, b) = (name("a"), name("b"));
+    let [in_a, in_b] = [&a, &b].map(|cluster| WorkspaceRef::new(cluster.clone(), "edge"));
+    [
+        Scope::Cluster(&a),
+        Scope::Cluster(&b),
+        Scope::Mount(&in_a),
+        Scope::Mount(&in_b),
+        Scope::Wildcard,
+    ]
+    .map(|scope| Attributes::new(user, scope, &Verb::Get, "", "pods").is_foreign())
 }
 
 #[test]
@@ -136,16 +123,19 @@ fn kcps_extras_confine_a_user() {
     const ORIGIN: &str = "authentication.kcp.io/cluster-name";
     const SCOPES: &str = "authentication.kcp.io/scopes";
     for (extras, foreign) in [
-        (&[][..], [false; 4]),
-        (&[(ORIGIN, "a")], [false, true, false, true]),
-        (&[(ORIGIN, "a"), (ORIGIN, "a"), (SCOPES, "cluster:a")], [false, true, false, true]),
-        (&[(ORIGIN, "a"), (ORIGIN, "b")], [true; 4]),
-        (&[(ORIGIN, "A b")], [true; 4]),
-        (&[(ORIGIN, "")], [true; 4]),
-        (&[(SCOPES, "cluster:a,cluster:b")], [false, false, true, true]),
-        (&[(SCOPES, "cluster:a,cluster:b"), (SCOPES, "cluster:b")], [true, false, true, true]),
-        (&[(SCOPES, "a")], [true; 4]),
-        (&[(SCOPES, "")], [true; 4]),
+        (&[][..], [false; 5]),
+        (&[(ORIGIN, "a")], [false, true, false, true, true]),
+        (&[(ORIGIN, "a"), (ORIGIN, "a"), (SCOPES, "cluster:a")], [false, true, false, true, true]),
+        (&[(ORIGIN, "a"), (ORIGIN, "b")], [true; 5]),
+        (&[(ORIGIN, "A b")], [true; 5]),
+        (&[(ORIGIN, "")], [true; 5]),
+        (&[(SCOPES, "cluster:a,cluster:b")], [false, false, true, true, true]),
+        (
+            &[(SCOPES, "cluster:a,cluster:b"), (SCOPES, "cluster:b")],
+            [true, false, true, true, true],
+        ),
+        (&[(SCOPES, "a")], [true; 5]),
+        (&[(SCOPES, "")], [true; 5]),
     ] {
         let user =
             extras.iter().fold(User::new("u"), |user, (key, value)| user.with_extra(*key, *value));

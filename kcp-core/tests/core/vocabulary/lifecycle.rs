@@ -8,6 +8,8 @@ use kcp_core::lifecycle::{Found, Lifecycle, NewCluster, Objects, Put};
 use kcp_core::{ClusterName, ObjectKey, auth::User, discovery::ApiResource, workspace::Workspace};
 use serde_json::{Value, json};
 
+use crate::common::{name, text};
+
 const GROUPS: &str = "authorization.kcp.io/required-groups";
 const OWNER: &str = "experimental.tenancy.kcp.io/owner";
 
@@ -54,10 +56,10 @@ impl Host {
         );
     }
 
-    fn get(&self, kind: &str, cluster: &Value, name: &str) -> Option<&Value> {
-        self.store
-            .0
-            .get(&(kind.into(), ObjectKey::new(cluster.as_str()?.parse().unwrap(), None, name)))
+    /// An object in the cluster of `workspace`, which must be there.
+    fn inside(&self, workspace: &Value, kind: &str, object: &str) -> &Value {
+        let cluster = name(text(&workspace["spec"]["cluster"]));
+        &self.store.0[&(kind.into(), ObjectKey::new(cluster, None, object))]
     }
 
     /// Creates or replaces a Workspace, and gives it as it is stored.
@@ -106,15 +108,14 @@ fn a_new_workspace_gets_a_cluster_a_type_and_an_admin() {
     assert_eq!(team["spec"]["URL"], "https://kcp.test/clusters/root:org:team");
     assert_eq!(team["status"], json!({"phase": "Ready"}));
 
-    let cluster = host.get("LogicalCluster", &team["spec"]["cluster"], "cluster").unwrap();
+    let cluster = host.inside(&team, "LogicalCluster", "cluster");
     assert_eq!(cluster["metadata"]["annotations"]["kcp.io/path"], "root:org:team");
     let owner = json!({
         "apiVersion": "tenancy.kcp.io/v1alpha1", "resource": "workspaces",
         "cluster": org["spec"]["cluster"], "name": "team", "uid": team["metadata"]["uid"],
     });
     assert_eq!(cluster["spec"]["owner"], owner);
-    let binding =
-        host.get("ClusterRoleBinding", &team["spec"]["cluster"], "workspace-admin").unwrap();
+    let binding = host.inside(&team, "ClusterRoleBinding", "workspace-admin");
     assert_eq!(
         [&binding["roleRef"]["name"], &binding["subjects"][0]["name"]],
         ["cluster-admin", "alice"]
@@ -126,8 +127,7 @@ fn a_service_account_is_bound_by_its_qualified_name() {
     let (mut host, robot) =
         (Host::new(), User::for_service_account(ClusterName::root(), "ci", "robot"));
     let made = host.write(&root(), "a", json!({}), NewCluster::new().owned_by(&robot)).unwrap();
-    let binding =
-        host.get("ClusterRoleBinding", &made["spec"]["cluster"], "workspace-admin").unwrap();
+    let binding = host.inside(&made, "ClusterRoleBinding", "workspace-admin");
     assert_eq!(binding["subjects"][0]["name"], "system:kcp:serviceaccount:root:ci:robot");
 }
 
@@ -148,9 +148,7 @@ fn no_client_sets_the_cluster_the_owner_or_the_required_groups() {
     assert_eq!(updated, created);
     assert_ne!(created["spec"]["cluster"], "root");
     assert_eq!(created["spec"]["URL"], "https://kcp.test/clusters/root:org:team");
-    for object in
-        [&created, host.get("LogicalCluster", &created["spec"]["cluster"], "cluster").unwrap()]
-    {
+    for object in [&created, host.inside(&created, "LogicalCluster", "cluster")] {
         let annotations = &object["metadata"]["annotations"];
         assert_eq!(
             [&annotations[GROUPS], &annotations[OWNER]],
@@ -162,22 +160,13 @@ fn no_client_sets_the_cluster_the_owner_or_the_required_groups() {
 #[test]
 fn a_taken_name_and_a_deleted_parent_are_refused() {
     let mut host = Host::new();
-    assert_eq!(
-        host.write(&root(), "a", json!({}), NewCluster::new().named(ClusterName::root()))
-            .unwrap_err()
-            .code,
-        422
-    );
-    assert_eq!(
-        host.write(&root(), "a", json!({"spec": {"mount": 3}}), NewCluster::new())
-            .unwrap_err()
-            .code,
-        422
-    );
-    assert_eq!(
-        host.write(&"gone".into(), "a", json!({}), NewCluster::new()).unwrap_err().code,
-        404
-    );
+    for (parent, sent, new, code) in [
+        ("root", json!({}), NewCluster::new().named(ClusterName::root()), 422),
+        ("root", json!({"spec": {"mount": 3}}), NewCluster::new(), 422),
+        ("gone", json!({}), NewCluster::new(), 404),
+    ] {
+        assert_eq!(host.write(&parent.into(), "a", sent, new).unwrap_err().code, code);
+    }
 }
 
 #[test]
@@ -231,7 +220,7 @@ fn another_shard_makes_a_deferred_cluster_once() {
     let new = NewCluster::new().owned_by(&User::new("alice")).deferred();
     host.write(&root(), "far", json!({}), new).unwrap();
     let far = host.by_alice(&root(), "far", json!({}));
-    let (name, path) = (&far["spec"]["cluster"], "root:far".parse().unwrap());
+    let path = "root:far".parse().unwrap();
     assert_eq!(far["status"]["phase"], "Scheduling");
     assert_eq!(host.lifecycle.find(&host.store, &path), Ok(Found::Elsewhere));
     for expected in [2, 0] {
@@ -243,7 +232,7 @@ fn another_shard_makes_a_deferred_cluster_once() {
         assert_eq!(puts.len(), expected);
         shard.store(puts);
     }
-    assert!(shard.get("LogicalCluster", name, "cluster").is_some());
+    assert!(shard.inside(&far, "LogicalCluster", "cluster").is_object());
 }
 
 #[test]

@@ -1,10 +1,6 @@
 use kcp_core::{ClusterName, Identity, Quoted, RequestedCluster, WorkspacePath, check_dns_label};
 
-use super::{cases, text};
-
-fn path(text: &str) -> WorkspacePath {
-    text.parse().unwrap()
-}
+use crate::common::{cases, path, text};
 
 #[test]
 fn paths_agree_with_kcp() {

@@ -2,11 +2,7 @@ use http::{Method, Uri};
 use kcp_core::{Accept, RequestInfo, Verb};
 use serde_json::{Value, json};
 
-use super::{cases, text};
-
-fn get(uri: &str) -> RequestInfo {
-    RequestInfo::parse(&Method::GET, uri).unwrap()
-}
+use crate::common::{cases, get, text};
 
 fn describe(info: &RequestInfo) -> Value {
     json!({

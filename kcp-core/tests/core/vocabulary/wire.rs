@@ -6,15 +6,10 @@ use kcp_core::{ClusterName, Condition, ConditionStatus, ObjectKey, ObjectMeta, S
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-fn round_trip<T: Serialize + DeserializeOwned>(object: Value) {
-    assert_eq!(
-        serde_json::to_value(serde_json::from_value::<T>(object.clone()).unwrap()).unwrap(),
-        object
-    );
-}
+use crate::common::at;
 
-fn at(seconds: u64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)
+fn round_trip<T: Serialize + DeserializeOwned>(object: Value) {
+    assert_eq!(json!(serde_json::from_value::<T>(object.clone()).unwrap()), object);
 }
 
 #[test]
@@ -53,6 +48,13 @@ fn empty_and_null_fields_read_as_absent() {
     }))
     .unwrap();
     assert_eq!(workspace, Workspace::new("a"));
+}
+
+#[test]
+fn an_annotation_or_a_label_with_no_value_is_empty() {
+    let metadata = json!({"annotations": {"note": null}, "labels": {"tag": null}});
+    let read: ObjectMeta = serde_json::from_value(metadata).unwrap();
+    assert_eq!(json!(read), json!({"annotations": {"note": ""}, "labels": {"tag": ""}}));
 }
 
 #[test]
@@ -137,8 +139,7 @@ fn a_condition_status_may_be_an_unquoted_boolean() {
 
 #[test]
 fn a_failure_has_the_reason_that_clients_match_on() {
-    let reason =
-        |code| kcp_core::Status::failure(http::StatusCode::from_u16(code).unwrap(), "no").reason;
+    let reason = |code| Status::failure(StatusCode::from_u16(code).unwrap(), "no").reason;
     assert_eq!(
         [401, 403, 404, 429].map(reason),
         ["Unauthorized", "Forbidden", "NotFound", "TooManyRequests"]

@@ -1,5 +1,4 @@
 //! What the index costs, and how it behaves beside its writer.
-#![cfg(feature = "index")]
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -8,9 +7,12 @@ use std::thread;
 use allocation_counter::measure;
 use kcp_core::WatchEvent::{self, Apply, Delete, RelistApply, RelistDone, RelistStart};
 use kcp_core::index::IndexWriter;
-use kcp_core::resolve::{HostPattern, Lookup, Resolver, Route, TargetPolicy};
+use kcp_core::resolve::Route;
 use kcp_core::workspace::{LogicalCluster, Shard, Workspace};
-use kcp_core::{ClusterName, RequestInfo, RequestedCluster};
+use kcp_core::{ClusterName, RequestedCluster};
+
+use super::{PODS, resolver, synced, workspace};
+use crate::common::get;
 
 /// Hash tables come in powers of two, so this many fill theirs exactly as a million do.
 const SIXTEENTH_OF_A_MILLION: usize = 62_500;
@@ -48,19 +50,9 @@ fn change(writer: &mut IndexWriter, change: Change, numbers: impl Iterator<Item 
 }
 
 fn with_root() -> IndexWriter {
-    let mut writer = IndexWriter::new();
+    let (mut writer, _) = synced();
     writer.apply(Apply(ClusterName::root(), LogicalCluster::local()));
-    writer.mark_all_synced();
     writer
-}
-
-fn resolver(writer: &IndexWriter) -> Resolver<impl Lookup + use<>> {
-    Resolver::new(writer.reader())
-        .with_policy(TargetPolicy::new().allow_proxy_to(HostPattern::any()))
-}
-
-fn pods() -> RequestInfo {
-    RequestInfo::parse(&http::Method::GET, "/api/v1/pods").unwrap()
 }
 
 #[test]
@@ -120,15 +112,12 @@ fn resolving_allocates_nothing() {
     for (name, type_, url) in
         [("link", "LogicalCluster", "/clusters/root:w1"), ("far", "Proxy", "https://example.com")]
     {
-        let object = serde_json::json!({
-            "metadata": {"name": name},
-            "spec": {"URL": url, "mount": {"type": type_}},
-        });
-        writer.apply::<Workspace>(Apply(cluster(0), serde_json::from_value(object).unwrap()));
+        let object = serde_json::json!({"spec": {"URL": url, "mount": {"type": type_}}});
+        writer.apply(Apply(cluster(0), workspace(name, object)));
     }
     let paths = ["root:w1:w11:w111:w1111", "root:link:w11", "root:w2", "root:far", "root:none"];
     let paths = paths.map(|path| path.parse::<RequestedCluster>().unwrap());
-    let (resolver, request) = (resolver(&writer), pods());
+    let (resolver, request) = (resolver(writer.reader()), get(PODS));
     let resolve_all = || paths.each_ref().map(|path| resolver.resolve(path, &request));
     // A thread's first read registers it with the tables.
     assert!(matches!(
@@ -145,7 +134,7 @@ fn refusals_beside(
     rounds: usize,
     mut write: impl FnMut(&mut IndexWriter, usize),
 ) -> usize {
-    let (resolver, path, request) = (resolver(&writer), path.parse().unwrap(), pods());
+    let (resolver, path, request) = (resolver(writer.reader()), path.parse().unwrap(), get(PODS));
     let (done, reads) = (AtomicBool::new(false), AtomicUsize::new(0));
     thread::scope(|scope| {
         let readers = [(); 2].map(|()| {
