@@ -1,10 +1,10 @@
 use kcp_core::auth::{Attributes, Authorizer, Decision, User};
-use kcp_core::{BoxError, ClusterName, Verb};
+use kcp_core::{BoxError, ClusterName};
 
 use crate::{Cluster, GlobalNamespace};
 
 /// What everyone may do. The generated Role grants the same.
-pub(crate) const READ_VERBS: &[Verb] = &[Verb::Get, Verb::List, Verb::Watch];
+pub(crate) const READ_VERBS: &[&str] = &["get", "list", "watch"];
 
 /// Lets `system:authenticated` get, list and watch the Clusters of the global namespace.
 ///
@@ -70,7 +70,7 @@ impl GlobalReaders {
                 // With an identity it is some export's resource of the same name.
                 && request.identity().is_none()
                 && request.namespace() == Some(self.global.as_str())
-                && READ_VERBS.contains(request.verb())
+                && READ_VERBS.contains(&request.verb().as_str())
                 && request.cluster().is_some_and(is_open)
                 && (self.foreign_users || !request.is_foreign())
                 && user.is_in(User::AUTHENTICATED)

@@ -116,7 +116,7 @@ impl<A: Authorizer> MountAdmission<A> {
     }
 }
 
-/// Wider than [`Cluster::is_cluster_ref`]: a host that finds objects by group alone, whatever the version
+/// Wider than `Cluster::is_cluster_ref`: a host that finds objects by group alone, whatever the version
 /// or the kind's spelling, must not find one that went unchecked. The group has no other kind.
 fn resembles_cluster(reference: &MountRef) -> bool {
     let group = reference.api_version.split('/').next();

@@ -2,10 +2,8 @@ use std::collections::BTreeMap;
 
 use kcp_core::{ClusterName, ObjectKey, Relist, WatchEvent};
 
-use crate::{Cluster, GlobalNamespace, View};
-
-/// The Clusters of one namespace, by name. A node has room for eleven, so they are boxed.
-pub(crate) type Names = BTreeMap<String, Box<Cluster>>;
+use crate::view::{Names, Shelf, View};
+use crate::{Cluster, GlobalNamespace};
 
 /// The registered Clusters of all tenants, by logical cluster, namespace and name.
 ///
@@ -62,7 +60,7 @@ impl Catalog {
 
     /// One Cluster of any tenant.
     pub fn get(&self, cluster: &ClusterName, namespace: &str, name: &str) -> Option<&Cluster> {
-        self.live.get(cluster, namespace, name)
+        self.live.names(cluster, namespace)?.1.get(name).map(Box::as_ref)
     }
 
     /// The Clusters of all tenants, by logical cluster, then namespace, then name.
@@ -93,13 +91,9 @@ struct Shelves {
 }
 
 impl Shelves {
-    fn names(&self, cluster: &ClusterName, namespace: &str) -> Option<(&str, &Names)> {
+    fn names(&self, cluster: &ClusterName, namespace: &str) -> Shelf<'_> {
         let (namespace, names) = self.clusters.get(cluster)?.get_key_value(namespace)?;
         Some((namespace, names))
-    }
-
-    fn get(&self, cluster: &ClusterName, namespace: &str, name: &str) -> Option<&Cluster> {
-        self.names(cluster, namespace)?.1.get(name).map(Box::as_ref)
     }
 
     fn iter(&self) -> impl Iterator<Item = (&ClusterName, &Cluster)> {

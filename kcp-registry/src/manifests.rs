@@ -11,18 +11,22 @@
 //! ```
 
 use kcp_core::auth::User;
+use kcp_core::rbac::{PolicyRule, Role, RoleBinding, RoleRef, Subject};
 use serde_json::{Value, json};
 
 use crate::access::READ_VERBS;
 use crate::status::HEARTBEAT;
 use crate::{Cluster, GlobalNamespace, ReplicationPolicy};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
 const ROLE: &str = "cluster-registry-reader";
 
 /// All four manifests, in an order in which they can be applied.
 pub fn all(global: &GlobalNamespace) -> Vec<Value> {
-    vec![crd(), namespace(global), role(global), role_binding(global)]
+    let read = PolicyRule::resources(READ_VERBS, &[Cluster::GROUP], &[Cluster::RESOURCE]);
+    let role = Role::new(global.as_str(), ROLE, [read]);
+    let everyone = [Subject::group(User::AUTHENTICATED)];
+    let binding = RoleBinding::new(global.as_str(), ROLE, RoleRef::role(ROLE), everyone);
+    vec![crd(), namespace(global), json!(role), json!(binding)]
 }
 
 /// The CustomResourceDefinition of [`Cluster`]. It keeps unknown fields, and has a `status` subresource.
@@ -73,7 +77,7 @@ pub fn crd() -> Value {
 }
 
 /// The global Namespace, marked as a system namespace for replicators that know only the annotation.
-pub fn namespace(global: &GlobalNamespace) -> Value {
+fn namespace(global: &GlobalNamespace) -> Value {
     json!({
         "apiVersion": "v1",
         "kind": "Namespace",
@@ -81,27 +85,6 @@ pub fn namespace(global: &GlobalNamespace) -> Value {
             "name": global.as_str(),
             "annotations": {ReplicationPolicy::IS_SYSTEM_ANNOTATION: "true"},
         },
-    })
-}
-
-/// The Role that may get, list and watch the Clusters of the global namespace.
-pub fn role(global: &GlobalNamespace) -> Value {
-    json!({
-        "apiVersion": format!("{RBAC}/v1"),
-        "kind": "Role",
-        "metadata": {"name": ROLE, "namespace": global.as_str()},
-        "rules": [{"apiGroups": [Cluster::GROUP], "resources": [Cluster::RESOURCE], "verbs": READ_VERBS}],
-    })
-}
-
-/// The RoleBinding that gives [`role`] to `system:authenticated`.
-pub fn role_binding(global: &GlobalNamespace) -> Value {
-    json!({
-        "apiVersion": format!("{RBAC}/v1"),
-        "kind": "RoleBinding",
-        "metadata": {"name": ROLE, "namespace": global.as_str()},
-        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": ROLE},
-        "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": User::AUTHENTICATED}],
     })
 }
 

@@ -17,7 +17,7 @@ pub(crate) fn namespaces<'a>(
 
 impl Cluster {
     /// Whether a mount's `ref` is to a Cluster, and not to some other kind.
-    pub fn is_cluster_ref(reference: &MountRef) -> bool {
+    fn is_cluster_ref(reference: &MountRef) -> bool {
         reference.api_version == Self::API_VERSION && reference.kind == Self::KIND
     }
 

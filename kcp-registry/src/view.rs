@@ -1,10 +1,14 @@
+use std::collections::BTreeMap;
+
 use kcp_core::LabelSelector;
 
 use crate::Cluster;
-use crate::catalog::Names;
+
+/// The Clusters of one namespace, by name. A node has room for eleven, so they are boxed.
+pub(crate) type Names = BTreeMap<String, Box<Cluster>>;
 
 /// A namespace that holds Clusters.
-type Shelf<'a> = Option<(&'a str, &'a Names)>;
+pub(crate) type Shelf<'a> = Option<(&'a str, &'a Names)>;
 
 /// The Clusters that one tenant sees: those of its namespace and of the global one.
 ///

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 pub(super) const NO_EQUIVALENT: &str = "it has no equivalent";
 
-/// A field of the source that a conversion could not carry over.
+/// A field of the source that a conversion could not carry over. It prints with the reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loss {
     field: String,
@@ -17,11 +17,6 @@ impl Loss {
     /// Its path in the source, such as `spec.authInfo.user`.
     pub fn field(&self) -> &str {
         &self.field
-    }
-
-    /// Why, for people.
-    pub fn reason(&self) -> &str {
-        self.reason
     }
 }
 

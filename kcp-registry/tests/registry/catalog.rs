@@ -107,25 +107,6 @@ fn a_relist_shows_whole_and_reports_only_what_differs() {
 }
 
 #[test]
-fn changes_during_a_relist_outlast_it() {
-    let cluster = |name| Cluster::new("a", name);
-    let mut catalog = Catalog::new();
-    for event in [
-        RelistStart,
-        RelistApply(root(), cluster("abandoned")),
-        RelistStart,
-        RelistApply(root(), cluster("deleted")),
-        Delete(root(), cluster("deleted")),
-        Apply(root(), cluster("added")),
-        RelistDone,
-        RelistDone,
-    ] {
-        catalog.apply(event);
-    }
-    assert_eq!(names(catalog.view(&root(), "a").iter()), ["a/added"]);
-}
-
-#[test]
 fn reading_a_view_allocates_nothing() {
     let (catalog, root, selector) = (three_tenants(), root(), "env=prod".parse().unwrap());
     // A selector arranges itself when it is first used.

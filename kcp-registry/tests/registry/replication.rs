@@ -56,6 +56,6 @@ fn what_is_not_a_namespace_is_not_copied() {
 
 #[test]
 fn the_generated_namespace_stays_even_under_a_policy_that_was_not_told_its_name() {
-    let metadata = read(manifests::namespace(&"fleet".parse().unwrap())["metadata"].take());
+    let metadata = read(manifests::all(&"fleet".parse().unwrap())[1]["metadata"].take());
     assert_eq!(ReplicationPolicy::new().check(&metadata), Err(Annotation(IS_SYSTEM.into())));
 }
