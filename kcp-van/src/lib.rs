@@ -9,9 +9,9 @@ mod address;
 mod key;
 mod kind;
 mod object;
+mod report;
 mod select;
 mod state;
-mod status;
 
 pub use kcp_core;
 
@@ -20,13 +20,14 @@ pub use key::ResourceKey;
 pub use kind::Kind;
 pub use object::{
     Endpoint, EndpointSpec, MultiTenantSite, MultiTenantSiteSpec, NetworkAttach, NetworkAttachSpec,
-    Object, Resource, RoutingKeys, Site, SiteRef, SiteSpec, SpecError, Van, VanSpec,
+    Object, Resource, RoutingKeys, Site, SiteRef, SiteSpec, SkupperStatus, SpecError, StatusType,
+    Van, VanSpec,
 };
+pub use report::Report;
 pub use select::{
     Attachment, Binding, Join, Outcome, Reason, SelectError, Selection, Step, Target, Topology,
 };
 pub use state::{Change, VanState};
-pub use status::{Report, SkupperStatus, StatusType};
 
 /// The name of the VAN object and of the NetworkAttach that apply when none is named, and the
 /// namespace of an object that gives none.

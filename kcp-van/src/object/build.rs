@@ -1,6 +1,6 @@
 //! Constructors. Each writes the spec as JSON and reads it back, so there is one set of rules.
 
-use kcp_core::{ObjectMeta, wire::UnknownFields};
+use kcp_core::ObjectMeta;
 use serde_json::json;
 
 use super::{Endpoint, MultiTenantSite, NetworkAttach, Site, Van, VanSpec};
@@ -15,27 +15,6 @@ impl Endpoint {
     /// A `Connector`.
     pub fn connector(metadata: ObjectMeta, routing_key: &str) -> Self {
         Self::with_spec(Kind::Connector, metadata, json!({"routingKey": routing_key}))
-    }
-
-    /// A `MultiKeyListener` that prefers earlier keys.
-    pub fn priority_listener<'a>(
-        metadata: ObjectMeta,
-        routing_keys: impl IntoIterator<Item = &'a str>,
-    ) -> Self {
-        let keys = Vec::from_iter(routing_keys);
-        let spec = json!({"strategy": {"priority": {"routingKeys": keys}}});
-        Self::with_spec(Kind::MultiKeyListener, metadata, spec)
-    }
-
-    /// A `MultiKeyListener` that shares traffic by weight.
-    pub fn weighted_listener<'a>(
-        metadata: ObjectMeta,
-        weights: impl IntoIterator<Item = (&'a str, u64)>,
-    ) -> Self {
-        let weights: UnknownFields =
-            weights.into_iter().map(|(key, weight)| (key.to_owned(), weight.into())).collect();
-        let spec = json!({"strategy": {"weighted": {"routingKeys": weights}}});
-        Self::with_spec(Kind::MultiKeyListener, metadata, spec)
     }
 
     /// Sets `spec.van`.

@@ -4,12 +4,15 @@ mod build;
 mod field;
 mod resource;
 mod spec;
+mod status;
 
 pub use field::SpecError;
 pub use resource::Resource;
 pub use spec::{
     EndpointSpec, MultiTenantSiteSpec, NetworkAttachSpec, RoutingKeys, SiteRef, SiteSpec, VanSpec,
 };
+pub(crate) use status::CONFIGURED;
+pub use status::{SkupperStatus, StatusType};
 
 use std::fmt;
 
@@ -88,6 +91,19 @@ impl Object {
         self.document().key(cluster)
     }
 
+    fn read(document: Document) -> Self {
+        match document.kind {
+            Kind::Listener
+            | Kind::Connector
+            | Kind::MultiKeyListener
+            | Kind::AttachedConnectorBinding => Self::Endpoint(Resource::read(document)),
+            Kind::Site => Self::Site(Resource::read(document)),
+            Kind::Van => Self::Van(Resource::read(document)),
+            Kind::NetworkAttach => Self::NetworkAttach(Resource::read(document)),
+            Kind::MultiTenantSite => Self::MultiTenantSite(Resource::read(document)),
+        }
+    }
+
     fn document(&self) -> &Document {
         match self {
             Self::Endpoint(object) => &object.document,
@@ -125,20 +141,5 @@ impl Serialize for Object {
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Document::deserialize(deserializer).map(Self::read)
-    }
-}
-
-impl Object {
-    fn read(document: Document) -> Self {
-        match document.kind {
-            Kind::Listener
-            | Kind::Connector
-            | Kind::MultiKeyListener
-            | Kind::AttachedConnectorBinding => Self::Endpoint(Resource::read(document)),
-            Kind::Site => Self::Site(Resource::read(document)),
-            Kind::Van => Self::Van(Resource::read(document)),
-            Kind::NetworkAttach => Self::NetworkAttach(Resource::read(document)),
-            Kind::MultiTenantSite => Self::MultiTenantSite(Resource::read(document)),
-        }
     }
 }

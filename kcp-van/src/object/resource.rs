@@ -1,4 +1,4 @@
-use std::{fmt, time::SystemTime};
+use std::fmt;
 
 use kcp_core::json::{Json, JsonBuf, Map};
 use kcp_core::{ClusterName, ObjectMeta, Quoted};
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::field::{Field, SpecError};
 use super::spec::Spec;
-use crate::{Kind, Report, ResourceKey, SkupperStatus};
+use crate::{Kind, ResourceKey, SkupperStatus};
 
 /// A Skupper object whose spec reads as `S`.
 ///
@@ -57,16 +57,14 @@ impl<S> Resource<S> {
         SkupperStatus::deserialize(self.document.fields.get("status")?).ok()
     }
 
-    /// Sets `status`, `message` the `Configured` condition and an endpoint's `Ready`, and says
-    /// whether that changed anything. Write the object's status to the server only if it did.
-    ///
-    /// Other fields and conditions stay as they are. The transition time becomes `now` only if the
-    /// condition turns from true to false or back.
-    pub fn set_configured(&mut self, report: &Report, now: SystemTime) -> bool {
-        let Document { kind, metadata, fields, .. } = &mut self.document;
-        let status = report.write(&fields["status"], *kind, metadata.generation, now);
-        let is_changed = *status != fields["status"];
-        fields.set(&["status"], status);
+    pub(crate) fn raw_status(&self) -> &Json {
+        &self.document.fields["status"]
+    }
+
+    /// Says whether that changed it.
+    pub(crate) fn set_raw_status(&mut self, status: JsonBuf) -> bool {
+        let is_changed = *status != *self.raw_status();
+        self.document.fields.set(&["status"], status);
         is_changed
     }
 }

@@ -72,11 +72,6 @@ impl Binding {
         &self.target
     }
 
-    /// The endpoint's keys, and its strategy.
-    pub fn routing_keys(&self) -> &RoutingKeys {
-        &self.keys
-    }
-
     /// The address of each key, in the order of [`RoutingKeys::iter`].
     pub fn addresses(&self) -> impl Iterator<Item = Address> {
         self.weighted_addresses().map(|(address, _)| address)

@@ -9,32 +9,8 @@ use super::error::{Fault, Origin};
 use super::sites::{Sites, Why};
 use super::step::{Finding, Found, Step};
 use super::topology::Namespace;
-use super::{Attachment, Question, SelectError, Target, Topology};
-use crate::{DEFAULT, EndpointSpec, VanSpec};
-
-/// What a [policy](Topology::with_policy) is asked: may this namespace join this VAN?
-#[derive(Clone, Copy, Debug)]
-pub struct Join<'a> {
-    namespace: &'a Namespace,
-    attachment: &'a Attachment,
-}
-
-impl<'a> Join<'a> {
-    /// The endpoint's logical cluster.
-    pub fn cluster(&self) -> &'a ClusterName {
-        &self.namespace.cluster
-    }
-
-    /// The endpoint's namespace.
-    pub fn namespace(&self) -> &'a str {
-        &self.namespace.name
-    }
-
-    /// The VAN and its network.
-    pub fn attachment(&self) -> &'a Attachment {
-        self.attachment
-    }
-}
+use super::{Attachment, Binding, Join, Question, SelectError, Selection, Target, Topology};
+use crate::{DEFAULT, Endpoint, EndpointSpec, VanSpec};
 
 /// All of an endpoint that its target depends on. Endpoints with the same request share a target.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,6 +40,22 @@ impl Request {
 }
 
 impl Topology {
+    /// Decides where `endpoint`, which lives in `cluster`, is configured.
+    pub fn select(&self, cluster: &ClusterName, endpoint: &Endpoint) -> Selection {
+        let spec = match endpoint.spec() {
+            Ok(spec) => spec,
+            Err(error) => {
+                let outcome = Err(SelectError::malformed(error));
+                return Selection { outcome, steps: vec![Step(Finding::Malformed)] };
+            }
+        };
+        let request = Request::new(cluster, endpoint.metadata().namespace.as_deref(), spec);
+        let mut steps = Vec::with_capacity(6);
+        let target = self.decide(&request, &mut steps);
+        let outcome = target.map(|target| Binding::new(target, spec.routing_keys.clone()));
+        Selection { outcome, steps }
+    }
+
     /// Every look at the topology leaves a step, found or not: the incremental state learns from
     /// the steps what a result depends on.
     pub(crate) fn decide(

@@ -8,10 +8,9 @@ mod step;
 mod topology;
 
 pub use binding::{Attachment, Binding, Target};
-pub use decide::Join;
 pub use error::{Reason, SelectError};
 pub use step::Step;
-pub use topology::Topology;
+pub use topology::{Join, Topology};
 
 pub(crate) use decide::Request;
 pub(crate) use topology::{Fact, Question};

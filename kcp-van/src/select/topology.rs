@@ -4,11 +4,10 @@ use std::{fmt, sync::Arc};
 use kcp_core::{ClusterName, ObjectKey};
 use smol_str::SmolStr;
 
+use super::Attachment;
 use super::sites::{Rank, Sites, Why};
-use super::step::{Finding, Step};
-use super::{Binding, Join, Request, SelectError, Selection};
 use crate::key::namespace_or_default;
-use crate::{DEFAULT, Endpoint, Kind, NetworkAttachSpec, Object, ResourceKey, SpecError, VanSpec};
+use crate::{DEFAULT, Kind, NetworkAttachSpec, Object, ResourceKey, SpecError, VanSpec};
 
 type Policy = dyn Fn(&Join<'_>) -> bool + Send + Sync;
 
@@ -25,6 +24,30 @@ pub struct Topology {
     pub(super) attaches: HashMap<ObjectKey, Result<NetworkAttachSpec, SpecError>>,
     pub(super) multi_tenant_sites: HashSet<ObjectKey>,
     pub(super) policy: Option<Arc<Policy>>,
+}
+
+/// What a [policy](Topology::with_policy) is asked: may this namespace join this VAN?
+#[derive(Clone, Copy, Debug)]
+pub struct Join<'a> {
+    pub(super) namespace: &'a Namespace,
+    pub(super) attachment: &'a Attachment,
+}
+
+impl<'a> Join<'a> {
+    /// The endpoint's logical cluster.
+    pub fn cluster(&self) -> &'a ClusterName {
+        &self.namespace.cluster
+    }
+
+    /// The endpoint's namespace.
+    pub fn namespace(&self) -> &'a str {
+        &self.namespace.name
+    }
+
+    /// The VAN and its network.
+    pub fn attachment(&self) -> &'a Attachment {
+        self.attachment
+    }
 }
 
 /// A namespace of one logical cluster.
@@ -110,22 +133,6 @@ impl Topology {
     /// as an error loses. Among equals the oldest wins, then the first by name.
     pub fn set_active_site(&mut self, cluster: &ClusterName, namespace: &str, site: Option<&str>) {
         self.put_active(cluster, namespace, site);
-    }
-
-    /// Decides where `endpoint`, which lives in `cluster`, is configured.
-    pub fn select(&self, cluster: &ClusterName, endpoint: &Endpoint) -> Selection {
-        let spec = match endpoint.spec() {
-            Ok(spec) => spec,
-            Err(error) => {
-                let outcome = Err(SelectError::malformed(error));
-                return Selection { outcome, steps: vec![Step(Finding::Malformed)] };
-            }
-        };
-        let request = Request::new(cluster, endpoint.metadata().namespace.as_deref(), spec);
-        let mut steps = Vec::with_capacity(6);
-        let target = self.decide(&request, &mut steps);
-        let outcome = target.map(|target| Binding::new(target, spec.routing_keys.clone()));
-        Selection { outcome, steps }
     }
 
     /// Adds, changes or removes an object, and gives the question whose answer changed, if one did.

@@ -4,13 +4,9 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn fault(kind: &str, spec: Value) -> (Reason, String) {
-    let topology = topology(network().iter().chain([&site("west", None)]));
+    let topology = site_and_network();
     let error = topology.select(&ROOT, &read(kind, "db", spec)).into_outcome().unwrap_err();
     (error.reason(), error.to_string())
-}
-
-fn strategy(name: &str, keys: Value) -> Value {
-    json!({"strategy": {name: {"routingKeys": keys}}})
 }
 
 #[test]
@@ -84,7 +80,7 @@ fn a_mistake_in_van_is_invalid_van_and_names_the_field() {
 
 #[test]
 fn a_null_van_and_an_empty_attach_are_absent() {
-    let topology = topology(network().iter().chain([&site("west", None)]));
+    let topology = site_and_network();
     let with = |van: Value| result(&topology, &listener("db").with_spec_field("van", van));
     assert_eq!(with(json!(null)), "site west");
     for attach in [json!(null), json!("")] {
@@ -130,8 +126,7 @@ fn a_mistake_in_the_keys_is_invalid_endpoint_and_names_the_field() {
 
 #[test]
 fn a_weight_may_be_zero_or_a_whole_float() {
-    let spec = strategy("weighted", json!({"a": 0, "b": 2.0}));
-    let endpoint: Endpoint = read("MultiKeyListener", "db", spec);
+    let endpoint = multi_key("weighted", json!({"a": 0, "b": 2.0}));
     let keys = Vec::from_iter(endpoint.spec().unwrap().routing_keys().iter());
     assert_eq!(keys, [("a", Some(0)), ("b", Some(2))]);
 }
@@ -141,8 +136,8 @@ fn a_strategy_has_at_most_256_keys() {
     for count in [256, 257] {
         let keys: Vec<_> = (0..count).map(|number| format!("key-{number}")).collect();
         for endpoint in [
-            Endpoint::priority_listener(meta("db"), keys.iter().map(String::as_str)),
-            Endpoint::weighted_listener(meta("db"), keys.iter().map(|key| (key.as_str(), 1))),
+            multi_key("priority", json!(keys)),
+            multi_key("weighted", keys.iter().map(|key| (key, 1)).collect()),
         ] {
             match endpoint.spec() {
                 Ok(spec) => assert_eq!((count, spec.routing_keys().iter().count()), (256, 256)),

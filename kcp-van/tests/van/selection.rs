@@ -24,13 +24,12 @@ fn one_namespace_uses_several_vans_and_a_site_at_once() {
 
 #[test]
 fn addresses_keep_order_and_weights() {
-    let topology = topology(network().iter().chain([&site("west", None)]));
-    let priority = Endpoint::priority_listener(meta("db"), ["z", "a"]);
+    let topology = site_and_network();
+    let priority = multi_key("priority", json!(["z", "a"]));
     assert_eq!(addresses(&topology, &priority), [("z".into(), None), ("a".into(), None)]);
     let priority = priority.with_van(van("eng"));
     assert_eq!(addresses(&topology, &priority), [("eng/z".into(), None), ("eng/a".into(), None)]);
-    let weighted =
-        Endpoint::weighted_listener(meta("db"), [("z", 1), ("a", 9)]).with_van(van("eng"));
+    let weighted = multi_key("weighted", json!({"z": 1, "a": 9})).with_van(van("eng"));
     assert_eq!(
         addresses(&topology, &weighted),
         [("eng/a".into(), Some(9)), ("eng/z".into(), Some(1))]
@@ -39,7 +38,7 @@ fn addresses_keep_order_and_weights() {
 
 #[test]
 fn a_sites_key_with_a_slash_is_not_a_van_address() {
-    let topology = topology(network().iter().chain([&site("west", None)]));
+    let topology = site_and_network();
     let endpoints = [Endpoint::connector(meta("a"), "eng/db"), listener("db").with_van(van("eng"))];
     let [on_site, on_van] = endpoints.map(|endpoint| {
         topology.select(&ROOT, &endpoint).into_outcome().unwrap().addresses().next().unwrap()
@@ -72,6 +71,16 @@ fn the_active_site_wins_then_the_oldest_then_the_first_by_name() {
             topology.remove(&sites[gone].key(&ROOT));
             assert_eq!(result(&topology, &listener("db")), format!("site {winner}"));
         }
+    }
+}
+
+#[test]
+fn the_site_that_runs_wins_over_an_older_one_in_error() {
+    let configured = json!({"conditions": [{"type": "Configured", "status": "True"}]});
+    let east = with_status(site("east", Some(1)), json!({"status": "Error"}));
+    for runs in [json!({"status": "Ready"}), configured, json!(null)] {
+        let west = with_status(site("west", Some(2)), runs);
+        assert_eq!(result(&topology([&east, &west]), &listener("db")), "site west");
     }
 }
 

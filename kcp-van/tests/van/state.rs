@@ -94,16 +94,6 @@ fn a_relist_takes_effect_whole_and_an_abandoned_one_never() {
 }
 
 #[test]
-fn the_end_of_a_relist_does_not_undo_newer_events() {
-    let mut state = state([listener("db").into()]);
-    state.apply(Kind::Site, RelistStart);
-    state.apply(Kind::Site, RelistApply(ROOT, site("deleted", Some(1))));
-    delete(&mut state, site("deleted", None));
-    assert_eq!(apply(&mut state, site("added", Some(2))), ["Listener root|shop/db: site added"]);
-    assert_eq!(told(state.apply(Kind::Site, RelistDone)), NONE);
-}
-
-#[test]
 fn it_is_synced_once_each_kind_that_results_depend_on_is_listed() {
     let kinds = [Kind::Site, Kind::Van, Kind::NetworkAttach, Kind::MultiTenantSite];
     for last in kinds {
@@ -152,65 +142,24 @@ fn an_event_decides_again_only_where_it_matters() {
     assert_eq!(decisions.load(Relaxed), 1);
 }
 
-mod sites {
-    use kcp_core::{ClusterName, ObjectMeta, WatchEvent};
-    use kcp_van::{Endpoint, Kind, Object, Reason, Report, VanState};
-    use serde_json::{Value, json};
+#[test]
+fn an_unreadable_site_gives_its_endpoints_an_error() {
+    let mut state = state([listener("db").into(), site("east", Some(1))]);
+    let changes = apply(&mut state, Object::unreadable(Kind::Site, meta("west")));
+    assert_eq!(changes, ["Listener root|shop/db: InvalidSite"]);
+}
 
-    fn site(name: &str, created: &str, status: Value) -> Object {
-        let metadata =
-            json!({"name": name, "creationTimestamp": format!("{created}-01-01T00:00:00Z")});
-        let site = json!({"apiVersion": Kind::API_VERSION, "kind": "Site", "metadata": metadata, "status": status});
-        serde_json::from_value(site).unwrap()
+#[test]
+fn no_result_is_trusted_while_any_kind_is_listed_again() {
+    let mut state = VanState::new();
+    for &kind in Kind::ALL {
+        state.apply(kind, RelistStart);
+        state.apply(kind, RelistDone);
     }
-
-    fn report(sites: Vec<Object>) -> (Result<(), Reason>, String) {
-        let (mut state, root) = (VanState::new(), ClusterName::root());
-        let listener = Object::from(Endpoint::listener(ObjectMeta::named("db"), "db"));
-        for object in [listener.clone()].into_iter().chain(sites) {
-            state.apply(object.kind(), WatchEvent::Apply(root.clone(), object));
-        }
-        let outcome = state.outcome(&listener.key(&root)).unwrap();
-        (
-            outcome.as_ref().map(drop).map_err(|it| it.reason()),
-            Report::of(&outcome).message().into(),
-        )
-    }
-
-    #[test]
-    fn the_site_that_runs_wins_over_an_older_one_in_error() {
-        for runs in [
-            json!({"status": "Ready"}),
-            json!({"conditions": [{"type": "Configured", "status": "True"}]}),
-            Value::Null,
-        ] {
-            let sites =
-                vec![site("east", "2020", json!({"status": "Error"})), site("west", "2026", runs)];
-            assert!(report(sites).1.contains("west"));
-        }
-    }
-
-    #[test]
-    fn an_unreadable_site_gives_its_endpoints_an_error() {
-        let unreadable = Object::unreadable(Kind::Site, ObjectMeta::named("west"));
-        assert_eq!(
-            report(vec![site("east", "2020", Value::Null), unreadable]).0,
-            Err(Reason::InvalidSite)
-        );
-    }
-
-    #[test]
-    fn no_result_is_trusted_while_any_kind_is_listed_again() {
-        let mut state = VanState::new();
-        for &kind in Kind::ALL {
-            state.apply(kind, WatchEvent::RelistStart);
-            state.apply(kind, WatchEvent::RelistDone);
-        }
-        for &kind in Kind::ALL {
-            assert!(state.is_synced());
-            state.apply(kind, WatchEvent::RelistStart);
-            assert!(!state.is_synced(), "{kind}");
-            state.apply(kind, WatchEvent::RelistDone);
-        }
+    for &kind in Kind::ALL {
+        assert!(state.is_synced());
+        state.apply(kind, RelistStart);
+        assert!(!state.is_synced(), "{kind}");
+        state.apply(kind, RelistDone);
     }
 }

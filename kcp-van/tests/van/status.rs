@@ -1,17 +1,11 @@
 use kcp_core::ConditionStatus;
 use kcp_van::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
 fn report(objects: &[Object], endpoint: &Endpoint) -> Report {
     Report::of(topology(objects).select(&ROOT, endpoint).outcome())
-}
-
-fn with_status(status: Value) -> Endpoint {
-    let mut json = json!(listener("db"));
-    json["status"] = status;
-    serde_json::from_value(json).unwrap()
 }
 
 #[test]
@@ -66,7 +60,10 @@ fn other_conditions_and_fields_stay_exactly_as_they_are() {
     let odd = json!({"type": "Odd", "status": "Maybe", "lastTransitionTime": "soon"});
     let ours = json!({"type": "Configured", "status": "Unknown"});
     let conditions = json!([matched, ours, odd, ours]);
-    let mut endpoint = with_status(json!({"conditions": conditions, "hasMatchingConnector": true}));
+    let mut endpoint = with_status(
+        listener("db"),
+        json!({"conditions": conditions, "hasMatchingConnector": true}),
+    );
     assert!(endpoint.set_configured(&report(&[], &endpoint), at(0)));
 
     let status = &json!(endpoint)["status"];
@@ -81,7 +78,7 @@ fn other_conditions_and_fields_stay_exactly_as_they_are() {
 fn a_status_of_any_shape_is_mended_once() {
     let unreadable = json!({"conditions": [{"type": "Configured", "status": 1}]});
     for status in [json!(null), json!("x"), json!([1]), json!({"conditions": 1}), unreadable] {
-        let mut endpoint = with_status(status);
+        let mut endpoint = with_status(listener("db"), status);
         let report = report(&[], &endpoint);
         assert!(endpoint.set_configured(&report, at(0)));
         assert!(!endpoint.set_configured(&report, at(1)));
@@ -112,7 +109,7 @@ fn a_message_is_plain_text_that_fits_a_condition_whatever_the_tenant_wrote() {
     let wild = "\u{1b}\n\u{10ffff}".repeat(2_000);
     let keys: Vec<_> = (0..RoutingKeys::MAX).map(|number| format!("{wild}{number}")).collect();
     let objects = [site(&wild, None), attach(&wild, &wild), shared_site(&wild)];
-    let many = Endpoint::priority_listener(meta("db"), keys.iter().map(String::as_str));
+    let many = multi_key("priority", json!(keys));
     for endpoint in [
         many.clone(),
         many.with_van(van("eng").with_network_attach(&wild)),
@@ -120,7 +117,7 @@ fn a_message_is_plain_text_that_fits_a_condition_whatever_the_tenant_wrote() {
         listener("db").with_spec_field("van", json!({"name": wild})),
         listener("db").with_spec_field("van", json!({&wild: 1})),
         listener("db").with_spec_field("van", wild.as_str()),
-        Endpoint::priority_listener(meta("db"), [&*wild, &*wild]),
+        multi_key("priority", json!([wild, wild])),
     ] {
         let report = report(&objects, &endpoint);
         assert!(report.message().len() <= 32_768, "{}", report.message().len());
@@ -130,10 +127,7 @@ fn a_message_is_plain_text_that_fits_a_condition_whatever_the_tenant_wrote() {
 
 #[test]
 fn a_status_word_that_is_not_known_hides_nothing_else() {
-    let listener = json!({
-        "apiVersion": "skupper.io/v2alpha1", "kind": "Listener", "metadata": {"name": "db"},
-        "status": {"status": "Draining", "message": "soon"},
-    });
-    let status = serde_json::from_value::<Endpoint>(listener).unwrap().status().unwrap();
+    let endpoint = with_status(listener("db"), json!({"status": "Draining", "message": "soon"}));
+    let status = endpoint.status().unwrap();
     assert_eq!((status.status, &*status.message), (None, "soon"));
 }

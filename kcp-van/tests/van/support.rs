@@ -2,7 +2,7 @@ use std::time::{Duration, SystemTime};
 
 use kcp_core::{ClusterName, ObjectMeta};
 use kcp_van::*;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 pub const ROOT: ClusterName = ClusterName::root();
@@ -25,12 +25,26 @@ pub fn read<T: DeserializeOwned>(kind: &str, name: &str, spec: Value) -> T {
     serde_json::from_value(manifest(kind, name, spec)).unwrap()
 }
 
+pub fn with_status<T: Serialize + DeserializeOwned>(object: T, status: Value) -> T {
+    let mut json = json!(object);
+    json["status"] = status;
+    serde_json::from_value(json).unwrap()
+}
+
 pub fn van(name: &str) -> VanSpec {
     VanSpec::new(name.parse().unwrap())
 }
 
 pub fn listener(name: &str) -> Endpoint {
     Endpoint::listener(meta(name), name)
+}
+
+pub fn strategy(name: &str, keys: Value) -> Value {
+    json!({"strategy": {name: {"routingKeys": keys}}})
+}
+
+pub fn multi_key(name: &str, keys: Value) -> Endpoint {
+    read("MultiKeyListener", "db", strategy(name, keys))
 }
 
 pub fn site(name: &str, created: Option<u64>) -> Object {
@@ -56,6 +70,11 @@ pub fn topology<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Topology {
     let mut topology = Topology::new();
     objects.into_iter().for_each(|object| topology.insert(&ROOT, object));
     topology
+}
+
+/// The [`network`], and the Site `west`.
+pub fn site_and_network() -> Topology {
+    topology(network().iter().chain([&site("west", None)]))
 }
 
 /// `site NAME`, `van NAME ATTACH SITE`, or the error's reason.

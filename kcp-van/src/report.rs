@@ -1,75 +1,11 @@
-use std::{fmt, time::SystemTime};
+use std::time::SystemTime;
 
 use kcp_core::json::{Json, JsonBuf, Outlined};
-use kcp_core::{Condition, Quoted, wire::null_as_default};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Value, json};
+use kcp_core::{Condition, Quoted};
+use serde_json::json;
 
-use crate::{DEFAULT, Kind, Outcome, Reason, Van};
-
-const CONFIGURED: &str = "Configured";
-
-/// The status of a Skupper object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[cfg_attr(
-    feature = "schemars",
-    derive(schemars::JsonSchema),
-    schemars(extend("x-kubernetes-preserve-unknown-fields" = true))
-)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct SkupperStatus {
-    /// Ready, Pending or Error. Any other word reads as `None`.
-    #[serde(deserialize_with = "known_word")]
-    pub status: Option<StatusType>,
-    /// Why, for people.
-    #[serde(deserialize_with = "null_as_default")]
-    pub message: String,
-    /// `Configured`, and whatever conditions other controllers have set.
-    #[serde(deserialize_with = "null_as_default")]
-    pub conditions: Vec<Condition>,
-}
-
-fn known_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<StatusType>, D::Error> {
-    Ok(StatusType::deserialize(Value::deserialize(deserializer)?).ok())
-}
-
-impl SkupperStatus {
-    /// The `Configured` condition.
-    pub fn configured(&self) -> Option<&Condition> {
-        Condition::find(&self.conditions, CONFIGURED)
-    }
-}
-
-/// The word in `status.status`, and the reason of the `Configured` condition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub enum StatusType {
-    /// The object is in effect.
-    Ready,
-    /// The controller is still working on it.
-    Pending,
-    /// Someone has to create or mend something.
-    Error,
-}
-
-impl StatusType {
-    /// The word on the wire.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Ready => "Ready",
-            Self::Pending => "Pending",
-            Self::Error => "Error",
-        }
-    }
-}
-
-impl fmt::Display for StatusType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
+use crate::object::CONFIGURED;
+use crate::{DEFAULT, Outcome, Reason, Resource, StatusType, Van};
 
 /// What to say in an object's status, with [`set_configured`](crate::Resource::set_configured).
 ///
@@ -137,25 +73,26 @@ impl Report {
     pub fn message(&self) -> &str {
         &self.message
     }
+}
 
-    /// `status` with this report in it. Other controllers' conditions must not pass through our types:
-    /// dropping an empty `message` from one would make the server refuse the whole status.
-    pub(crate) fn write(
-        &self,
-        status: &Json,
-        kind: Kind,
-        generation: Option<i64>,
-        now: SystemTime,
-    ) -> JsonBuf {
-        let mut fields = status.to_owned();
-        for type_ in [CONFIGURED].into_iter().chain(kind.is_endpoint().then_some("Ready")) {
+impl<S> Resource<S> {
+    /// Sets `status`, `message`, the `Configured` condition and an endpoint's `Ready`, and says
+    /// whether that changed anything. Write the object's status to the server only if it did.
+    ///
+    /// Other fields and conditions stay as they are. The transition time becomes `now` only if the
+    /// condition turns from true to false or back.
+    pub fn set_configured(&mut self, report: &Report, now: SystemTime) -> bool {
+        // Other controllers' conditions must not pass through our types: dropping an empty `message`
+        // from one would make the server refuse the whole status.
+        let mut fields = self.raw_status().to_owned();
+        for type_ in [CONFIGURED].into_iter().chain(self.kind().is_endpoint().then_some("Ready")) {
             let is_ours = |condition: &&Json| condition["type"] == type_;
             let conditions = || fields["conditions"].items();
             let old = conditions().find(is_ours).and_then(|old| Condition::read_outline(old).ok());
             let mut ours = Vec::from_iter(old);
-            let mut new = Condition::new(type_, self.status == StatusType::Ready)
-                .because(self.status.as_str(), &self.message);
-            new.observed_generation = generation;
+            let mut new = Condition::new(type_, report.status == StatusType::Ready)
+                .because(report.status.as_str(), &report.message);
+            new.observed_generation = self.metadata().generation;
             new.set_in(&mut ours, now);
             let ours = JsonBuf::from(json!(ours));
             let before = conditions().take_while(|it| !is_ours(it));
@@ -163,8 +100,8 @@ impl Report {
             fields
                 .set(&["conditions"], JsonBuf::from_iter(before.chain(ours.items()).chain(after)));
         }
-        fields.set(&["status"], self.status.as_str());
-        fields.set(&["message"], &*self.message);
-        fields
+        fields.set(&["status"], report.status.as_str());
+        fields.set(&["message"], &*report.message);
+        self.set_raw_status(fields)
     }
 }
