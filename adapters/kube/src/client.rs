@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use tower::{ServiceExt, service_fn};
 
 use crate::error::cause;
-use crate::{ConfigError, Kind, Kubeconfig, RawObject, RequestError, Transport, Watch};
+use crate::{ConfigError, Kubeconfig, RequestError, Transport};
 
 /// The most that one object, or the answer to one [`Client::get`], may weigh.
 pub(crate) const MAX_OBJECT_BYTES: usize = 64 << 20;
@@ -136,17 +136,6 @@ impl Client {
             }
         };
         timeout(GET_TIMEOUT, ask).await.map_err(|_| RequestError::late())?
-    }
-
-    /// Lists and watches a kind, for ever. An object that does not read as a `T` is logged and
-    /// counts as deleted; to handle it yourself, use [`watch_raw`](Self::watch_raw).
-    pub fn watch<T: DeserializeOwned + Send + 'static>(&self, kind: Kind) -> Watch<T> {
-        Watch::new(self.clone(), kind, RawObject::decode)
-    }
-
-    /// Like [`watch`](Self::watch), with each object as the bytes that the server sent.
-    pub fn watch_raw(&self, kind: Kind) -> Watch<RawObject> {
-        Watch::new(self.clone(), kind, |object| Ok(object.clone()))
     }
 
     fn prefix(&self, cluster: &str) -> Result<String, RequestError> {

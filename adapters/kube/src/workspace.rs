@@ -4,8 +4,7 @@ use kcp_core::workspace::{TenancyApi, WorkspaceSpec, WorkspaceStatus};
 use kube::core::{ClusterResourceScope, ObjectMeta, TypeMeta};
 use serde::{Deserialize, Serialize};
 
-/// A Workspace for `kube::Api`, which needs kube-rs's own metadata. It converts to and from
-/// [`kcp_core::workspace::Workspace`].
+/// A Workspace for `kube::Api`, which needs kube-rs's own metadata.
 ///
 /// ```no_run
 /// use kcp_core::ClusterName;
@@ -42,22 +41,6 @@ impl Workspace {
             spec: WorkspaceSpec::default(),
             status: WorkspaceStatus::default(),
         }
-    }
-}
-
-impl TryFrom<&kcp_core::workspace::Workspace> for Workspace {
-    type Error = serde_json::Error;
-
-    fn try_from(workspace: &kcp_core::workspace::Workspace) -> serde_json::Result<Self> {
-        serde_json::from_value(serde_json::to_value(workspace)?)
-    }
-}
-
-impl TryFrom<&Workspace> for kcp_core::workspace::Workspace {
-    type Error = serde_json::Error;
-
-    fn try_from(workspace: &Workspace) -> serde_json::Result<Self> {
-        serde_json::from_value(serde_json::to_value(workspace)?)
     }
 }
 

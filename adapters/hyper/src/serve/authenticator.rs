@@ -1,6 +1,6 @@
 use std::fmt;
 
-use http::request::Parts;
+use http::{header::AUTHORIZATION, request::Parts};
 use kcp_core::{BoxError, auth::User, change::Subscription};
 use kcp_handlers::Authenticator;
 
@@ -63,7 +63,9 @@ impl<A: Authenticator> Authenticator for CertificateAuthenticator<A> {
     }
 
     fn ignores_token(&self, request: &Parts) -> bool {
-        self.holder(request).is_some() || self.next.ignores_token(request)
+        // With no token there is nothing to ignore, and the certificate is not looked up twice.
+        request.headers.contains_key(AUTHORIZATION)
+            && (self.holder(request).is_some() || self.next.ignores_token(request))
     }
 }
 

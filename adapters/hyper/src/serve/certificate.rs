@@ -31,10 +31,7 @@ impl ServingCertificate {
     /// replaced: a second later, new connections get the new certificate. While the two do not
     /// belong together, the last pair that did is used.
     pub fn from_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, Error> {
-        let files = [chain.as_ref().to_owned(), key.as_ref().to_owned()];
-        let key = Reloading::new(files.to_vec(), move |contents| {
-            pem::certified_key_of(&files, contents).map(Arc::new)
-        })?;
+        let key = pem::certified_key_files(chain.as_ref(), key.as_ref(), |key, _, _| key.into())?;
         Ok(Self(Source::Files(chain.as_ref().to_owned(), Arc::new(key))))
     }
 

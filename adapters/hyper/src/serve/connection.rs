@@ -26,8 +26,14 @@ use tokio::{net::TcpStream, sync::watch};
 use tokio_rustls::TlsAcceptor;
 use tower::{Service, ServiceExt};
 
-use super::{Listener, Peer};
+use super::Peer;
 use crate::leased::Leased;
+
+/// The most headers in a request: more than a `ProxyLayer` sends on.
+const MAX_HEADERS: usize = 5000;
+
+/// The most bytes in a request's head, as on kube-apiserver.
+const MAX_HEADER_BYTES: u32 = 1 << 20;
 
 /// Probes find a client that vanished, which a silent watch would never notice.
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -46,51 +52,44 @@ pub(super) struct Settings {
     pub(super) idle_timeout: Duration,
 }
 
-impl Settings {
-    pub(super) async fn serve<S, B>(
-        self,
-        tcp: TcpStream,
-        address: SocketAddr,
-        service: S,
-        mut stopped: watch::Receiver<()>,
-    ) -> Result<(), BoxError>
-    where
-        S: Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
-        S::Future: Send,
-        S::Error: Into<BoxError>,
-        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-    {
+pub(super) struct Connection<S> {
+    pub(super) settings: Settings,
+    pub(super) service: S,
+    pub(super) stopped: watch::Receiver<()>,
+}
+
+impl<S, B> Connection<S>
+where
+    S: Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
+    S::Future: Send,
+    S::Error: Into<BoxError>,
+    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    pub(super) async fn serve(mut self, tcp: TcpStream, from: SocketAddr) -> Result<(), BoxError> {
         // A watch event is one small write, which Nagle's algorithm would hold back.
         tcp.set_nodelay(true)?;
         SockRef::from(&tcp).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-        let Some(tls) = &self.tls else {
-            return self.http1(tcp, Peer::new(address, &[]), service, stopped).await;
+        let Some(tls) = &self.settings.tls else {
+            return self.http1(tcp, Peer::new(from, &[])).await;
         };
         let stream = tokio::select! {
-            stream = timeout(self.header_timeout, tls.accept(tcp)) => stream??,
-            _ = stopped.changed() => return Ok(()),
+            stream = timeout(self.settings.header_timeout, tls.accept(tcp)) => stream??,
+            _ = self.stopped.changed() => return Ok(()),
         };
         let session = stream.get_ref().1;
-        let peer = Peer::new(address, session.peer_certificates().unwrap_or_default());
+        let peer = Peer::new(from, session.peer_certificates().unwrap_or_default());
         match session.alpn_protocol() {
-            Some(b"h2") => self.http2(stream, peer, service, stopped).await,
-            _ => self.http1(stream, peer, service, stopped).await,
+            Some(b"h2") => self.http2(stream, peer).await,
+            _ => self.http1(stream, peer).await,
         }
     }
 
-    async fn http1<S, B>(
-        &self,
+    async fn http1(
+        self,
         io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         peer: Peer,
-        service: S,
-        mut stopped: watch::Receiver<()>,
-    ) -> Result<(), BoxError>
-    where
-        S: Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
-        S::Future: Send,
-        S::Error: Into<BoxError>,
-        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-    {
+    ) -> Result<(), BoxError> {
+        let Self { settings, service, mut stopped } = self;
         let lease = Arc::new(OnceLock::new());
         let io = Leased::new(io, Arc::clone(&lease));
         let service = service_fn(move |mut request: Request<Incoming>| {
@@ -108,10 +107,10 @@ impl Settings {
         });
         let served = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(self.header_timeout.min(crate::FOREVER))
-            .max_headers(Listener::MAX_HEADERS)
-            .max_header_size(Listener::MAX_HEADER_BYTES as usize)
-            .max_buf_size(Listener::MAX_HEADER_BYTES as usize)
+            .header_read_timeout(settings.header_timeout.min(crate::FOREVER))
+            .max_headers(MAX_HEADERS)
+            .max_header_size(MAX_HEADER_BYTES as usize)
+            .max_buf_size(MAX_HEADER_BYTES as usize)
             .serve_connection(TokioIo::new(io), service)
             .with_upgrades();
         let mut served = pin!(served);
@@ -122,19 +121,12 @@ impl Settings {
         Ok(served.await?)
     }
 
-    async fn http2<S, B>(
-        &self,
+    async fn http2(
+        self,
         io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         peer: Peer,
-        service: S,
-        mut stopped: watch::Receiver<()>,
-    ) -> Result<(), BoxError>
-    where
-        S: Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
-        S::Future: Send,
-        S::Error: Into<BoxError>,
-        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-    {
+    ) -> Result<(), BoxError> {
+        let Self { settings, service, mut stopped } = self;
         let activity = Activity::default();
         let service = service_fn({
             let activity = &activity;
@@ -143,7 +135,7 @@ impl Settings {
                 let (service, open) = (service.clone(), activity.open());
                 async move {
                     // HTTP/2 limits only their size.
-                    let response = match request.headers().len() > Listener::MAX_HEADERS {
+                    let response = match request.headers().len() > MAX_HEADERS {
                         true => too_many_headers().map(Either::Right),
                         false => service.oneshot(request).await?.map(Either::Left),
                     };
@@ -154,7 +146,7 @@ impl Settings {
         let served = http2::Builder::new(TokioExecutor::new())
             .timer(TokioTimer::new())
             .keep_alive_interval(KEEPALIVE)
-            .max_header_list_size(Listener::MAX_HEADER_BYTES)
+            .max_header_list_size(MAX_HEADER_BYTES)
             .max_concurrent_streams(STREAMS)
             .max_pending_accept_reset_streams(STREAMS as usize)
             .initial_stream_window_size(WINDOW)
@@ -164,13 +156,13 @@ impl Settings {
         let is_idle = tokio::select! {
             result = &mut served => return Ok(result?),
             _ = stopped.changed() => false,
-            () = activity.idle(self.header_timeout, self.idle_timeout) => true,
+            () = activity.idle(settings.header_timeout, settings.idle_timeout) => true,
         };
         served.as_mut().graceful_shutdown();
         // A client that says nothing never acknowledges the farewell either.
         let mute = async {
             match is_idle {
-                true => activity.idle(self.header_timeout, self.header_timeout).await,
+                true => activity.idle(settings.header_timeout, settings.header_timeout).await,
                 false => pending().await,
             }
         };
@@ -182,7 +174,7 @@ impl Settings {
 }
 
 fn too_many_headers() -> Response<Full<Bytes>> {
-    let message = format!("the request has more than {} headers", Listener::MAX_HEADERS);
+    let message = format!("the request has more than {MAX_HEADERS} headers");
     Refusal::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message).into_response()
 }
 

@@ -11,14 +11,13 @@ use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 use tower::{Layer, Service};
 
 use super::ServingCertificate;
-use super::connection::Settings;
+use super::connection::{Connection, Settings};
 use crate::error::{Context, Error};
 
 /// A bound port that serves a tower service. Every request has a [`Peer`](crate::Peer) among its
 /// extensions.
 ///
-/// A request may have [`MAX_HEADERS`](Self::MAX_HEADERS) headers of
-/// [`MAX_HEADER_BYTES`](Self::MAX_HEADER_BYTES) in all. Past either it gets 431.
+/// A request may have 5,000 headers of 1 MiB in all. Past either it gets 431.
 pub struct Listener {
     tcp: TcpListener,
     address: SocketAddr,
@@ -27,13 +26,6 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// The most headers in a request: more than a [`ProxyLayer`](kcp_handlers::proxy::ProxyLayer)
-    /// sends on.
-    pub const MAX_HEADERS: usize = 5000;
-
-    /// The most bytes in a request's head, as on kube-apiserver.
-    pub const MAX_HEADER_BYTES: u32 = 1 << 20;
-
     /// Binds `address`, to serve HTTP/1.1 and HTTP/2 over TLS. Port 0 picks a free port.
     pub async fn bind(
         address: SocketAddr,
@@ -127,10 +119,10 @@ impl Listener {
                 Some(_) = connections.join_next() => {}
                 accepted = self.tcp.accept() => match accepted {
                     Ok((tcp, peer)) => {
-                        let settings = self.settings.clone();
-                        let served = settings.serve(tcp, peer, service.clone(), stopped.clone());
+                        let (settings, service) = (self.settings.clone(), service.clone());
+                        let connection = Connection { settings, service, stopped: stopped.clone() };
                         connections.spawn(async move {
-                            if let Err(error) = served.await {
+                            if let Err(error) = connection.serve(tcp, peer).await {
                                 tracing::debug!(%peer, %error, "a connection failed");
                             }
                         });

@@ -17,9 +17,6 @@ use rustls::{ClientConfig, ServerConfig};
 use crate::error::{Context, Error, Result};
 use trust::Trust;
 
-/// The most bytes in the CA bundle of one mount.
-pub const MAX_CA_BUNDLE: usize = 512 * 1024;
-
 pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     #[cfg(feature = "aws-lc-rs")]
     let provider = rustls::crypto::aws_lc_rs::default_provider();

@@ -1,12 +1,14 @@
 //! Certificates and keys, from PEM. The parser's own errors are left out: they may quote a key.
 
+use std::path::Path;
+
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use rustls::sign::CertifiedKey;
 use x509_parser::certificate::X509Certificate;
 
 use super::PROVIDER;
 use crate::error::{Context, Error, Result};
-use crate::reload::without_mark;
+use crate::reload::{Reloading, without_mark};
 
 /// At least one.
 pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
@@ -41,15 +43,15 @@ pub(crate) fn certified_key(chain: &[u8], key: &[u8]) -> Result<CertifiedKey> {
     Ok(certified)
 }
 
-/// The same, with an error that names the files.
-pub(crate) fn certified_key_of(
-    files: &[std::path::PathBuf; 2],
-    contents: &[Vec<u8>],
-) -> Result<CertifiedKey> {
-    let [chain, key] = contents else { return Err(Error::new("a file is missing")) };
-    certified_key(chain, key).context(format_args!(
-        "cannot use {} with {}",
-        files[0].display(),
-        files[1].display()
-    ))
+/// The same from two files that may be replaced. `keep` also gets their contents.
+pub(crate) fn certified_key_files<T: Clone + 'static>(
+    chain: &Path,
+    key: &Path,
+    keep: fn(CertifiedKey, &[u8], &[u8]) -> T,
+) -> Result<Reloading<T>> {
+    let what = format!("cannot use {} with {}", chain.display(), key.display());
+    Reloading::new(vec![chain.into(), key.into()], move |contents| {
+        let [chain, key] = contents else { return Err(Error::new("a file is missing")) };
+        Ok(keep(certified_key(chain, key).context(&what)?, chain, key))
+    })
 }

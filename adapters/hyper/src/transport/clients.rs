@@ -18,7 +18,7 @@ use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::time::timeout;
 use tower::{Service, ServiceExt};
 
-use super::stall::TimedOut;
+use super::stall::{Slot, TimedOut};
 use crate::error::{Context as _, Result};
 use crate::lock;
 
@@ -41,9 +41,6 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 
 type OutBody = UnsyncBoxBody<Bytes, BoxError>;
 type Client = legacy::Client<Connector, OutBody>;
-
-/// A place among the [`STREAMS`] of a client, which is taken until this is dropped.
-pub(super) type Slot = Arc<()>;
 
 /// The clients for one set of TLS settings. Dropping them closes the idle connections, and each of
 /// the others once its responses have ended.

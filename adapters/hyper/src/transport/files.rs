@@ -1,22 +1,18 @@
-//! The host's credentials for a target, from files that may be replaced.
+//! The host's credentials for a target, from files.
 
 use std::path::Path;
 
-use bytes::Bytes;
 use kcp_handlers::proxy::{BearerToken, ClientCertificate};
 
 use crate::error::{Context, Error};
-use crate::reload::Reloading;
+use crate::reload::read;
 use crate::tls::pem;
 
-/// The token in a file, for a [`Binding`](kcp_handlers::proxy::Binding).
+/// The token in a file, for a [`Binding`](kcp_handlers::proxy::Binding). It is read once.
 pub fn token_file(path: impl AsRef<Path>) -> Result<BearerToken, Error> {
-    let path = path.as_ref().to_owned();
-    let token = Reloading::new(vec![path.clone()], move |contents| {
-        let token = String::from_utf8_lossy(&contents.concat()).trim().parse::<BearerToken>();
-        token.context(format_args!("{} does not hold a token", path.display()))
-    })?;
-    Ok(token.get())
+    let path = path.as_ref();
+    let token = String::from_utf8_lossy(&read(path)?).trim().parse::<BearerToken>();
+    token.context(format_args!("{} does not hold a token", path.display()))
 }
 
 /// The certificate chain and the key in two PEM files, for a
@@ -26,12 +22,7 @@ pub fn certificate_files(
     chain: impl AsRef<Path>,
     key: impl AsRef<Path>,
 ) -> Result<ClientCertificate, Error> {
-    let files = [chain.as_ref().to_owned(), key.as_ref().to_owned()];
-    let certificate = Reloading::new(files.to_vec(), move |contents| {
-        pem::certified_key_of(&files, contents)?;
-        let mut contents = contents.iter().cloned().map(Bytes::from);
-        let mut next = || contents.next().unwrap_or_default();
-        Ok(ClientCertificate::from_pem(next(), next()))
-    })?;
+    let keep = |_, chain: &[u8], key: &[u8]| ClientCertificate::from_pem(chain, key);
+    let certificate = pem::certified_key_files(chain.as_ref(), key.as_ref(), keep)?;
     Ok(ClientCertificate::from_fn(move || certificate.get()))
 }

@@ -13,7 +13,10 @@ use super::clients::Clients;
 use crate::error::{Context, Error, Result};
 use crate::lock;
 use crate::reload::Reloading;
-use crate::tls::{self, MAX_CA_BUNDLE, trust::Trust};
+use crate::tls::{self, trust::Trust};
+
+/// The most bytes in the CA bundle of one mount.
+const MAX_CA_BUNDLE: usize = 512 * 1024;
 
 pub(super) struct Pools {
     /// The most recently used comes first, so a busy target is found at once.

@@ -1,14 +1,15 @@
 //! Gives up on a backend that stops talking.
 
 use std::task::{Context, Poll, ready};
-use std::{pin::Pin, time::Duration};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use kcp_core::BoxError;
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use super::clients::Slot;
+/// A place among the streams of a shared connection, which is taken until this is dropped.
+pub(super) type Slot = Arc<()>;
 
 #[derive(Debug, thiserror::Error)]
 #[error("timed out after {1:?} of waiting for {0}")]

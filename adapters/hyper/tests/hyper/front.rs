@@ -12,6 +12,7 @@ use kcp_hyper::Transport;
 use serde_json::{Value, json};
 use tower::{Layer, ServiceExt, util::BoxCloneSyncService};
 
+use crate::backend::Backend;
 use crate::common::{DEADLINE, text};
 
 pub type Service = BoxCloneSyncService<Request<Body>, Response<Body>, std::convert::Infallible>;
@@ -32,6 +33,16 @@ impl Lookup for Mounts {
 /// A Workspace's `spec`.
 pub fn mount(url: &str, ca_pem: Option<&str>) -> Value {
     json!({"URL": url, "caBundle": ca_pem.map(|pem| STANDARD.encode(pem)), "mount": {}})
+}
+
+/// With the transport's default settings.
+pub fn proxy() -> ProxyLayer<Transport> {
+    ProxyLayer::new(Transport::builder().build().unwrap())
+}
+
+/// A front whose one mount is `backend`, with its CA.
+pub fn in_front_of(backend: &Backend) -> Service {
+    front(proxy(), &[mount(&backend.url, Some(&backend.ca_pem))])
 }
 
 pub fn front(proxy: ProxyLayer<Transport>, specs: &[Value]) -> Service {

@@ -6,7 +6,7 @@ use axum::{Router, body::Body, routing::get};
 use futures_util::stream;
 use http::{HeaderMap, Version};
 use kcp_core::BoxError;
-use kcp_hyper::{Authority, Listener};
+use kcp_hyper::Authority;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Notify, oneshot};
 use tokio::{net::TcpStream, time::timeout};
@@ -87,8 +87,8 @@ async fn a_request_may_have_as_many_headers_as_the_limit_and_no_more() {
             (120, 10, true),
             (1, 18_000, true),
             (1, 1_000_000, true),
-            (Listener::MAX_HEADERS, 1, true),
-            (Listener::MAX_HEADERS + 1, 1, false),
+            (5000, 1, true),
+            (5001, 1, false),
             (2, 550_000, false),
         ] {
             let groups = (0..count).map(|_| "g".repeat(size));

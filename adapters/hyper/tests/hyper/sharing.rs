@@ -4,18 +4,15 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use axum::body::Body;
 use http::{Request, Version};
-use kcp_handlers::proxy::ProxyLayer;
-use kcp_hyper::Transport;
 use tower::ServiceExt;
 
 use crate::backend::Backend;
 use crate::common::{text, until};
-use crate::front::{Service, front, get, mount, send};
+use crate::front::{Service, get, in_front_of, send};
 
 async fn start() -> (Backend, Service) {
     let backend = Backend::start_http2().await;
-    let proxy = ProxyLayer::new(Transport::builder().build().unwrap());
-    let front = front(proxy, &[mount(&backend.url, Some(&backend.ca_pem))]);
+    let front = in_front_of(&backend);
     (backend, front)
 }
 

@@ -17,7 +17,7 @@ use tower::ServiceExt;
 
 use crate::backend::Backend;
 use crate::common::{DEADLINE, text, until};
-use crate::front::{Service, fails, front, get, mount, send};
+use crate::front::{Service, fails, front, get, in_front_of, mount, send};
 
 const SHORT: Duration = Duration::from_millis(50);
 
@@ -52,8 +52,7 @@ async fn a_body_of_unknown_length_streams_both_ways() {
 #[tokio::test]
 async fn a_get_keeps_a_body_of_unknown_length() {
     for backend in [Backend::start().await, Backend::start_http2().await] {
-        let proxy = ProxyLayer::new(Transport::builder().build().unwrap());
-        let front = front(proxy, &[mount(&backend.url, Some(&backend.ca_pem))]);
+        let front = in_front_of(&backend);
         let query = Body::from_stream(stream::iter(["a ", "query"].map(Ok::<_, BoxError>)));
         assert_eq!(text(send(&front, "GET 0/echo", query).await).await, "a query");
     }

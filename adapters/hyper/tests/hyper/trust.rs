@@ -3,7 +3,7 @@
 use std::{fs, sync::atomic::Ordering::SeqCst};
 
 use kcp_handlers::proxy::{Binding, ProxyLayer};
-use kcp_hyper::{Authority, Transport, certificate_files, tls::MAX_CA_BUNDLE};
+use kcp_hyper::{Authority, Transport, certificate_files};
 use rcgen::{
     BasicConstraints, CertificateParams, ExtendedKeyUsagePurpose, IsCa, KeyPair, date_time_ymd,
 };
@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::backend::Backend;
 use crate::common::{read, until};
-use crate::front::{fails, front, get, mount};
+use crate::front::{fails, front, get, mount, proxy};
 
 fn trusting(pem: &str) -> ProxyLayer<Transport> {
     ProxyLayer::new(Transport::builder().with_ca_bundle(pem.to_owned()).build().unwrap())
@@ -32,7 +32,7 @@ async fn a_certificate_that_cannot_be_verified_is_refused() {
         mount(&other_name, Some(&backend.ca_pem)),
         mount(&backend.url, Some("not PEM")),
     ];
-    let front = front(ProxyLayer::new(Transport::builder().build().unwrap()), &mounts);
+    let front = front(proxy(), &mounts);
     // This leaves a verified connection in a pool, which the others must not get.
     assert_eq!(get(&front, "0/version").await.0, 200);
     fails(&front, "1/version", "invalid peer certificate").await;
@@ -98,8 +98,7 @@ async fn pools_are_reused_and_past_their_limit_the_oldest_is_closed() {
 async fn a_ca_bundle_may_be_as_large_as_the_limit_and_no_larger() {
     let backend = Backend::start().await;
     let padded = |size: usize| backend.ca_pem.clone() + &"#".repeat(size - backend.ca_pem.len());
-    let mounts =
-        [MAX_CA_BUNDLE, MAX_CA_BUNDLE + 1].map(|size| mount(&backend.url, Some(&padded(size))));
+    let mounts = [0, 1].map(|over| mount(&backend.url, Some(&padded(512 * 1024 + over))));
     let front = front(trusting(&stranger()), &mounts);
     assert_eq!(get(&front, "0/version").await.0, 200);
     fails(&front, "1/version", "larger than 512 KiB").await;

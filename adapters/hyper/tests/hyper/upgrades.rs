@@ -6,8 +6,7 @@ use std::{future::pending, net::SocketAddr};
 use axum::body::Body;
 use http::Request;
 use kcp_core::auth::{Attributes, Decision};
-use kcp_handlers::proxy::ProxyLayer;
-use kcp_hyper::{Authority, Transport};
+use kcp_hyper::Authority;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
@@ -16,7 +15,7 @@ use tower::ServiceExt;
 
 use crate::backend::Backend;
 use crate::common::{DEADLINE, bind, connect, rest_of, until};
-use crate::front::{Service, front, front_with, mount};
+use crate::front::{Service, front, front_with, in_front_of, mount, proxy};
 
 type Stream = BufReader<TlsStream<TcpStream>>;
 
@@ -57,15 +56,11 @@ async fn echoes(caller: &mut Stream) {
     }
 }
 
-fn proxy() -> ProxyLayer<Transport> {
-    ProxyLayer::new(Transport::builder().build().unwrap())
-}
-
 #[tokio::test]
 async fn websocket_and_spdy_pass_even_if_the_backend_offers_http2() {
     for (method, protocol) in [("GET", "websocket"), ("POST", "SPDY/3.1")] {
         let backend = Backend::start_http2().await;
-        let server = serve(front(proxy(), &[mount(&backend.url, Some(&backend.ca_pem))])).await;
+        let server = serve(in_front_of(&backend)).await;
         echoes(&mut exec(&server, &format!("{method} /clusters/root:0"), protocol).await).await;
 
         let seen = backend.seen.requests.lock().unwrap().remove(0).headers;

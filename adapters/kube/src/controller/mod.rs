@@ -1,8 +1,8 @@
 mod queue;
 mod schedule;
-mod store;
 
-use std::{convert::Infallible, fmt, sync::Arc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{collections::BTreeMap, convert::Infallible, fmt};
 
 use futures_util::stream::{self, StreamExt};
 use kcp_core::{ClusterName, ObjectKey, Relist, WatchEvent};
@@ -10,7 +10,6 @@ use kube::core::{ObjectMeta, Resource};
 use serde::{Deserialize, de::DeserializeOwned};
 
 pub use queue::{Action, Queue};
-pub use store::Store;
 
 use crate::{Client, Kind};
 
@@ -25,7 +24,7 @@ pub struct Controller<K> {
     kind: Kind,
     owned: Vec<Kind>,
     concurrency: usize,
-    store: Store<K>,
+    objects: Mutex<BTreeMap<ObjectKey, Arc<K>>>,
 }
 
 /// What a reconciler is given.
@@ -58,7 +57,7 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
             kind: Kind::of::<K>(),
             owned: Vec::new(),
             concurrency: 64,
-            store: Store::new(),
+            objects: Mutex::default(),
         }
     }
 
@@ -82,11 +81,6 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
         Self { concurrency, ..self }
     }
 
-    /// The objects that it has seen.
-    pub fn store(&self) -> Store<K> {
-        self.store.clone()
-    }
-
     /// Runs for ever. To stop it, drop the future.
     pub async fn run<F, E>(self, reconcile: impl Fn(Reconcile<K>) -> F) -> Infallible
     where
@@ -95,7 +89,8 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
     {
         let queue = Queue::new();
         let work = queue.run(self.concurrency, |key: ObjectKey| {
-            let work = self.store.get(&key).map(|object| {
+            let object = self.objects().get(&key).cloned();
+            let work = object.map(|object| {
                 let (cluster, client) =
                     (key.cluster().clone(), self.client.in_cluster(key.cluster().clone()));
                 reconcile(Reconcile { object, cluster, client })
@@ -125,17 +120,15 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
                 Event::Own(event) => {
                     let read = |cluster, object: K| {
                         let ObjectMeta { namespace, name, .. } = object.meta();
-                        (
-                            ObjectKey::new(
-                                cluster,
-                                namespace.as_deref(),
-                                name.as_deref().unwrap_or_default(),
-                            ),
-                            object,
-                        )
+                        let name = name.as_deref().unwrap_or_default();
+                        (ObjectKey::new(cluster, namespace.as_deref(), name), object)
                     };
-                    for (key, object) in relist.apply(event, read, || self.store.keys()) {
-                        self.store.set(key.clone(), object);
+                    let mut objects = self.objects();
+                    for (key, object) in relist.apply(event, read, || objects.keys().cloned()) {
+                        match object {
+                            Some(object) => objects.insert(key.clone(), Arc::new(object)),
+                            None => objects.remove(&key),
+                        };
                         queue.add(key);
                     }
                 }
@@ -147,7 +140,7 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
                     // What was deleted meanwhile is not in the list, so any object may have lost one.
                     WatchEvent::RelistDone => {
                         is_listing[at] = false;
-                        self.store.keys().into_iter().for_each(|key| queue.add(key));
+                        self.objects().keys().for_each(|key| queue.add(key.clone()));
                     }
                     _ => {}
                 },
@@ -168,7 +161,11 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
         let keys = owners.flat_map(move |owner| {
             places.map(|it| ObjectKey::new(cluster.clone(), it, &owner.name))
         });
-        keys.filter(|key| self.store.get(key).is_some())
+        keys.filter(|key| self.objects().contains_key(key))
+    }
+
+    fn objects(&self) -> MutexGuard<'_, BTreeMap<ObjectKey, Arc<K>>> {
+        self.objects.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 use super::{Reviews, answers::Key, servers::Verdict};
 use crate::Style;
 
-/// A no, which is a `Deny` or a `NoOpinion`.
-pub(super) type No = Decision;
-
 impl Verdict for SubjectAccessReviewStatus {
     const API_VERSION: &str = "authorization.k8s.io/v1";
     const KIND: &str = "SubjectAccessReview";

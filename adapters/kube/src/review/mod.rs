@@ -6,7 +6,7 @@ mod token;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use kcp_core::auth::{TryAgain, User};
+use kcp_core::auth::{Decision, TryAgain, User};
 use kcp_core::{ClusterName, WorkspacePath};
 
 use crate::Client;
@@ -59,7 +59,8 @@ pub struct Reviews {
 
 struct Shared {
     tokens: Answers<User, ()>,
-    access: Answers<(), access::No>,
+    /// A no is a `Deny` or a `NoOpinion`.
+    access: Answers<(), Decision>,
     servers: Servers,
     alarms: Arc<Alarms>,
 }

@@ -7,8 +7,8 @@ use crate::Style;
 /// A kind of object to watch, by default in every cluster and namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kind {
-    pub(crate) api_version: String,
-    pub(crate) kind: String,
+    pub(super) api_version: String,
+    pub(super) kind: String,
     plural: String,
     identity: Option<Identity>,
     pub(super) cluster: Option<ClusterName>,

@@ -8,6 +8,7 @@ use std::{fmt, pin::Pin};
 
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use kcp_core::WatchEvent;
+use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use crate::{Client, RequestError};
@@ -53,11 +54,24 @@ pub enum WatchState {
 
 /// Tells a [`Watch`]'s state to other tasks, as for readiness and metrics.
 #[derive(Clone, Debug)]
-pub struct WatchStatus(watch::Receiver<(WatchState, u64)>);
+pub struct WatchStatus(watch::Receiver<WatchState>);
+
+impl Client {
+    /// Lists and watches a kind, for ever. An object that does not read as a `T` is logged and
+    /// counts as deleted; to handle it yourself, use [`watch_raw`](Self::watch_raw).
+    pub fn watch<T: DeserializeOwned + Send + 'static>(&self, kind: Kind) -> Watch<T> {
+        Watch::new(self.clone(), kind, RawObject::decode)
+    }
+
+    /// Like [`watch`](Self::watch), with each object as the bytes that the server sent.
+    pub fn watch_raw(&self, kind: Kind) -> Watch<RawObject> {
+        Watch::new(self.clone(), kind, |object| Ok(object.clone()))
+    }
+}
 
 impl<T: Send + 'static> Watch<T> {
-    pub(crate) fn new(client: Client, kind: Kind, decode: Decode<T>) -> Self {
-        let (status, receiver) = watch::channel((WatchState::Listing, 0));
+    fn new(client: Client, kind: Kind, decode: Decode<T>) -> Self {
+        let (status, receiver) = watch::channel(WatchState::Listing);
         let watcher = Watcher::new(client, kind, decode, status);
         let events = stream::unfold(watcher, async |mut it| Some((it.next().await, it)));
         Self { events: events.boxed(), status: WatchStatus(receiver) }
@@ -95,12 +109,7 @@ impl<T> fmt::Debug for Watch<T> {
 impl WatchStatus {
     /// The state as of the last event that was taken from the watch.
     pub fn state(&self) -> WatchState {
-        self.0.borrow().0.clone()
-    }
-
-    /// How often the watch has failed.
-    pub fn failures(&self) -> u64 {
-        self.0.borrow().1
+        self.0.borrow().clone()
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) struct Watcher<T> {
     backoff: ExponentialBackoff,
     /// The failure that was logged last, so that an outage is one line.
     logged: Option<RequestError>,
-    status: watch::Sender<(WatchState, u64)>,
+    status: watch::Sender<WatchState>,
 }
 
 enum Phase {
@@ -72,7 +72,7 @@ impl<T> Watcher<T> {
         client: Client,
         kind: Kind,
         decode: Decode<T>,
-        status: watch::Sender<(WatchState, u64)>,
+        status: watch::Sender<WatchState>,
     ) -> Self {
         Self {
             may_be_absent: kind.is_optional,
@@ -93,7 +93,7 @@ impl<T> Watcher<T> {
         loop {
             if let Some(event) = self.queued.pop_front() {
                 if matches!(event, WatchEvent::RelistDone) {
-                    self.status.send_modify(|(state, _)| *state = WatchState::Live);
+                    self.status.send_replace(WatchState::Live);
                 }
                 return Ok(event);
             }
@@ -138,7 +138,7 @@ impl<T> Watcher<T> {
         // A kind that was absent has had its empty list, so this is a new one.
         if self.logged == Some(RequestError::NotInstalled) && self.may_be_absent {
             self.queued.push_back(WatchEvent::RelistStart);
-            self.status.send_modify(|(state, _)| *state = WatchState::Listing);
+            self.status.send_replace(WatchState::Listing);
             self.logged = None;
         }
         self.phase = Phase::Listing(Page::open(body).await?);
@@ -208,9 +208,7 @@ impl<T> Watcher<T> {
         if is_news {
             tracing::warn!("cannot watch {}, and will try again: {error}", self.kind);
         }
-        self.status.send_modify(|(state, failures)| {
-            (*state, *failures) = (WatchState::Failed(error.clone()), *failures + 1);
-        });
+        self.status.send_replace(WatchState::Failed(error.clone()));
         self.queued.push_back(WatchEvent::RelistStart);
         Err(error)
     }
