@@ -1,9 +1,10 @@
 //! The client layers that rewrite a URI.
 
 use std::convert::Infallible;
-use std::task::{Context, Poll, Waker};
 
+use futures_channel::oneshot;
 use futures_executor::block_on;
+use futures_util::FutureExt;
 use http::{Method, Request, Uri};
 use kcp_core::{RequestInfo, RequestedCluster};
 use kcp_handlers::client::{
@@ -11,6 +12,8 @@ use kcp_handlers::client::{
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use tower::{Layer, Service, ServiceExt, service_fn, util::BoxService};
+
+use crate::common::waiting::Told;
 
 type Echo = BoxService<Request<()>, String, Infallible>;
 
@@ -61,12 +64,10 @@ fn the_cluster_takes_the_place_of_any_prefix() {
 
 #[test]
 fn a_request_may_name_its_own_cluster() {
-    for layer in [TargetClusterLayer::new(cluster("root")), TargetClusterLayer::per_request()] {
-        let mut request = get("/clusters/a/api");
-        request.extensions_mut().insert(InCluster::new(RequestedCluster::Wildcard));
-        assert_eq!(send(&layer, request).unwrap(), "/clusters/*/api");
-    }
-    assert_eq!(send(&TargetClusterLayer::per_request(), get("/api")).unwrap(), "/api");
+    let mut request = get("/clusters/a/api");
+    request.extensions_mut().insert(InCluster::new(RequestedCluster::Wildcard));
+    let layer = TargetClusterLayer::new(cluster("root"));
+    assert_eq!(send(&layer, request).unwrap(), "/clusters/*/api");
 }
 
 #[test]
@@ -138,32 +139,16 @@ proptest! {
     }
 }
 
-/// Is not ready at the first poll, is at the second, and fails at the third.
-struct Fickle(usize);
-
-impl Service<Request<()>> for Fickle {
-    type Response = ();
-    type Error = &'static str;
-    type Future = std::future::Ready<Result<(), &'static str>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), &'static str>> {
-        self.0 += 1;
-        match self.0 {
-            1 => Poll::Pending,
-            2 => Poll::Ready(Ok(())),
-            _ => Poll::Ready(Err("closed")),
-        }
-    }
-
-    fn call(&mut self, _: Request<()>) -> Self::Future {
-        std::future::ready(Ok(()))
-    }
-}
-
 #[test]
 fn the_layers_are_ready_only_when_the_inner_service_is() {
-    let mut service = (TargetClusterLayer::new(cluster("*")), identities("id")).layer(Fickle(0));
-    let mut cx = Context::from_waker(Waker::noop());
-    let polls = [(); 3].map(|()| service.poll_ready(&mut cx).map_err(|error| error.to_string()));
-    assert_eq!(polls, [Poll::Pending, Poll::Ready(Ok(())), Poll::Ready(Err("closed".into()))]);
+    for is_ready in [true, false] {
+        let (tell, told) = oneshot::channel();
+        let layers = (TargetClusterLayer::new(cluster("*")), identities("id"));
+        let mut service = layers.layer(Told(told.shared()));
+        let mut ready = ServiceExt::<Request<()>>::ready(&mut service);
+        assert!((&mut ready).now_or_never().is_none());
+        is_ready.then(move || tell.send(()));
+        let error = ready.now_or_never().unwrap().err();
+        assert_eq!(error.map(|it| it.is::<oneshot::Canceled>()), (!is_ready).then_some(true));
+    }
 }

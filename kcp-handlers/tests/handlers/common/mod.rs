@@ -1,5 +1,8 @@
 //! Helpers that this crate's tests share.
 
+pub mod waiting;
+
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::future::{Ready, ready};
 use std::sync::{Arc, Mutex};
@@ -14,9 +17,13 @@ use kcp_core::auth::{Attributes, Decision, User};
 use kcp_core::resolve::{Lookup, Placement, WorkspaceEntry};
 use kcp_core::workspace::Workspace;
 use kcp_core::{ClusterName, Status};
-use kcp_handlers::{Filter, Refusal, RequestContext, bearer_token};
+use kcp_handlers::{Filter, Refusal, RequestContext, ResponseBody, bearer_token};
 use serde_json::{Value, json};
-use tower::{Service, ServiceExt};
+use tower::{Service, ServiceExt, util::BoxCloneService};
+
+/// A whole stack around a host's service.
+pub type Stack =
+    BoxCloneService<Request<Full<Bytes>>, Response<ResponseBody<Full<Bytes>>>, Infallible>;
 
 /// A request from a line such as `GET /api`, with `headers`.
 pub fn request(line: &str, headers: &[(&str, &str)]) -> Request<Full<Bytes>> {
@@ -39,6 +46,11 @@ pub fn token_is_name(request: &Parts) -> Option<User> {
         Some((name, origin)) => User::new(name).with_origin(origin.parse().ok()?),
         None => User::new(token),
     })
+}
+
+/// An authenticator that takes every caller for `user`.
+pub fn always(user: User) -> impl Fn(&Parts) -> Option<User> {
+    move |_| Some(user.clone())
 }
 
 /// An authorizer.
@@ -69,6 +81,12 @@ where
     let (parts, body) =
         block_on(service.clone().oneshot(request)).expect("a response").into_parts();
     Response::from_parts(parts, block_on(body.collect()).expect("a body").to_bytes())
+}
+
+/// The body of a response that must be a 200.
+pub fn document(response: &Response<Bytes>) -> Value {
+    assert_eq!(response.status(), 200, "{:?}", response.body());
+    serde_json::from_slice(response.body()).expect("JSON")
 }
 
 /// The `Status` of a refusal, which must agree with the response's code.
@@ -114,16 +132,16 @@ impl<B> Service<Request<B>> for Recorder {
 /// A fixed workspace tree. It starts with `root` alone.
 #[derive(Clone, Debug)]
 pub struct Tree {
-    clusters: Vec<(String, Placement)>,
-    workspaces: Vec<(String, String, WorkspaceEntry)>,
+    clusters: BTreeMap<String, Placement>,
+    workspaces: BTreeMap<(String, String), WorkspaceEntry>,
     pub synced: bool,
 }
 
 impl Tree {
     pub fn new() -> Self {
         Self {
-            clusters: vec![("root".into(), Placement::Local)],
-            workspaces: Vec::new(),
+            clusters: [("root".into(), Placement::Local)].into(),
+            workspaces: BTreeMap::new(),
             synced: true,
         }
     }
@@ -138,7 +156,7 @@ impl Tree {
     }
 
     pub fn placed(mut self, cluster: &str, placement: Placement) -> Self {
-        self.clusters.insert(0, (cluster.into(), placement));
+        self.clusters.insert(cluster.into(), placement);
         self
     }
 
@@ -149,25 +167,18 @@ impl Tree {
     /// Adds any Workspace object.
     pub fn workspace(mut self, parent: &str, name: &str, object: Value) -> Self {
         let workspace: Workspace = serde_json::from_value(object).expect("a Workspace");
-        self.workspaces.insert(0, (parent.into(), name.into(), (&workspace).into()));
+        self.workspaces.insert((parent.into(), name.into()), (&workspace).into());
         self
     }
 }
 
 impl Lookup for Tree {
     fn cluster(&self, name: &ClusterName) -> Option<Placement> {
-        self.clusters
-            .iter()
-            .find(|(own, _)| name == own.as_str())
-            .map(|(_, placement)| placement.clone())
+        self.clusters.get(name.as_str()).cloned()
     }
 
     fn workspace(&self, parent: &ClusterName, name: &str) -> Option<WorkspaceEntry> {
-        let found = self
-            .workspaces
-            .iter()
-            .find(|(own_parent, own, _)| parent == own_parent.as_str() && own == name);
-        found.map(|(_, _, entry)| entry.clone())
+        self.workspaces.get(&(parent.to_string(), name.into())).cloned()
     }
 
     fn is_synced(&self) -> bool {

@@ -11,7 +11,8 @@ use kcp_handlers::home::{Grant, HomeStore, NewWorkspace, StoredWorkspace};
 use kcp_handlers::testing::StoreCheck;
 
 use super::host::FORMATS;
-use super::store::{Store, yield_now};
+use super::store::Store;
+use crate::common::waiting::yield_now;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {

@@ -1,10 +1,8 @@
 //! Tower's contract, and the layer's place in a stack.
 
 use std::convert::Infallible;
-use std::future::{Ready, ready};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::task::{Context, Poll, Waker};
+use std::future::ready;
+use std::task::{Context, Waker};
 
 use bytes::Bytes;
 use futures_executor::block_on;
@@ -17,42 +15,7 @@ use kcp_handlers::{AuthenticationLayer, FrontLayer, ResolveLayer};
 use tower::{Layer, Service};
 
 use super::host::{FORMATS, Host, TILDE, write_in};
-use crate::common::{Recorder, request_by, send, status, token_is_name};
-
-/// Is ready only by taking a permit, which it gives back when it is called or dropped.
-struct Limited {
-    free: Arc<AtomicUsize>,
-    holds: bool,
-}
-
-impl Clone for Limited {
-    fn clone(&self) -> Self {
-        Self { free: Arc::clone(&self.free), holds: false }
-    }
-}
-
-impl Drop for Limited {
-    fn drop(&mut self) {
-        self.free.fetch_add(self.holds.into(), SeqCst);
-    }
-}
-
-impl<B> Service<Request<B>> for Limited {
-    type Response = Response<Full<Bytes>>;
-    type Error = Infallible;
-    type Future = Ready<Result<Self::Response, Infallible>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        self.holds = self.holds || self.free.swap(0, SeqCst) == 1;
-        if self.holds { Poll::Ready(Ok(())) } else { Poll::Pending }
-    }
-
-    fn call(&mut self, _: Request<B>) -> Self::Future {
-        assert!(std::mem::take(&mut self.holds), "called without having been polled ready");
-        self.free.store(1, SeqCst);
-        ready(Ok(Response::default()))
-    }
-}
+use crate::common::{Recorder, request_by, send, status, token_is_name, waiting::Limited};
 
 fn before_homes() -> (FrontLayer, AuthenticationLayer<impl kcp_handlers::Authenticator>) {
     (FrontLayer::new(), AuthenticationLayer::new(token_is_name))
@@ -60,16 +23,15 @@ fn before_homes() -> (FrontLayer, AuthenticationLayer<impl kcp_handlers::Authent
 
 #[test]
 fn the_service_that_was_polled_ready_is_held_while_a_home_is_made_and_freed_on_cancellation() {
-    let (host, free) = (Host::new(HomeFormat::Base32), Arc::new(AtomicUsize::new(0)));
-    let inner = Limited { free: Arc::clone(&free), holds: false };
-    let mut service = (before_homes(), host.layer()).layer(inner);
+    let (host, inner) = (Host::new(HomeFormat::Base32), Limited::default());
+    let mut service = (before_homes(), host.layer()).layer(inner.clone());
     let cx = &mut Context::from_waker(Waker::noop());
     let is_ready = |service: &mut _, cx: &mut Context<'_>| {
         Service::<Request<Full<Bytes>>>::poll_ready(service, cx).is_ready()
     };
     let first = || request_by("alice", &write_in(host.home("alice")));
     assert!(!is_ready(&mut service, cx));
-    free.store(1, SeqCst);
+    inner.open();
     assert!(is_ready(&mut service, cx));
 
     let mut cancelled = Box::pin(service.call(first()));

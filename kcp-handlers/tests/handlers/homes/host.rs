@@ -1,41 +1,20 @@
 //! A host with homes.
 
-use std::convert::Infallible;
-
 use bytes::Bytes;
-use http::{Request, Response, request::Parts};
-use http_body_util::Full;
+use http::{Response, request::Parts};
 use kcp_core::WorkspacePath;
 use kcp_core::auth::{Attributes, Authorizer, Decision, User};
 use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::Resolver;
 use kcp_handlers::home::HomeLayer;
-use kcp_handlers::{ResponseBody, StackLayer, bearer_token};
-use tower::{Layer, Service};
+use kcp_handlers::{StackLayer, bearer_token};
+use tower::Layer;
 
 use super::store::Store;
-use crate::common::{Recorder, request_by, send};
+use crate::common::{Recorder, Stack, request_by, send};
 
 pub const FORMATS: [HomeFormat; 3] = [HomeFormat::Base32, HomeFormat::Buckets, HomeFormat::Hashed];
 pub const TILDE: &str = "GET /clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces/~";
-
-pub trait Stack:
-    Service<
-        Request<Full<Bytes>>,
-        Response = Response<ResponseBody<Full<Bytes>>>,
-        Error = Infallible,
-    > + Clone
-{
-}
-
-impl<S> Stack for S where
-    S: Service<
-            Request<Full<Bytes>>,
-            Response = Response<ResponseBody<Full<Bytes>>>,
-            Error = Infallible,
-        > + Clone
-{
-}
 
 pub struct Host {
     pub scheme: HomeScheme,
@@ -87,16 +66,13 @@ impl Host {
         self.layer_with(self.authorizer())
     }
 
-    pub fn stack_with<Z: Authorizer + 'static>(
-        &self,
-        homes: HomeLayer<Store, Z>,
-    ) -> impl Stack + use<Z> {
+    pub fn stack_with<Z: Authorizer + 'static>(&self, homes: HomeLayer<Store, Z>) -> Stack {
         let resolver = Resolver::new(self.store.state().index.reader());
         let stack = StackLayer::new(authenticate, resolver, self.authorizer());
-        stack.homes(homes).layer(self.served.clone())
+        Stack::new(stack.homes(homes).layer(self.served.clone()))
     }
 
-    pub fn stack(&self) -> impl Stack + use<> {
+    pub fn stack(&self) -> Stack {
         self.stack_with(self.layer())
     }
 

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use futures_executor::block_on;
 use futures_util::future::join_all;
-use http::{Response, request::Parts};
+use http::Response;
 use kcp_core::BoxError;
 use kcp_core::auth::{Attributes, Authorizer, Decision, User};
 use kcp_core::home::HomeFormat;
@@ -13,14 +13,13 @@ use serde_json::Value;
 use tower::{Layer, ServiceExt};
 
 use super::host::{FORMATS, Host, TILDE, write_in};
-use crate::common::{Recorder, allow_all, request, request_by, send, token_is_name};
+use crate::common::{Recorder, allow_all, always, request, request_by, send, token_is_name};
 
 /// Byte for byte what the authorization layer says when it denies this request.
 #[track_caller]
 fn assert_plain_403(response: Response<Bytes>, user: &str, line: &str) {
     let deny = |_: &Attributes<'_>| Decision::NoOpinion;
-    let user = User::new(user);
-    let caller = move |_: &Parts| Some(user.clone());
+    let caller = always(User::new(user));
     let stack = StackLayer::new(caller, Resolver::path_is_name(), deny).layer(Recorder::default());
     let denied = send(&stack, request(line, &[]));
     assert_eq!(denied.status(), 403);
@@ -137,9 +136,8 @@ fn of_two_users_who_share_a_path_the_second_gets_403() {
         // Even with an authorizer that would let both in, and a cache that shows a ready home.
         host.store.state().cached = true;
         let call = |user: &String, line: &str| {
-            let user = User::new(user);
-            let caller = move |_: &Parts| Some(user.clone());
-            let stack = StackLayer::new(caller, Resolver::path_is_name(), allow_all);
+            let stack =
+                StackLayer::new(always(User::new(user)), Resolver::path_is_name(), allow_all);
             send(&stack.homes(host.layer()).layer(host.served.clone()), request(line, &[]))
         };
         assert_eq!(call(&first, &line).status(), 200);

@@ -1,9 +1,7 @@
 //! A store that waits before every step, so that requests interleave, and can be made to misbehave.
 
 use std::collections::BTreeMap;
-use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
 use kcp_core::WatchEvent::Apply;
@@ -13,6 +11,8 @@ use kcp_core::workspace::{LogicalCluster, Workspace};
 use kcp_core::{BoxError, ClusterName, WorkspacePath};
 use kcp_handlers::home::{Grant, HomeStore, NewWorkspace, StoredWorkspace};
 use serde_json::Value;
+
+use crate::common::waiting::yield_now;
 
 #[derive(Clone, Default)]
 pub struct Store(Arc<Mutex<State>>);
@@ -40,18 +40,6 @@ pub struct Record {
     pub owner: Option<String>,
     pub cluster: ClusterName,
     pub ready: bool,
-}
-
-pub async fn yield_now() {
-    let mut yielded = false;
-    poll_fn(|cx| match std::mem::replace(&mut yielded, true) {
-        true => Poll::Ready(()),
-        false => {
-            cx.waker().wake_by_ref();
-            Poll::Pending
-        }
-    })
-    .await;
 }
 
 impl Store {

@@ -6,7 +6,7 @@ use kcp_core::workspace::TenancyApi;
 use serde_json::{Value, json};
 
 use super::host::{FORMATS, Host, TILDE, write_in};
-use crate::common::{request, request_by, send, status};
+use crate::common::{document, request, request_by, send, status};
 
 const KUBECTL: &str = "application/json;as=Table;v=v1;g=meta.k8s.io,\
     application/json;as=Table;v=v1beta1;g=meta.k8s.io,application/json";
@@ -109,8 +109,7 @@ fn the_older_api_is_configuration() {
         |asked: &Attributes<'_>| Decision::allow_if(asked.api_group() == "tenancy.kcp.dev");
     let stack = host.stack_with(host.layer_with(old_rules).tenancy_api(TenancyApi::KCP_DEV));
     let line = "GET /clusters/root/apis/tenancy.kcp.dev/v1beta1/workspaces/~";
-    let workspace: Value =
-        serde_json::from_slice(send(&stack, request_by("alice", line)).body()).unwrap();
+    let workspace = document(&send(&stack, request_by("alice", line)));
     assert_eq!(workspace["apiVersion"], "tenancy.kcp.dev/v1beta1");
     let home = host.home("alice");
     assert_eq!(workspace["status"]["URL"], format!("https://kcp.example.com:6443/clusters/{home}"));

@@ -10,11 +10,10 @@ fn check() -> AuthorizerCheck {
     AuthorizerCheck::new().user(User::new("alice").with_groups(["ops"])).user(User::new("bob"))
 }
 
+type Allows = fn(&[ClusterName], Scope<'_>) -> bool;
+
 /// Checks an authorizer that decides by `allows` from the asker's own shares, past ones too if it `forgets_nothing`.
-fn judge(
-    forgets_nothing: bool,
-    allows: fn(&[ClusterName], Scope<'_>) -> bool,
-) -> Result<(), CheckError> {
+fn judge(forgets_nothing: bool, allows: Allows) -> Result<(), CheckError> {
     let shares = Mutex::new(Vec::<Share>::new());
     let authorizer = |asked: &Attributes<'_>| {
         let shares = shares.lock().unwrap();
@@ -44,40 +43,29 @@ fn sound(own: &[ClusterName], scope: Scope<'_>) -> bool {
 #[test]
 fn each_way_to_ignore_the_scope_breaks_a_law() {
     judge(false, sound).unwrap();
-    for (expected, outcome) in [
-        ("grant-is-needed", judge(false, |_, _| true)),
-        (
-            "grant-is-needed",
-            judge(false, |own, scope| sound(own, scope) || scope == Scope::Wildcard),
-        ),
-        ("grant-stays-inside", judge(false, |own, _| !own.is_empty())),
-        (
-            "grant-stays-inside",
-            judge(false, |own, scope| {
-                sound(own, scope) || (scope == Scope::Wildcard && !own.is_empty())
-            }),
-        ),
-        (
-            "grant-stays-inside",
-            judge(false, |own, scope| {
-                sound(own, scope) || matches!(scope, Scope::Mount(it) if own.contains(it.parent()))
-            }),
-        ),
-        (
-            "grant-stays-inside",
-            judge(
-                false,
-                |own, scope| matches!(scope, Scope::Cluster(it) if own.iter().any(|own| it.as_str().starts_with(own.as_str()))),
-            ),
-        ),
-        ("grant-stands-alone", judge(false, |own, scope| sound(&own[..own.len().min(1)], scope))),
-        ("revocation-restores", judge(true, sound)),
-    ] {
-        assert!(
-            matches!(outcome, Err(CheckError::Leak { law, .. }) if law == expected),
-            "{expected}: {outcome:?}"
-        );
-    }
+    let breaks = |expected: &str, outcome: Result<(), CheckError>| {
+        let is_caught = matches!(outcome, Err(CheckError::Leak { law, .. }) if law == expected);
+        assert!(is_caught, "{expected}: {outcome:?}");
+    };
+    // Each of these allows what a sound one does, and more.
+    let lenient: [(_, Allows); 6] = [
+        ("grant-is-needed", |_, _| true),
+        ("grant-is-needed", |own, scope| sound(own, scope) || scope == Scope::Wildcard),
+        ("grant-stays-inside", |own, _| !own.is_empty()),
+        ("grant-stays-inside", |own, scope| {
+            sound(own, scope) || (scope == Scope::Wildcard && !own.is_empty())
+        }),
+        ("grant-stays-inside", |own, scope| {
+            sound(own, scope) || matches!(scope, Scope::Mount(it) if own.contains(it.parent()))
+        }),
+        ("grant-stays-inside", |own, scope| {
+            let Scope::Cluster(cluster) = scope else { return false };
+            own.iter().any(|own| cluster.as_str().starts_with(own.as_str()))
+        }),
+    ];
+    lenient.into_iter().for_each(|(law, allows)| breaks(law, judge(false, allows)));
+    breaks("grant-stands-alone", judge(false, |own, scope| sound(&own[..own.len().min(1)], scope)));
+    breaks("revocation-restores", judge(true, sound));
     assert!(matches!(judge(false, |_, _| false), Err(CheckError::CannotRun(_))));
 }
 

@@ -4,12 +4,13 @@
 mod authorizers;
 mod server;
 
-use std::{convert::Infallible, ops::ControlFlow, task::Poll};
+use std::{convert::Infallible, ops::ControlFlow};
 
 use futures_executor::block_on;
 use kcp_handlers::testing::{CheckError, IsolationCheck, Report};
 use serde_json::json;
 
+use crate::common::waiting::yield_now;
 use server::{LEAKS, Leak, Server};
 
 fn check() -> IsolationCheck {
@@ -23,16 +24,9 @@ fn check() -> IsolationCheck {
 
 /// The server never waits, so any wait may end at the next poll.
 fn run(check: &IsolationCheck, server: &Server) -> Result<Report, CheckError> {
-    let sleep = |_| {
-        let mut is_over = false;
-        std::future::poll_fn(move |cx| {
-            cx.waker().wake_by_ref();
-            if std::mem::replace(&mut is_over, true) { Poll::Ready(()) } else { Poll::Pending }
-        })
-    };
     let service =
         tower::service_fn(async |request| Ok::<_, Infallible>(server.serve(request).await));
-    block_on(check.check(service, sleep))
+    block_on(check.check(service, |_| yield_now()))
 }
 
 #[test]
@@ -52,12 +46,9 @@ fn every_leak_is_found_under_twenty_seeds_and_shrunk_to_a_few_requests() {
 fn the_sound_server_is_never_accused_and_is_left_empty() {
     for seed in 0..20 {
         let server = Server::new(None);
-        let report = run(&check().seed(seed), &server).unwrap();
-        assert!(
-            report.not_tried().contains(&"widgets: JSON patch (415 Unsupported Media Type)".into()),
-            "{report}"
-        );
-        assert_eq!((server.objects(), report.left_behind()), (0, &[][..]));
+        let report = run(&check().seed(seed), &server).unwrap().to_string();
+        assert!(report.contains("widgets: JSON patch (415 Unsupported Media Type)"), "{report}");
+        assert!(server.objects() == 0 && !report.contains("left behind"), "{report}");
     }
 }
 

@@ -9,7 +9,7 @@ use futures_channel::mpsc::{UnboundedSender, unbounded};
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
-use kcp_core::{FieldSelector, LabelSelector, RequestInfo};
+use kcp_core::{FieldSelector, LabelSelector, RequestInfo, json::JsonBuf};
 use kcp_handlers::testing::TestBody;
 use serde_json::{Value, json};
 
@@ -244,9 +244,9 @@ impl State {
                 Ok(self.objects[&key].clone())
             }
             ("patch", None) if media_type == "application/merge-patch+json" => {
-                let mut object =
-                    self.objects[self.keys(&key, Leak::PatchBase).first().ok_or(404_u16)?].clone();
-                merge(&mut object, sent);
+                let base =
+                    &self.objects[self.keys(&key, Leak::PatchBase).first().ok_or(404_u16)?];
+                let object = JsonBuf::from(base).merged(&JsonBuf::from(sent)).to_value();
                 Ok(self.put(key, Some(object)))
             }
             ("delete", _) => {
@@ -310,13 +310,4 @@ impl State {
 
 fn line(type_: &str, object: &Value) -> Line {
     Ok(Frame::data(format!("{}\n", json!({"type": type_, "object": object})).into()))
-}
-
-fn merge(object: &mut Value, patch: Value) {
-    match patch {
-        Value::Object(fields) => {
-            fields.into_iter().for_each(|(name, it)| merge(&mut object[name], it))
-        }
-        other => *object = other,
-    }
 }

@@ -7,15 +7,14 @@ use kcp_handlers::proxy::{Binding, FrontProxyAuthenticator, ProxyLayer};
 use kcp_handlers::{AuditAnnotations, StackLayer};
 use tower::Layer;
 
-use super::mock::{Mock, PODS, call, delegate, lines, stack, tree};
+use super::mock::{Mock, PODS, call, call_as, delegate, lines, stack, tree};
 use crate::common::{Recorder, Tree, allow_all, request, request_by, send, token_is_name};
 
 const ON_SHARD: &str = "GET /clusters/root:far/api/v1/pods";
 
 fn sent(user: &User, proxy: impl FnOnce(&Mock) -> ProxyLayer<Mock>, line: &str) -> HeaderMap {
-    let (mock, user) = (Mock::ok(), user.clone());
-    let stack = stack(tree(), move |_: &Parts| Some(user.clone()), allow_all);
-    send(&stack.proxy(proxy(&mock)).layer(Recorder::default()), request(line, &[]));
+    let mock = Mock::ok();
+    call_as(user, proxy(&mock), line, &[]);
     mock.seen.only().headers
 }
 
@@ -98,8 +97,6 @@ fn a_mount_never_gets_the_binding_of_the_shards() {
 
 #[test]
 fn a_shard_is_told_who_really_calls_and_where_it_may_act_as_another() {
-    use kcp_core::auth::{Attributes, Decision};
-
     let seen = |is_server_wide: bool, group| {
         let mock = Mock::ok();
         let proxy = mock.proxy().bind_shards(|_| Binding::remote_headers());

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tower::Layer;
 
 use super::mock::{Answer, EDGE, Mock, by_alice, delegate, stack, target, tree};
-use crate::common::{allow_all, send, status, token_is_name};
+use crate::common::{allow_all, document, send, status, token_is_name};
 
 const MAX_DISCOVERY_BYTES: usize = 8 << 20;
 const MAX_PICKED_VERSIONS: usize = 64;
@@ -135,9 +135,9 @@ fn get(own: &Mock, edge: &Mock, path: &str) -> Response<Bytes> {
     ask(own, edge.proxy(), allow_all, path, &[])
 }
 
-fn document(response: &Response<Bytes>) -> Value {
-    assert_eq!(response.status(), 200, "{:?}", response.body());
-    serde_json::from_slice(response.body()).unwrap()
+/// Empty if there is none.
+fn warning(response: &Response<Bytes>) -> String {
+    response.headers().get("warning").map_or("", |text| text.to_str().unwrap()).to_owned()
 }
 
 fn each<'a>(value: &'a Value, field: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
@@ -271,15 +271,25 @@ fn a_broken_target_does_not_hide_the_own_resources() {
     ] {
         for own in [own(true), own(false)] {
             assert_eq!(crawl(|path| get(&own, &edge, &format!("here{path}"))), OWN_ONLY);
-            assert!(
-                get(&own, &edge, "here/apis").headers()["warning"]
-                    .to_str()
-                    .unwrap()
-                    .contains(cause)
-            );
+            assert!(warning(&get(&own, &edge, "here/apis")).contains(cause));
             assert_eq!(status(&get(&own, &edge, "here/apis/batch/v1")).code, 502);
         }
     }
+}
+
+#[test]
+fn a_group_that_the_target_fails_is_named_and_other_groups_still_answer() {
+    let edge = Mock::new(|request| match request.uri.path() {
+        "/apis/apps/v1" => Ok(Response::builder().status(503).body("down".into())?),
+        _ => serve(TARGET, "Picked", false, request),
+    });
+    let get = |path: &str| get(&own(false), &edge, &format!("here{path}"));
+    for path in ["/apis", "/apis/apps", "/apis/apps/v1"] {
+        assert!(warning(&get(path)).contains("/apis/apps/v1: it gave 503"), "{path}");
+    }
+    // The list of groups has all of the picked ones, or none.
+    assert_eq!(crawl(get), [&MERGED[..2], &OWN_ONLY[2..]].concat());
+    assert_eq!(document(&get("/apis/batch/v1"))["resources"][0]["kind"], "Picked");
 }
 
 #[test]
@@ -326,10 +336,7 @@ fn a_document_may_be_as_large_as_the_limit_and_no_larger() {
     let response = get(&full, &full, "here/api/v1");
     assert!(response.status() == 200 && !response.headers().contains_key("warning"));
     let response = get(&own(true), &over, "here/api/v1");
-    assert!(
-        response.status() == 200
-            && response.headers()["warning"].to_str().unwrap().contains("8 MiB")
-    );
+    assert!(response.status() == 200 && warning(&response).contains("8 MiB"));
     assert!(status(&get(&over, &edge(true), "here/api/v1")).message.contains("8 MiB"));
 }
 
@@ -348,10 +355,8 @@ fn versioned(versions: Vec<String>, padding: usize) -> Mock {
 fn a_target_cannot_make_the_proxy_ask_or_read_without_end() {
     let numbered = |count: usize| Vec::from_iter((0..count).map(|number| format!("v{number}")));
     let outcome = |edge: Mock| {
-        let response = get(&own(true), &edge, "here/apis");
-        let warning =
-            response.headers().get("warning").map(|text| text.to_str().unwrap().to_owned());
-        (edge.seen.take().len(), warning.unwrap_or_default())
+        let warning = warning(&get(&own(true), &edge, "here/apis"));
+        (edge.seen.take().len(), warning)
     };
     assert_eq!(
         outcome(versioned(numbered(MAX_PICKED_VERSIONS), 0)),
@@ -370,14 +375,13 @@ fn a_small_document_cannot_swell_in_memory() {
     let warning = |entry: &str, count: usize| {
         let json = format!(r#"{{"resources":[{}]}}"#, vec![entry; count].join(","));
         let edge = Mock::new(move |_| Ok(Response::new(json.clone().into())));
-        let response = get(&own(true), &edge, "here/api/v1");
-        response.headers().get("warning").map(|text| text.to_str().unwrap().to_owned())
+        warning(&get(&own(true), &edge, "here/api/v1"))
     };
     // The document and its list are two more.
-    assert_eq!(warning("{}", 262_144 - 2), None);
-    assert!(warning("{}", 262_144 - 1).unwrap().contains("262144 objects and arrays"));
-    assert_eq!(warning(r#"{"name":"pods/x"}"#, 4096), None);
-    assert!(warning(r#"{"name":"pods/x"}"#, 4097).unwrap().contains("more than 4096"));
+    assert_eq!(warning("{}", 262_144 - 2), "");
+    assert!(warning("{}", 262_144 - 1).contains("262144 objects and arrays"));
+    assert_eq!(warning(r#"{"name":"pods/x"}"#, 4096), "");
+    assert!(warning(r#"{"name":"pods/x"}"#, 4097).contains("more than 4096"));
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! A caller's identity arrives exactly, or not at all.
 
 use bytes::Bytes;
-use http::{Request, Response, request::Parts};
-use http_body_util::Full;
+use http::{Response, request::Parts};
 use kcp_core::auth::User;
 use kcp_handlers::Authenticator;
 use kcp_handlers::proxy::{Binding, FrontProxyAuthenticator};
@@ -10,13 +9,11 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tower::Layer;
 
-use super::mock::{Mock, PODS, lines, stack, tree};
-use crate::common::{Recorder, allow_all, context, request, send, status, token_is_name};
+use super::mock::{Mock, PODS, call_as, lines, stack, tree};
+use crate::common::{Recorder, allow_all, always, context, request, send, status, token_is_name};
 
 fn forward(user: &User, binding: Binding, mock: &Mock) -> Response<Bytes> {
-    let user = user.clone();
-    let stack = stack(tree(), move |_: &Parts| Some(user.clone()), allow_all);
-    send(&stack.proxy(mock.bound(binding)).layer(Recorder::default()), request(PODS, &[]))
+    call_as(user, mock.bound(binding), PODS, &[])
 }
 
 #[derive(Clone)]
@@ -27,7 +24,7 @@ fn second_hop(headers: http::HeaderMap, is_verified: bool) -> Option<User> {
     let is_proxy = |request: &Parts| request.extensions.get::<Verified>().is_some();
     let authenticator = FrontProxyAuthenticator::new(is_proxy).or(token_is_name);
     let served = Recorder::default();
-    let mut request = Request::get("/clusters/root/api").body(Full::<Bytes>::default()).unwrap();
+    let mut request = request("GET /clusters/root/api", &[]);
     *request.headers_mut() = headers;
     if is_verified {
         request.extensions_mut().insert(Verified);
@@ -65,8 +62,7 @@ fn a_user_from_one_cluster_cannot_pass_for_a_namesake() {
     let account =
         User::new("system:serviceaccount:default:default").with_groups(["system:masters"]);
     let account = account.with_origin("root".parse().unwrap());
-    let stack =
-        stack(tree(), move |_: &Parts| Some(account.clone()), allow_all).allow_foreign_users();
+    let stack = stack(tree(), always(account), allow_all).allow_foreign_users();
     send(&stack.proxy(mock.proxy()).layer(Recorder::default()), request(PODS, &[]));
     let headers = mock.seen.only().headers;
     assert_eq!(headers["x-remote-user"], "system:kcp:serviceaccount:root:default:default");

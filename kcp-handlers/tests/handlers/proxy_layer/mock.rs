@@ -9,14 +9,14 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response, request::Parts};
 use http_body_util::Full;
 use kcp_core::BoxError;
-use kcp_core::auth::{Attributes, Authorizer, Decision, Scope};
+use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::resolve::{Placement, Resolver, TargetPolicy};
 use kcp_handlers::proxy::{Binding, ProxyLayer, Target};
 use kcp_handlers::{Authenticator, StackLayer};
 use serde_json::json;
 use tower::{Layer, Service};
 
-use crate::common::{Recorder, Tree, allow_all, request, send, token_is_name};
+use crate::common::{Recorder, Stack, Tree, allow_all, always, request, send, token_is_name};
 
 pub const EDGE: &str = "https://edge.test";
 pub const PODS: &str = "GET /clusters/root:edge/api/v1/pods";
@@ -55,6 +55,12 @@ impl Mock {
     /// A proxy with `binding` for [`EDGE`].
     pub fn bound(&self, binding: Binding) -> ProxyLayer<Self> {
         self.proxy().bind(EDGE.parse().unwrap(), binding)
+    }
+
+    /// A stack over `tree` with this transport, in which everyone may do anything.
+    pub fn service(&self, tree: Tree) -> Stack {
+        let stack = stack(tree, token_is_name, allow_all).proxy(self.proxy());
+        Stack::new(stack.layer(Recorder::default()))
     }
 
     /// What alice, who may do anything, gets for a request.
@@ -115,6 +121,17 @@ pub fn call(
 ) -> Response<Bytes> {
     let service = stack(tree(), token_is_name, authorizer).proxy(proxy).layer(Recorder::default());
     send(&service, by_alice(line, headers))
+}
+
+/// What `user`, who may do anything and sends no token, gets for a request.
+pub fn call_as(
+    user: &User,
+    proxy: ProxyLayer<Mock>,
+    line: &str,
+    headers: &[(&str, &str)],
+) -> Response<Bytes> {
+    let stack = stack(tree(), always(user.clone()), allow_all);
+    send(&stack.proxy(proxy).layer(Recorder::default()), request(line, headers))
 }
 
 /// An authorizer that leaves every request through a mount to the target.

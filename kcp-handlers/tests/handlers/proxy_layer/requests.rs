@@ -7,11 +7,19 @@ use kcp_handlers::proxy::{Binding, ClientCertificate, Patience};
 use kcp_handlers::{FrontLayer, ResolveLayer};
 use tower::Layer;
 
-use super::mock::{Mock, PODS, by_alice, call, delegate, lines, stack, target, tree};
+use super::mock::{Mock, PODS, by_alice, call, call_as, delegate, lines, stack, target, tree};
 use crate::common::{Recorder, allow_all, request, send, status, token_is_name};
 
 const IDENTITY: [&str; 3] =
     ["x-kcp-mount-hops: 1", "x-remote-group: system:authenticated", "x-remote-user: alice"];
+
+fn impersonate() -> Binding {
+    Binding::impersonate("s3cret".parse().unwrap())
+}
+
+fn certificate() -> ClientCertificate {
+    ClientCertificate::from_pem("chain", "key")
+}
 
 #[test]
 fn the_rest_of_the_path_and_the_query_go_after_the_target() {
@@ -47,9 +55,8 @@ fn nothing_else_reaches_the_transport() {
     ] {
         assert_eq!(mock.call(line, &[]).status(), code, "{line}");
     }
-    let service =
-        stack(tree(), token_is_name, allow_all).proxy(mock.proxy()).layer(Recorder::default());
-    assert_eq!(send(&service, request(PODS, &[("x-remote-user", "admin")])).status(), 401);
+    let stranger = request(PODS, &[("x-remote-user", "admin")]);
+    assert_eq!(send(&mock.service(tree()), stranger).status(), 401);
     let closed = |request: &Attributes<'_>| Decision::allow_if(request.resource() != "workspaces");
     assert_eq!(call(mock.proxy(), closed, PODS, &[]).status(), 403);
     assert!(mock.seen.take().is_empty());
@@ -120,11 +127,9 @@ fn connection_removes_the_callers_headers_and_never_the_proxys() {
 #[test]
 fn framing_and_version_are_left_to_the_transport() {
     let mock = Mock::ok();
-    let service =
-        stack(tree(), token_is_name, allow_all).proxy(mock.proxy()).layer(Recorder::default());
     let mut request = by_alice(PODS, &[("transfer-encoding", "chunked"), ("content-length", "3")]);
     *request.version_mut() = Version::HTTP_2;
-    send(&service, request);
+    send(&mock.service(tree()), request);
     let seen = mock.seen.only();
     assert_eq!(
         (lines(&seen.headers), seen.version),
@@ -163,15 +168,11 @@ fn a_token_in_a_websocket_protocol_is_a_credential() {
 #[test]
 fn each_binding_tells_the_backend_what_it_says() {
     let mock = Mock::ok();
-    let certificate = ClientCertificate::from_pem("chain", "key");
     let impersonated = ["impersonate-group: system:authenticated", "impersonate-user: alice"];
     for (binding, expected) in [
         (Binding::pass_token(), vec!["authorization: Bearer alice"]),
-        (
-            Binding::impersonate("s3cret".parse().unwrap()),
-            [&["authorization: Bearer s3cret"][..], &impersonated].concat(),
-        ),
-        (Binding::impersonate_with_certificate(certificate), impersonated.into()),
+        (impersonate(), [&["authorization: Bearer s3cret"][..], &impersonated].concat()),
+        (Binding::impersonate_with_certificate(certificate()), impersonated.into()),
         (Binding::no_identity(), vec![]),
     ] {
         call(
@@ -187,8 +188,7 @@ fn each_binding_tells_the_backend_what_it_says() {
 #[test]
 fn a_binding_applies_to_exactly_its_url() {
     let mock = Mock::ok();
-    let binding = Binding::impersonate("s3cret".parse().unwrap())
-        .with_client_certificate(ClientCertificate::from_pem("chain", "key"));
+    let binding = impersonate().with_client_certificate(certificate());
     for (name, is_bound) in [("edge", true), ("path", false), ("port", false), ("far", false)] {
         call(
             mock.bound(binding.clone()),
@@ -206,14 +206,13 @@ fn a_binding_applies_to_exactly_its_url() {
 #[test]
 fn a_tenants_ca_verifies_only_a_target_that_gets_no_secret() {
     let mock = Mock::ok();
-    let certificate = || ClientCertificate::from_pem("chain", "key");
     for (binding, ca) in [
         (Binding::remote_headers(), Some("tenant")),
         (Binding::no_identity(), Some("tenant")),
         (Binding::no_identity().with_ca_bundle("host"), Some("host")),
         (Binding::pass_token().with_ca_bundle("host"), Some("host")),
         (Binding::pass_token(), None),
-        (Binding::impersonate("s3cret".parse().unwrap()), None),
+        (impersonate(), None),
         (Binding::impersonate_with_certificate(certificate()), None),
         (Binding::no_identity().with_client_certificate(certificate()), None),
     ] {
@@ -225,8 +224,7 @@ fn a_tenants_ca_verifies_only_a_target_that_gets_no_secret() {
 #[test]
 fn a_delegated_request_passes_only_if_the_backend_is_told_who_is_calling() {
     let mock = Mock::ok();
-    let impersonate = Binding::impersonate("s3cret".parse().unwrap());
-    for binding in [Binding::remote_headers(), Binding::pass_token(), impersonate] {
+    for binding in [Binding::remote_headers(), Binding::pass_token(), impersonate()] {
         assert_eq!(call(mock.bound(binding), delegate, PODS, &[]).status(), 200);
         mock.seen.only();
     }
@@ -234,8 +232,7 @@ fn a_delegated_request_passes_only_if_the_backend_is_told_who_is_calling() {
     let without_token = stack(tree(), |_: &Parts| Some(User::new("alice")), delegate);
     let without_token =
         without_token.proxy(mock.bound(Binding::pass_token())).layer(Recorder::default());
-    let outranked_token =
-        Binding::pass_token().with_client_certificate(ClientCertificate::from_pem("chain", "key"));
+    let outranked_token = Binding::pass_token().with_client_certificate(certificate());
     let no_proxy = stack(tree(), token_is_name, delegate).layer(Recorder::default());
     for response in [
         call(mock.bound(outranked_token), delegate, PODS, &[]),
@@ -281,10 +278,8 @@ fn a_uri_that_outgrows_its_limit_on_the_way_is_refused() {
     let mock = Mock::ok();
     let tree =
         tree().mount("root", "long", "Proxy", &format!("https://edge.test/{}", "a".repeat(40_000)));
-    let service =
-        stack(tree, token_is_name, allow_all).proxy(mock.proxy()).layer(Recorder::default());
     let line = format!("GET /clusters/root:long/api?{}", "b".repeat(40_000));
-    assert_eq!(send(&service, by_alice(&line, &[])).status(), 414);
+    assert_eq!(send(&mock.service(tree), by_alice(&line, &[])).status(), 414);
 }
 
 #[test]
@@ -307,8 +302,8 @@ fn the_transport_is_told_which_requests_may_stay_silent() {
 #[test]
 fn secrets_never_show_in_debug() {
     let mock = Mock::ok();
-    let binding = Binding::impersonate("s3cret".parse().unwrap())
-        .with_client_certificate(ClientCertificate::from_pem("s3cret", "s3cret"));
+    let binding =
+        impersonate().with_client_certificate(ClientCertificate::from_pem("s3cret", "s3cret"));
     let proxy = mock.bound(binding);
     call(proxy.clone(), allow_all, PODS, &[]);
     let seen = mock.seen.only();
@@ -325,8 +320,7 @@ fn secrets_never_show_in_debug() {
 #[test]
 fn an_anonymous_caller_cannot_add_to_its_identity() {
     let mock = Mock::ok();
-    let stack = stack(tree(), |_: &Parts| Some(User::anonymous()), allow_all).proxy(mock.proxy());
-    send(&stack.layer(Recorder::default()), request(PODS, &[("x-remote-group", "system:masters")]));
+    call_as(&User::anonymous(), mock.proxy(), PODS, &[("x-remote-group", "system:masters")]);
     let expected = [
         "x-kcp-mount-hops: 1",
         "x-remote-group: system:unauthenticated",

@@ -3,22 +3,22 @@
 use std::convert::Infallible;
 use std::future::{Ready, ready};
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_channel::oneshot;
 use futures_executor::block_on;
-use futures_util::{FutureExt, StreamExt, future::Shared, stream, stream::FuturesUnordered};
+use futures_util::{FutureExt, StreamExt, stream, stream::FuturesUnordered};
 use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
 use kcp_core::BoxError;
 use kcp_handlers::proxy::{ProxyLayer, RequestBody};
-use tower::{Layer, Service, ServiceExt, service_fn, util::BoxCloneService};
+use tower::{Layer, ServiceExt, service_fn, util::BoxCloneService};
 
-use super::mock::{Answer, EDGE, Mock, PODS, by_alice, stack, tree};
+use super::mock::{EDGE, Mock, PODS, by_alice, stack, tree};
+use crate::common::waiting::{Limited, Told};
 use crate::common::{Recorder, allow_all, request_by, send, token_is_name};
 
 macro_rules! over {
@@ -29,6 +29,10 @@ macro_rules! over {
     };
 }
 
+fn echo<B>(request: Request<B>) -> Ready<Result<Response<B>, BoxError>> {
+    ready(Ok(Response::new(request.into_body())))
+}
+
 #[test]
 fn bodies_are_read_only_as_fast_as_the_caller_reads() {
     let made = Arc::new(AtomicUsize::new(0));
@@ -37,11 +41,8 @@ fn bodies_are_read_only_as_fast_as_the_caller_reads() {
         counter.fetch_add(1, SeqCst);
         Ok::<_, Infallible>(Frame::data(Bytes::from("chunk")))
     });
-    let echo = service_fn(|request: Request<RequestBody<_>>| {
-        ready(Ok::<_, BoxError>(Response::new(request.into_body())))
-    });
     let request = by_alice(PODS, &[]).map(|_| StreamBody::new(endless));
-    let mut body = block_on(over!(echo).oneshot(request)).unwrap().into_body();
+    let mut body = block_on(over!(service_fn(echo)).oneshot(request)).unwrap().into_body();
     for read in 0..3 {
         assert_eq!(made.load(SeqCst), read);
         assert_eq!(block_on(body.frame()).unwrap().unwrap().into_data().unwrap(), "chunk");
@@ -55,11 +56,9 @@ fn a_callers_trailers_are_dropped() {
     let trailers =
         HeaderMap::from_iter([("x-remote-user".parse().unwrap(), "admin".parse().unwrap())]);
     let frames = stream::iter([Frame::data(Bytes::from("{}")), Frame::trailers(trailers)]);
-    let echo = service_fn(|request: Request<RequestBody<_>>| {
-        ready(Ok::<_, BoxError>(Response::new(request.into_body())))
-    });
     let request = by_alice(PODS, &[]).map(|_| StreamBody::new(frames.map(Ok::<_, Infallible>)));
-    let seen = block_on(block_on(over!(echo).oneshot(request)).unwrap().collect()).unwrap();
+    let seen =
+        block_on(block_on(over!(service_fn(echo)).oneshot(request)).unwrap().collect()).unwrap();
     assert!(seen.trailers().is_none());
     assert_eq!(seen.to_bytes(), "{}");
 }
@@ -117,61 +116,15 @@ fn a_dropped_discovery_request_cancels_the_call_to_the_target() {
     assert_eq!(cancelled(), [true]);
 }
 
-/// A service that insists on tower's contract: the very clone that was ready is called.
-struct Gate {
-    open: Arc<AtomicBool>,
-    is_ready: bool,
-}
-
-impl Clone for Gate {
-    fn clone(&self) -> Self {
-        Self { open: self.open.clone(), is_ready: false }
-    }
-}
-
-impl<B> Service<Request<B>> for Gate {
-    type Response = Response<Full<Bytes>>;
-    type Error = BoxError;
-    type Future = Ready<Answer>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        self.is_ready = self.open.load(SeqCst);
-        if self.is_ready { Poll::Ready(Ok(())) } else { Poll::Pending }
-    }
-
-    fn call(&mut self, _: Request<B>) -> Self::Future {
-        assert!(std::mem::take(&mut self.is_ready), "called before it was ready");
-        ready(Ok(Response::new("through".into())))
-    }
-}
-
 #[test]
 fn a_busy_transport_holds_up_only_forwarded_requests() {
-    let open = Arc::new(AtomicBool::new(false));
-    let service = over!(Gate { open: open.clone(), is_ready: false });
+    let transport = Limited::default();
+    let service = over!(transport.clone());
     let mut forwarded = pin!(service.clone().oneshot(by_alice(PODS, &[])));
     assert!(forwarded.as_mut().now_or_never().is_none());
     assert_eq!(send(&service, by_alice("GET /clusters/root/api", &[])).body(), "served");
-    open.store(true, SeqCst);
+    transport.open();
     assert_eq!(block_on(forwarded).unwrap().status(), 200);
-}
-
-/// A transport that is ready, or fails, when the test says so.
-#[derive(Clone)]
-struct Told(Shared<oneshot::Receiver<()>>);
-
-impl<B> Service<Request<B>> for Told {
-    type Response = Response<Full<Bytes>>;
-    type Error = oneshot::Canceled;
-    type Future = Ready<Result<Self::Response, Self::Error>>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        self.0.poll_unpin(cx)
-    }
-
-    fn call(&mut self, _: Request<B>) -> Self::Future {
-        ready(Ok(Response::new("through".into())))
-    }
 }
 
 #[test]
@@ -196,11 +149,11 @@ fn a_transport_that_gets_ready_or_fails_is_heard_whenever_it_does() {
 
 #[test]
 fn the_service_is_ready_when_the_inner_one_is() {
-    let open = Arc::new(AtomicBool::new(false));
-    let inner = Gate { open: open.clone(), is_ready: false };
-    let service = stack(tree(), token_is_name, allow_all).proxy(Mock::ok().proxy()).layer(inner);
+    let inner = Limited::default();
+    let service =
+        stack(tree(), token_is_name, allow_all).proxy(Mock::ok().proxy()).layer(inner.clone());
     let mut served = pin!(service.oneshot(by_alice("GET /clusters/root/api", &[])));
     assert!(served.as_mut().now_or_never().is_none());
-    open.store(true, SeqCst);
+    inner.open();
     assert_eq!(block_on(served).unwrap().status(), 200);
 }

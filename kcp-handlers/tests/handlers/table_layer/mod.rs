@@ -6,10 +6,8 @@ mod watch;
 
 use std::convert::Infallible;
 use std::future::ready;
-use std::task::{Context, Poll, Waker};
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::common::{Recorder, request, send, status};
 use bytes::Bytes;
 use futures_channel::mpsc;
 use futures_executor::block_on;
@@ -21,7 +19,9 @@ use kcp_core::BoxError;
 use kcp_handlers::table::{Column, Printer, Row, TableLayer, TableProvider};
 use kcp_handlers::{FrontLayer, ResponseBody};
 use serde_json::{Value, json};
-use tower::{Layer, Service, ServiceExt, service_fn};
+use tower::{Layer, Service, ServiceExt, service_fn, util::BoxService};
+
+use crate::common::{Recorder, request, send, status, waiting::Limited};
 
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io";
@@ -63,8 +63,12 @@ fn host(
     service_fn(move |_| ready(Ok(response.clone())))
 }
 
+fn accepting(line: &str, accept: &str) -> Request<Full<Bytes>> {
+    request(line, &[("accept", accept)])
+}
+
 fn ask(body: impl ToString, line: &str, accept: &str) -> Response<Bytes> {
-    send(&layer().layer(host(json_head(), body)), request(line, &[("accept", accept)]))
+    send(&layer().layer(host(json_head(), body)), accepting(line, accept))
 }
 
 fn parsed(response: Response<Bytes>) -> Value {
@@ -86,7 +90,7 @@ fn fed(
     chunks.iter().for_each(|chunk| push(&feed, chunk));
     let mut response = Some(json_head().body(StreamBody::new(frames)));
     let service = layer.layer(service_fn(move |_| ready(response.take().unwrap())));
-    (feed, service.oneshot(request(line, &[("accept", accept)])).map(Result::unwrap))
+    (feed, service.oneshot(accepting(line, accept)).map(Result::unwrap))
 }
 
 fn push(feed: &Feed, chunk: impl AsRef<[u8]>) {
@@ -157,8 +161,7 @@ fn a_request_that_cannot_be_met_is_refused_before_the_service_acts() {
         (GET, METADATA_LIST, 406, "PartialObjectMetadataList"),
     ] {
         let recorder = Recorder::default();
-        let refusal =
-            status(&send(&layer().layer(recorder.clone()), request(line, &[("accept", accept)])));
+        let refusal = status(&send(&layer().layer(recorder.clone()), accepting(line, accept)));
         assert!(refusal.code == code && refusal.message.contains(cause), "{refusal:?}");
         assert!(recorder.take().is_empty());
     }
@@ -237,10 +240,7 @@ fn errors_and_whatever_is_not_a_plain_object_pass_through() {
         (json_head(), r#"{"kind": "#),
         (json_head(), ""),
     ] {
-        assert_eq!(
-            send(&layer().layer(host(head, body)), request(GET, &[("accept", TABLE)])).body(),
-            body
-        );
+        assert_eq!(send(&layer().layer(host(head, body)), accepting(GET, TABLE)).body(), body);
     }
 }
 
@@ -261,8 +261,7 @@ fn headers_that_describe_the_old_body_go_and_the_others_stay() {
         .header("content-length", secret("a").to_string().len())
         .header("etag", "\"1\"")
         .header("warning", "299 - \"old\"");
-    let response =
-        send(&layer().layer(host(head, secret("a"))), request(GET, &[("accept", TABLE)]));
+    let response = send(&layer().layer(host(head, secret("a"))), accepting(GET, TABLE));
     let mut names = Vec::from_iter(response.headers().keys().map(|name| name.as_str()));
     names.sort_unstable();
     assert_eq!((response.status().as_u16(), names), (201, vec!["content-type", "vary", "warning"]));
@@ -276,7 +275,7 @@ fn only_a_wildcard_request_gets_a_cluster_column() {
         [("*", "Cluster", "team"), ("%2A", "Cluster", "team"), ("team", "Name", "a")]
     {
         let line = format!("GET /clusters/{cluster}/api/v1/secrets");
-        let table = parsed(send(&service, request(&line, &[("accept", TABLE)])));
+        let table = parsed(send(&service, accepting(&line, TABLE)));
         assert_eq!(table["columnDefinitions"][0]["name"], heading);
         assert_eq!(table["rows"][0]["cells"][0], cell);
     }
@@ -286,7 +285,7 @@ fn only_a_wildcard_request_gets_a_cluster_column() {
 fn a_printer_in_the_response_takes_the_place_of_the_providers() {
     let own = Printer::new([Column::new("Own", "string")], |_: &Value, _| Row::new(["cell"]));
     let service = layer().layer(host(json_head().extension(own), secrets()));
-    let table = parsed(send(&service, request(LIST, &[("accept", TABLE)])));
+    let table = parsed(send(&service, accepting(LIST, TABLE)));
     assert_eq!(table["rows"][0]["cells"], json!(["cell"]));
 }
 
@@ -309,7 +308,7 @@ fn a_response_may_fill_the_buffer_but_not_pass_it() {
     let body = secrets().to_string();
     let answer = |limit| {
         let service = layer().buffer_limit(limit).layer(host(json_head(), &body));
-        send(&service, request(LIST, &[("accept", TABLE)]))
+        send(&service, accepting(LIST, TABLE))
     };
     assert_eq!(parsed(answer(body.len()))["kind"], "Table");
     let refusal = status(&answer(body.len() - 1));
@@ -334,28 +333,15 @@ fn a_response_that_breaks_off_is_a_500() {
 
 #[test]
 fn the_layer_is_ready_only_when_the_service_is_and_calls_that_one() {
-    /// Ready at the second poll. It cannot be cloned.
-    struct Slow(u8);
-    impl Service<Request<Full<Bytes>>> for Slow {
-        type Response = Response<Full<Bytes>>;
-        type Error = u8;
-        type Future = std::future::Ready<Result<Self::Response, u8>>;
-
-        fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), u8>> {
-            self.0 += 1;
-            if self.0 < 2 { Poll::Pending } else { Poll::Ready(Ok(())) }
-        }
-
-        fn call(&mut self, _: Request<Full<Bytes>>) -> Self::Future {
-            ready(Err(self.0))
-        }
-    }
-    let (mut service, mut cx) = (layer().layer(Slow(0)), Context::from_waker(Waker::noop()));
-    assert_eq!(
-        [service.poll_ready(&mut cx), service.poll_ready(&mut cx)],
-        [Poll::Pending, Poll::Ready(Ok(()))]
-    );
-    assert_eq!(block_on(service.call(request(LIST, &[("accept", TABLE)]))).unwrap_err(), 2);
+    let inner = Limited::default();
+    // Boxed, it cannot be cloned.
+    let boxed = BoxService::<Request<Full<Bytes>>, _, _>::new(inner.clone());
+    let failing = boxed.map_result(|_| Err::<Response<Full<Bytes>>, BoxError>("own".into()));
+    let mut service = layer().layer(failing);
+    assert!(service.ready().now_or_never().is_none());
+    inner.open();
+    let ready = service.ready().now_or_never().unwrap().unwrap();
+    assert_eq!(block_on(ready.call(accepting(LIST, TABLE))).unwrap_err().to_string(), "own");
 }
 
 #[test]
