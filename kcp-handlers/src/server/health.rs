@@ -13,7 +13,7 @@ type ReadyCheck = Box<dyn Fn() -> Result<String, String> + Send>;
 /// How far the server has come, shared by `run` and the layer.
 pub(super) struct Health {
     pending_hooks: Mutex<BTreeSet<String>>,
-    pub(super) checks: Mutex<Vec<(String, ReadyCheck)>>,
+    checks: Mutex<Vec<(String, ReadyCheck)>>,
     /// Shutdown has begun.
     pub(super) stopping: StopSignal,
     /// The pre-shutdown hooks are done.
@@ -32,6 +32,11 @@ impl Health {
 
     pub(super) fn pending_hooks(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.pending_hooks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A check that has panicked must not take the others out of `/readyz`.
+    pub(super) fn checks(&self) -> MutexGuard<'_, Vec<(String, ReadyCheck)>> {
+        self.checks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The report, in kube-apiserver's form, if the request is a probe.
@@ -53,9 +58,7 @@ impl Health {
             failures.push_str("[-]shutdown failed: the server is shutting down\n");
         }
         let mut passed = String::new();
-        for (name, state) in
-            self.checks.lock().iter().flat_map(|all| all.iter()).filter(|_| check == "readyz")
-        {
+        for (name, state) in self.checks().iter().filter(|_| check == "readyz") {
             match state() {
                 Ok(detail) => passed.push_str(&format!("[+]{name} ok: {detail}\n")),
                 Err(detail) => failures.push_str(&format!("[-]{name} failed: {detail}\n")),

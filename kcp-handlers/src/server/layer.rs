@@ -12,8 +12,7 @@ use tower::{Layer, Service};
 use super::StopSignal;
 use super::drain::{UntilDrain, is_endless};
 use super::health::Health;
-use crate::ResponseBody;
-use crate::filter::Answer;
+use crate::{FilterFuture, ResponseBody};
 
 /// Answers `/readyz`, `/livez` and `/healthz` for a [`Server`](super::Server), and ends open watches
 /// when it drains. Put it outermost: probes carry no credentials.
@@ -45,40 +44,29 @@ where
 {
     type Response = Response<ResponseBody<ResBody>>;
     type Error = S::Error;
-    type Future = ServerFuture<S::Future>;
+    type Future = FilterFuture<ServerFuture<S::Future>>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         self.inner.poll_ready(cx)
     }
 
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let state = match self.health.probe(request.method(), request.uri()) {
-            Some(report) => State::Probed { answer: report.into() },
-            None => State::Served {
-                drain: is_endless(request.method(), request.uri())
-                    .then(|| self.health.draining.clone()),
-                future: self.inner.call(request),
-            },
-        };
-        ServerFuture { state }
+        if let Some(report) = self.health.probe(request.method(), request.uri()) {
+            return FilterFuture::answered(report.into());
+        }
+        let drain =
+            is_endless(request.method(), request.uri()).then(|| self.health.draining.clone());
+        FilterFuture::passed(ServerFuture { future: self.inner.call(request), drain })
     }
 }
 
 pin_project! {
-    /// The response future of a [`ServerService`].
+    /// The response to a request that a [`ServerService`] has passed.
     #[derive(Debug)]
     pub struct ServerFuture<F> {
         #[pin]
-        state: State<F>,
-    }
-}
-
-pin_project! {
-    #[project = StateProjection]
-    #[derive(Debug)]
-    enum State<F> {
-        Probed { answer: Answer },
-        Served { #[pin] future: F, drain: Option<StopSignal> },
+        future: F,
+        drain: Option<StopSignal>,
     }
 }
 
@@ -90,18 +78,12 @@ where
     type Output = Result<Response<ResponseBody<B>>, E>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Poll::Ready(Ok(match self.project().state.project() {
-            StateProjection::Probed { answer } => answer.take(),
-            StateProjection::Served { future, drain } => {
-                let response = ready!(future.poll(cx))?;
-                // A refusal of a watch has an end of its own, and must arrive whole.
-                match drain.take().filter(|_| response.status().is_success()) {
-                    Some(signal) => {
-                        response.map(|body| ResponseBody::stream(UntilDrain { body, signal }))
-                    }
-                    None => response.map(ResponseBody::inner),
-                }
-            }
+        let this = self.project();
+        let response = ready!(this.future.poll(cx))?;
+        // A refusal of a watch has an end of its own, and must arrive whole.
+        Poll::Ready(Ok(match this.drain.take().filter(|_| response.status().is_success()) {
+            Some(signal) => response.map(|body| ResponseBody::stream(UntilDrain { body, signal })),
+            None => response.map(ResponseBody::inner),
         }))
     }
 }

@@ -82,10 +82,7 @@ impl<C: Clone> Server<C> {
         name: impl Into<String>,
         check: impl Fn() -> Result<String, String> + Send + 'static,
     ) -> &mut Self {
-        let checks = self.health.checks.lock();
-        checks
-            .unwrap_or_else(std::sync::PoisonError::into_inner)
-            .push((name.into(), Box::new(check)));
+        self.health.checks().push((name.into(), Box::new(check)));
         self
     }
 
@@ -112,19 +109,55 @@ impl<C: Clone> Server<C> {
         F: IntoFuture<Output = Result<(), E>>,
         E: Into<BoxError>,
     {
-        let Self { health, post_start, pre_shutdown } = self;
+        let health = Arc::clone(&self.health);
         let _signal_on_drop = SignalOnDrop(&health);
         let serving = pin!(serve(health.draining.clone()).into_future());
         let mut first_error = None;
         let served = {
-            let life =
-                pin!(live(&health, context, post_start, pre_shutdown, shutdown, &mut first_error));
+            let life = pin!(self.live(context, shutdown, &mut first_error));
             match select(serving, life).await {
                 Either::Left((served, _)) => served,
                 Either::Right(((), serving)) => serving.await,
             }
         };
         first_error.map_or_else(|| served.map_err(|cause| ServerError::Serve(cause.into())), Err)
+    }
+
+    /// All that happens beside serving.
+    async fn live(self, context: C, shutdown: impl Future, first_error: &mut Option<ServerError>) {
+        let Self { health, post_start, pre_shutdown } = self;
+        let mut starting = FuturesUnordered::new();
+        for (name, hook) in post_start {
+            starting.push(named(name, hook(context.clone(), health.stopping.clone())));
+        }
+        let failure = async {
+            loop {
+                match starting.try_next().await {
+                    Ok(Some(name)) => drop(health.pending_hooks().remove(&name)),
+                    Ok(None) => pending().await,
+                    Err(error) => break error,
+                }
+            }
+        };
+        if let Either::Left((error, _)) = select(pin!(failure), pin!(shutdown)).await {
+            *first_error = Some(error);
+        }
+
+        health.stopping.fire();
+        // A hook that gives up because it was told to stop has not failed.
+        let winding_down = async { while !matches!(starting.try_next().await, Ok(None)) {} };
+        let shutting_down = async move {
+            for (name, hook) in pre_shutdown {
+                if let Err(error) =
+                    named(name, hook(context.clone(), health.stopping.clone())).await
+                {
+                    tracing::warn!(%error, "a pre-shutdown hook failed");
+                    first_error.get_or_insert(error);
+                }
+            }
+            health.draining.fire();
+        };
+        futures_util::future::join(winding_down, shutting_down).await;
     }
 }
 
@@ -141,47 +174,6 @@ where
     }
     hooks.push((name, Box::new(|context, stop| hook(context, stop).boxed())));
     Ok(())
-}
-
-/// All that happens beside serving.
-async fn live<C: Clone>(
-    health: &Health,
-    context: C,
-    post_start: Vec<(String, Hook<C>)>,
-    pre_shutdown: Vec<(String, Hook<C>)>,
-    shutdown: impl Future,
-    first_error: &mut Option<ServerError>,
-) {
-    let mut starting = FuturesUnordered::new();
-    for (name, hook) in post_start {
-        starting.push(named(name, hook(context.clone(), health.stopping.clone())));
-    }
-    let failure = async {
-        loop {
-            match starting.try_next().await {
-                Ok(Some(name)) => drop(health.pending_hooks().remove(&name)),
-                Ok(None) => pending().await,
-                Err(error) => break error,
-            }
-        }
-    };
-    if let Either::Left((error, _)) = select(pin!(failure), pin!(shutdown)).await {
-        *first_error = Some(error);
-    }
-
-    health.stopping.fire();
-    // A hook that gives up because it was told to stop has not failed.
-    let winding_down = async { while !matches!(starting.try_next().await, Ok(None)) {} };
-    let shutting_down = async move {
-        for (name, hook) in pre_shutdown {
-            if let Err(error) = named(name, hook(context.clone(), health.stopping.clone())).await {
-                tracing::warn!(%error, "a pre-shutdown hook failed");
-                first_error.get_or_insert(error);
-            }
-        }
-        health.draining.fire();
-    };
-    futures_util::future::join(winding_down, shutting_down).await;
 }
 
 async fn named(

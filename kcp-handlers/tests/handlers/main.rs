@@ -11,6 +11,7 @@ mod history;
 mod homes;
 mod isolation;
 mod proxy_layer;
+mod readiness;
 mod table_crd;
 mod table_layer;
 mod table_provider;
