@@ -2,7 +2,7 @@ use http::Request;
 use kcp_core::RequestedCluster;
 
 use super::url::{SplitPath, with_path};
-use super::{ClientError, future::rewriting_service};
+use super::{ClientError, service::rewriting_service};
 
 /// A request extension that sends this one request to another cluster than its client's.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,30 +21,23 @@ impl InCluster {
 /// [`split_server_url`](super::split_server_url).
 #[derive(Clone, Debug)]
 pub struct TargetClusterLayer {
-    cluster: Option<RequestedCluster>,
+    cluster: RequestedCluster,
 }
 
 impl TargetClusterLayer {
     /// Sends requests to `cluster`, except those with an [`InCluster`].
     pub fn new(cluster: impl Into<RequestedCluster>) -> Self {
-        Self { cluster: Some(cluster.into()) }
-    }
-
-    /// Changes only the requests with an [`InCluster`].
-    pub fn per_request() -> Self {
-        Self { cluster: None }
+        Self { cluster: cluster.into() }
     }
 
     fn rewrite<B>(&self, mut request: Request<B>) -> Result<Request<B>, ClientError> {
-        let own = request.extensions().get::<InCluster>().map(|own| &own.0);
-        if let Some(cluster) = own.or(self.cluster.as_ref()) {
-            let SplitPath { base, rest, .. } = SplitPath::of(request.uri().path());
-            if !rest.is_empty() && !rest.starts_with('/') {
-                return Err(ClientError::new("a request for a cluster needs a path"));
-            }
-            let path = [base, "/clusters/", cluster.as_str(), rest].concat();
-            *request.uri_mut() = with_path(request.uri(), path)?;
+        let cluster = request.extensions().get::<InCluster>().map_or(&self.cluster, |own| &own.0);
+        let SplitPath { base, rest, .. } = SplitPath::of(request.uri().path());
+        if !rest.is_empty() && !rest.starts_with('/') {
+            return Err(ClientError::new("a request for a cluster needs a path"));
         }
+        let path = [base, "/clusters/", cluster.as_str(), rest].concat();
+        *request.uri_mut() = with_path(request.uri(), path)?;
         Ok(request)
     }
 }

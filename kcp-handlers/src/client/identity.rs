@@ -5,7 +5,7 @@ use kcp_core::{Identity, Quoted, RequestInfo, RequestedCluster};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::url::{SplitPath, with_path};
-use super::{ClientError, future::rewriting_service};
+use super::{ClientError, service::rewriting_service};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 

@@ -32,15 +32,14 @@
 
 mod cluster;
 mod error;
-mod future;
 mod identity;
 mod redirect;
+mod service;
 mod shared;
 mod url;
 
 pub use cluster::{InCluster, TargetClusterLayer, TargetClusterService};
 pub use error::ClientError;
-pub use future::RewriteFuture;
 pub use identity::{AddIdentityLayer, AddIdentityService};
-pub use redirect::{FollowRedirectFuture, FollowRedirectLayer, FollowRedirectService, Redirected};
+pub use redirect::{FollowRedirectLayer, FollowRedirectService, Redirected};
 pub use url::split_server_url;

@@ -1,11 +1,8 @@
-use std::{
-    fmt,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::task::{Context, Poll};
+use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::{Request, Response, StatusCode, Uri, header};
 use http_body::Body;
 use http_body_util::BodyExt;
@@ -16,6 +13,7 @@ use tower::{Layer, Service};
 use super::ClientError;
 use super::shared::Shared;
 use super::url::{SplitPath, unwritable};
+use crate::opaque::Opaque;
 
 /// A larger body is streamed, not kept for a second sending. A kube-apiserver takes 3 MiB.
 const MAX_REPLAYED_BYTES: u64 = 16 << 20;
@@ -218,7 +216,7 @@ where
 {
     type Response = Response<R>;
     type Error = BoxError;
-    type Future = FollowRedirectFuture<R>;
+    type Future = Opaque<BoxFuture<'static, Result<Response<R>, BoxError>>>;
 
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
         let (_, inner) = &*self.0;
@@ -227,28 +225,9 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let shared = self.0.clone();
-        FollowRedirectFuture(Box::pin(async move {
+        Opaque::new(Box::pin(async move {
             let (layer, inner) = &*shared;
             layer.send(inner, request).await
         }))
-    }
-}
-
-/// The response future of a [`FollowRedirectService`].
-pub struct FollowRedirectFuture<B>(
-    futures_util::future::BoxFuture<'static, Result<Response<B>, BoxError>>,
-);
-
-impl<B> Future for FollowRedirectFuture<B> {
-    type Output = Result<Response<B>, BoxError>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.as_mut().poll(cx)
-    }
-}
-
-impl<B> fmt::Debug for FollowRedirectFuture<B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FollowRedirectFuture").finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Serializer, Value, json, ser::Formatter};
 use super::field::{Field, ZERO_TIME};
 use super::json;
 use super::jsonpath::{Budget, JsonPath};
-use super::{Column, Printer, Row, TableError};
+use super::{Column, Printer, Row, TableError, TableProvider};
 
 // Tenants write CRDs. These limits bound what one row can cost.
 const MAX_COLUMNS: usize = 128;
@@ -51,29 +51,33 @@ impl Printer {
     }
 }
 
+impl TableProvider {
+    /// Prints each version of a CustomResourceDefinition with its `additionalPrinterColumns`.
+    ///
+    /// # Errors
+    /// If it names no group, kind or version, or as for [`Printer::from_crd`].
+    pub fn with_crd(mut self, crd: &Value) -> Result<Self, TableError> {
+        let crd = read(crd);
+        let required = |path| match Field(&crd).str(path) {
+            "" => Err(TableError::new(format!("{path} is required"))),
+            text => Ok(text),
+        };
+        let (group, kind) = (required("spec.group")?, required("spec.names.kind")?);
+        let versions = Field(&crd).items("spec.versions");
+        if versions.clone().next().is_none() {
+            return Err(TableError::new("spec.versions is required"));
+        }
+        for (index, entry) in versions.enumerate() {
+            self.add(group, Some(entry.str("name")), kind, printer(index, entry)?);
+        }
+        Ok(self)
+    }
+}
+
 /// All of a CRD that its columns depend on.
-pub(super) fn read(crd: &Value) -> JsonBuf {
+fn read(crd: &Value) -> JsonBuf {
     let paths = "group names.kind versions.name versions.additionalPrinterColumns";
     json::read(crd, &Outline::default().with(["spec"], &Outline::of(paths))).unwrap_or_default()
-}
-
-pub(super) fn group_and_kind(crd: &Json) -> Result<(&str, &str), TableError> {
-    let required = |path| match Field(crd).str(path) {
-        "" => Err(TableError::new(format!("{path} is required"))),
-        text => Ok(text),
-    };
-    Ok((required("spec.group")?, required("spec.names.kind")?))
-}
-
-pub(super) fn printers(crd: &Json) -> Result<Vec<(&str, Printer)>, TableError> {
-    let versions = Field(crd).items("spec.versions");
-    if versions.clone().next().is_none() {
-        return Err(TableError::new("spec.versions is required"));
-    }
-    versions
-        .enumerate()
-        .map(|(index, entry)| Ok((entry.str("name"), printer(index, entry)?)))
-        .collect()
 }
 
 fn printer(index: usize, version: Field<'_>) -> Result<Printer, TableError> {

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Printer, Table, TableError, TableOptions, builtin, crd, source::Source};
+use super::{Printer, Table, TableError, TableOptions, builtin, source::Source};
 
 /// Finds the [`Printer`] for a group and kind. It is cheap to clone.
 ///
@@ -41,20 +41,7 @@ impl TableProvider {
         self
     }
 
-    /// Prints each version of a CustomResourceDefinition with its `additionalPrinterColumns`.
-    ///
-    /// # Errors
-    /// If it names no group, kind or version, or as for [`Printer::from_crd`].
-    pub fn with_crd(mut self, crd: &Value) -> Result<Self, TableError> {
-        let crd = &*crd::read(crd);
-        let (group, kind) = crd::group_and_kind(crd)?;
-        for (version, printer) in crd::printers(crd)? {
-            self.add(group, Some(version), kind, printer);
-        }
-        Ok(self)
-    }
-
-    fn add(&mut self, group: &str, version: Option<&str>, kind: &str, printer: Printer) {
+    pub(super) fn add(&mut self, group: &str, version: Option<&str>, kind: &str, printer: Printer) {
         let entries = Arc::make_mut(&mut self.kinds).entry(kind.into()).or_default();
         entries.push(Entry { group: group.into(), version: version.map(Into::into), printer });
     }

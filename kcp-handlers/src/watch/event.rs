@@ -37,7 +37,7 @@ pub(super) fn bookmark(resource: &ApiResource, revision: u64, ends_existing: boo
 }
 
 /// Clients look for a 410 in the stream, where Kubernetes puts it.
-pub(super) fn error(status: &Status) -> Bytes {
+pub(crate) fn error(status: &Status) -> Bytes {
     line("ERROR", json!(status).to_string().as_bytes())
 }
 

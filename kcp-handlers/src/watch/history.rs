@@ -2,10 +2,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kcp_core::api::{Call, Result, StoredObject};
+use kcp_core::api::{Result, StoredObject};
 use kcp_core::{ClusterName, ObjectKey, discovery::ApiResource};
 
-use super::Watch;
 use super::log::{Change, Log};
 
 /// The latest changes of a store, in memory. Clones share them.
@@ -116,20 +115,6 @@ impl History {
             feed.removed = Some(state.latest);
             feed.changed.notify(usize::MAX);
         }
-    }
-
-    /// Begins the watch that `call` asks for, of a store that is at `revision`.
-    ///
-    /// `existing` are the resource's objects as of that revision; those that the call does not select
-    /// are skipped. They are read one by one as the client takes them, and only if it
-    /// [wants them](kcp_core::api::ListOptions::sends_existing).
-    pub fn watch(
-        &self,
-        call: &Call,
-        revision: u64,
-        existing: impl IntoIterator<Item = Result<StoredObject>, IntoIter: Send + 'static>,
-    ) -> Watch {
-        Watch::new(self.clone(), call.clone(), revision, Box::new(existing.into_iter()))
     }
 
     /// What the changes after `revision` in one cluster, or in all, replaced, newest first. With it a

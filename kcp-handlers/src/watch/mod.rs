@@ -25,7 +25,7 @@
 //! # Ok::<(), kcp_core::BoxError>(())
 //! ```
 
-mod event;
+pub(crate) mod event;
 mod history;
 mod log;
 mod stream;

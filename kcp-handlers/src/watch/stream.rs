@@ -13,8 +13,6 @@ use super::{History, event};
 /// How much a watch looks through, finding nothing to send, before it lets other tasks run.
 const BYTES_PER_POLL: usize = 256 << 10;
 
-type Existing = Box<dyn Iterator<Item = Result<StoredObject>> + Send>;
-
 /// The body of one client's watch, to send as `application/json`. Each frame is one event.
 pub struct Watch {
     history: History,
@@ -27,23 +25,44 @@ pub struct Watch {
 }
 
 enum Stage {
-    Existing(Existing),
+    Existing(Box<dyn Iterator<Item = Result<StoredObject>> + Send>),
     Changes,
     Done,
 }
 
-impl Watch {
-    pub(super) fn new(history: History, call: Call, revision: u64, existing: Existing) -> Self {
+impl History {
+    /// Begins the watch that `call` asks for, of a store that is at `revision`.
+    ///
+    /// `existing` are the resource's objects as of that revision; those that the call does not select
+    /// are skipped. They are read one by one as the client takes them, and only if it
+    /// [wants them](kcp_core::api::ListOptions::sends_existing).
+    pub fn watch(
+        &self,
+        call: &Call,
+        revision: u64,
+        existing: impl IntoIterator<Item = Result<StoredObject>, IntoIter: Send + 'static>,
+    ) -> Watch {
         let options = call.list_options();
         let (stage, position) = match options.check_version(revision) {
             Err(unknown) => (Stage::Existing(Box::new([Err(unknown)].into_iter())), revision),
-            Ok(()) if options.sends_existing() => (Stage::Existing(existing), revision),
+            Ok(()) if options.sends_existing() => {
+                (Stage::Existing(Box::new(existing.into_iter())), revision)
+            }
             Ok(()) => (Stage::Changes, options.resource_version.unwrap_or(revision)),
         };
-        history.lock().log(call.resource()).feed(call.selection().cluster.as_ref()).watches += 1;
-        Self { history, call, stage, position, listener: None, end: None }
+        self.lock().log(call.resource()).feed(call.selection().cluster.as_ref()).watches += 1;
+        Watch {
+            history: self.clone(),
+            call: call.clone(),
+            stage,
+            position,
+            listener: None,
+            end: None,
+        }
     }
+}
 
+impl Watch {
     /// Ends the watch once `end` is ready and all is sent, with a bookmark if the client takes them.
     /// Pass your runtime's sleep for the call's [timeout](kcp_core::api::ListOptions::timeout).
     #[must_use]

@@ -1,23 +1,15 @@
 //! Tables and partial metadata for any JSON API.
 
-mod future;
+mod layout;
 mod negotiate;
 mod render;
+mod service;
 mod watch;
 
-use std::task::{Context, Poll};
 use std::{fmt, sync::Arc, time::SystemTime};
 
-use bytes::Bytes;
-use http::{Request, Response};
-use http_body::Body;
-use kcp_core::BoxError;
-use tower::{Layer, Service};
-
 use super::TableProvider;
-use crate::ResponseBody;
-pub use future::TableFuture;
-use render::Renderer;
+pub use service::{TableFuture, TableService};
 
 /// Answers requests for a `Table` or for `PartialObjectMetadata` from a service that speaks only
 /// plain JSON. Objects, lists and watches are converted; errors and all else pass through.
@@ -82,46 +74,5 @@ impl fmt::Debug for TableLayer {
         f.debug_struct("TableLayer")
             .field("buffer_limit", &self.buffer_limit)
             .finish_non_exhaustive()
-    }
-}
-
-impl<S> Layer<S> for TableLayer {
-    type Service = TableService<S>;
-
-    fn layer(&self, inner: S) -> TableService<S> {
-        TableService { inner, config: Arc::new(self.clone()) }
-    }
-}
-
-/// The service of [`TableLayer`].
-#[derive(Clone, Debug)]
-pub struct TableService<S> {
-    inner: S,
-    config: Arc<TableLayer>,
-}
-
-impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for TableService<S>
-where
-    S: Service<Request<ReqBody>, Response = Response<ResBody>>,
-    ResBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-{
-    type Response = Response<ResponseBody<ResBody>>;
-    type Error = S::Error;
-    type Future = TableFuture<S::Future, ResBody>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let (mut parts, body) = request.into_parts();
-        match negotiate::take_conversion(&mut parts) {
-            Ok(conversion) => {
-                let renderer =
-                    conversion.map(|conversion| Renderer::new(conversion, self.config.clone()));
-                TableFuture::called(self.inner.call(Request::from_parts(parts, body)), renderer)
-            }
-            Err(refusal) => TableFuture::refused(refusal),
-        }
     }
 }

@@ -3,14 +3,14 @@
 use std::{io::Write, ops::Range, sync::Arc, task::Poll};
 
 use http::StatusCode;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::TableLayer;
+use super::layout::{Item, Layout};
 use super::negotiate::Conversion;
 use crate::Refusal;
 use crate::negotiate::Form;
-use crate::table::json::{self, Item, Layout};
+use crate::table::json;
 use crate::table::source::{self, ObjectKind, Source, is_list};
 use crate::table::{IncludeObject, Printer, TableError, TableOptions};
 
@@ -116,7 +116,8 @@ impl Renderer {
         else {
             return Ok(None);
         };
-        Ok(converted?.map(|object| event(&type_.into(), &object)))
+        let start = format!(r#"{{"type":{},"object":"#, Value::from(type_));
+        Ok(converted?.map(|object| [start.as_bytes(), object.trim_ascii_end(), b"}\n"].concat()))
     }
 
     /// `None` if there is nothing to convert.
@@ -148,7 +149,7 @@ impl Renderer {
         let printer =
             (form == Form::Table).then(|| self.printer.as_ref().unwrap_or_else(provided).clone());
         let (mut text, ending) = match &printer {
-            Some(printer) => (to_vec(&printer.head(metadata, &options)), "]}"),
+            Some(printer) => (serde_json::to_vec(&printer.head(metadata, &options)).ok()?, "]}"),
             None if is_list => {
                 let (version, metadata) = (version.api_version(), Value::from(metadata));
                 let head = format!(
@@ -238,18 +239,4 @@ impl Writer {
         text.extend(self.ending.bytes().chain([b'\n']));
         text
     }
-}
-
-fn event(type_: &Value, object: &[u8]) -> Vec<u8> {
-    [format!(r#"{{"type":{type_},"object":"#).as_bytes(), object.trim_ascii_end(), b"}\n"].concat()
-}
-
-/// The event with which a watch ends in failure.
-pub(super) fn error_event(refusal: &Refusal) -> Vec<u8> {
-    event(&"ERROR".into(), &to_vec(refusal.status()))
-}
-
-fn to_vec(value: &impl Serialize) -> Vec<u8> {
-    // Every key is a string, so this cannot fail.
-    serde_json::to_vec(value).unwrap_or_default()
 }

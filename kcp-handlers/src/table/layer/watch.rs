@@ -7,7 +7,7 @@ use bytes::{Buf, Bytes};
 use http_body::{Body, Frame};
 use pin_project_lite::pin_project;
 
-use super::render::{Renderer, error_event};
+use super::render::Renderer;
 use crate::framing::Framing;
 
 pin_project! {
@@ -70,7 +70,7 @@ impl<B: Body<Data = Bytes>> Body for WatchBody<B> {
                 Ok(converted) => converted.unwrap_or_else(|| [&event[..], b"\n"].concat()),
                 Err(refusal) => {
                     this.inner.set(None);
-                    error_event(&refusal)
+                    crate::watch::event::error(refusal.status()).into()
                 }
             });
         }
