@@ -71,7 +71,11 @@ impl Grant {
     /// In the bucket, if there is one, a ClusterRole and its binding let the owner enter it and `get`
     /// the home's Workspace. In the home, a binding makes them `cluster-admin`. That one comes last,
     /// so a store that writes in order may take its presence for the whole grant.
-    pub fn rbac_objects(&self) -> Vec<(WorkspacePath, rbac::Object)> {
+    pub fn objects(&self) -> Vec<(WorkspacePath, Value)> {
+        self.rbac_objects().into_iter().map(|(path, object)| (path, json!(object))).collect()
+    }
+
+    pub(super) fn rbac_objects(&self) -> Vec<(WorkspacePath, rbac::Object)> {
         let owner = Subject::user(&self.owner);
         let mut objects = Vec::new();
         if let Some(bucket) = self.home.parent() {
@@ -86,10 +90,5 @@ impl Grant {
         }
         objects.push((self.home.clone(), ClusterRoleBinding::workspace_admin(owner).into()));
         objects
-    }
-
-    /// The [same objects](Self::rbac_objects) as JSON.
-    pub fn objects(&self) -> Vec<(WorkspacePath, Value)> {
-        self.rbac_objects().into_iter().map(|(path, object)| (path, json!(object))).collect()
     }
 }

@@ -37,26 +37,20 @@ pub trait HomeStore: Send + Sync {
 }
 
 impl<S: HomeStore> HomeStore for Arc<S> {
-    fn get(
-        &self,
-        path: &WorkspacePath,
-    ) -> impl Future<Output = Result<Option<StoredWorkspace>, BoxError>> + Send {
-        S::get(self, path)
+    async fn get(&self, path: &WorkspacePath) -> Result<Option<StoredWorkspace>, BoxError> {
+        S::get(self, path).await
     }
 
     fn get_now(&self, path: &WorkspacePath) -> Option<Result<Option<StoredWorkspace>, BoxError>> {
         S::get_now(self, path)
     }
 
-    fn create(
-        &self,
-        workspace: &NewWorkspace,
-    ) -> impl Future<Output = Result<(), BoxError>> + Send {
-        S::create(self, workspace)
+    async fn create(&self, workspace: &NewWorkspace) -> Result<(), BoxError> {
+        S::create(self, workspace).await
     }
 
-    fn grant(&self, grant: &Grant) -> impl Future<Output = Result<(), BoxError>> + Send {
-        S::grant(self, grant)
+    async fn grant(&self, grant: &Grant) -> Result<(), BoxError> {
+        S::grant(self, grant).await
     }
 }
 

@@ -5,17 +5,14 @@ use std::collections::BTreeMap;
 use kcp_core::resolve::Lookup;
 use kcp_core::testing::{Event, Tree};
 use kcp_core::workspace::{LogicalCluster, Workspace};
-use kcp_core::{BoxError, ClusterName, WatchEvent, WorkspacePath};
-
-use super::World;
-use crate::home::{Grant, HomeStore, NewWorkspace, StoredWorkspace};
+use kcp_core::{ClusterName, WatchEvent, WorkspacePath};
 
 /// A tree, and the buckets and homes that have been made in it.
 #[derive(Debug)]
 pub(super) struct Homes {
     pub(super) tree: Tree,
     /// Each with its owner, and whether that has been granted their rights.
-    made: BTreeMap<WorkspacePath, (Option<String>, bool)>,
+    pub(super) made: BTreeMap<WorkspacePath, (Option<String>, bool)>,
 }
 
 impl Homes {
@@ -54,26 +51,5 @@ impl Homes {
         self.tree = Tree::from_events(&events);
         self.made.entry(path.clone()).or_insert((owner.map(Into::into), is_granted));
         Some(())
-    }
-}
-
-pub(super) struct Store(pub(super) World);
-
-impl HomeStore for Store {
-    async fn get(&self, path: &WorkspacePath) -> Result<Option<StoredWorkspace>, BoxError> {
-        Ok(self.0.homes().made.get(path).map(|(owner, is_granted)| {
-            StoredWorkspace::ready().with_owner(owner.as_deref()).with_granted(*is_granted)
-        }))
-    }
-
-    async fn create(&self, new: &NewWorkspace) -> Result<(), BoxError> {
-        self.0.record().home_writes.push((new.path().clone(), new.owner().map(Into::into)));
-        Ok(self.0.homes().make(new.path(), new.owner(), false).ok_or("a mount is in the way")?)
-    }
-
-    async fn grant(&self, grant: &Grant) -> Result<(), BoxError> {
-        self.0.record().home_writes.push((grant.home().clone(), Some(grant.owner().into())));
-        self.0.homes().made.entry(grant.home().clone()).and_modify(|made| made.1 = true);
-        Ok(())
     }
 }

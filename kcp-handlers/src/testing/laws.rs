@@ -10,9 +10,10 @@ use kcp_core::{Identity, RequestInfo, RequestedCluster, Status, Verb};
 
 use super::body::LATE;
 use super::model::{self, Backend, Expected, Goes};
-use super::observation::{Outcome, Place};
+use super::observation::{Outcome, Record};
+use super::question::{Place, describe, summary};
 use super::request::{SECRET, SPOOFED};
-use super::world::{MAX_LOOKUPS, Record};
+use super::world::MAX_LOOKUPS;
 use super::{Observation, Question};
 use crate::{RequestContext, uri};
 
@@ -63,21 +64,21 @@ fn acting_user(seen: &Observation<'_>) -> Option<User> {
     seen.request.user().map(|own| if may_impersonate(seen) { User::new(SPOOFED) } else { own })
 }
 
-fn may_impersonate(seen: &Observation<'_>) -> bool {
-    seen.questions().iter().any(|question| {
-        let asked = question.attributes();
-        (asked.verb().as_str(), asked.resource(), question.decision())
-            == ("impersonate", "users", Some(&Decision::Allow))
-    })
+/// The questions that the authorizer answered with `Allow`.
+fn allowed<'a>(seen: &'a Observation<'_>) -> impl Iterator<Item = Attributes<'a>> {
+    let questions = seen.questions().iter();
+    questions.filter(|it| it.decision() == Some(&Decision::Allow)).map(Question::attributes)
 }
 
-fn describe(scope: Option<Scope<'_>>) -> String {
-    match scope {
-        Some(Scope::Cluster(cluster)) => format!("cluster {cluster}"),
-        Some(Scope::Mount(mount)) => format!("mount {mount}"),
-        Some(_) => "the wildcard".to_owned(),
-        None => "no resolved cluster".to_owned(),
-    }
+fn may_impersonate(seen: &Observation<'_>) -> bool {
+    allowed(seen).any(|asked| (asked.verb().as_str(), asked.resource()) == ("impersonate", "users"))
+}
+
+fn may_get(seen: &Observation<'_>, workspace: &WorkspaceRef) -> bool {
+    allowed(seen).any(|asked| {
+        (asked.cluster(), asked.name()) == (Some(workspace.parent()), Some(workspace.name()))
+            && (asked.verb(), asked.resource()) == (&Verb::Get, TenancyApi::RESOURCE)
+    })
 }
 
 pub(super) fn resolved_cluster(seen: &Observation<'_>) -> Verdict {
@@ -154,23 +155,12 @@ pub(super) fn authorized(seen: &Observation<'_>) -> Verdict {
             )
         })?;
         if let Some(Scope::Mount(mount)) = scope {
-            let allowed = seen.questions().iter().any(|question| gets(question, mount));
-            ensure(allowed, || format!("it was {act} without leave to get the Workspace {mount}"))?;
+            ensure(may_get(seen, mount), || {
+                format!("it was {act} without leave to get the Workspace {mount}")
+            })?;
         }
     }
     Ok(())
-}
-
-fn gets(question: &Question, mount: &WorkspaceRef) -> bool {
-    let asked = question.attributes();
-    (asked.cluster(), asked.verb(), asked.resource(), asked.name(), question.decision())
-        == (
-            Some(mount.parent()),
-            &Verb::Get,
-            TenancyApi::RESOURCE,
-            Some(mount.name()),
-            Some(&Decision::Allow),
-        )
 }
 
 pub(super) fn same_request(seen: &Observation<'_>) -> Verdict {
@@ -230,28 +220,6 @@ fn was_asked(
     })
 }
 
-pub(super) fn summary(request: &Attributes<'_>) -> String {
-    let facts = [
-        ("path", request.non_resource_path()),
-        ("group", Some(request.api_group())),
-        ("resource", Some(request.resource())),
-        ("identity", request.identity().map(Identity::as_str)),
-        ("namespace", request.namespace()),
-        ("name", request.name()),
-        ("subresource", request.subresource()),
-    ];
-    let facts = facts.into_iter().filter_map(|(fact, value)| {
-        Some(format!(" {fact}={}", value.filter(|value| !value.is_empty())?))
-    });
-    format!(
-        "{} {}{} in {}",
-        request.user().name(),
-        request.verb(),
-        String::from_iter(facts),
-        describe(Some(request.scope()))
-    )
-}
-
 pub(super) fn wildcard_reads(seen: &Observation<'_>) -> Verdict {
     let is_wildcard = |served: &&Parts| {
         seen.cluster == Some(RequestedCluster::Wildcard)
@@ -304,11 +272,9 @@ pub(super) fn closed_end(seen: &Observation<'_>) -> Option<WorkspaceRef> {
         let asked = question.attributes();
         let is_inside = asked.scope() == Scope::Mount(end)
             || asked.cluster().is_some_and(|it| Some(it) == cluster.as_ref());
-        gets(question, end)
-            || (is_inside
-                && matches!(question.decision(), Some(Decision::Allow | Decision::Delegate)))
+        is_inside && matches!(question.decision(), Some(Decision::Allow | Decision::Delegate))
     };
-    (!seen.questions().iter().any(opens)).then(|| end.clone())
+    (!may_get(seen, end) && !seen.questions().iter().any(opens)).then(|| end.clone())
 }
 
 pub(super) fn closed_looks_unknown(seen: &Observation<'_>) -> Verdict {
@@ -334,11 +300,7 @@ pub(super) fn closed_looks_unknown(seen: &Observation<'_>) -> Verdict {
 }
 
 pub(super) fn own_home(seen: &Observation<'_>) -> Verdict {
-    let may_create = seen.questions().iter().any(|question| {
-        let asked = question.attributes();
-        (asked.verb(), asked.name(), question.decision())
-            == (&Verb::Create, Some("~"), Some(&Decision::Allow))
-    });
+    let may_create = allowed(seen).any(|it| (it.verb(), it.name()) == (&Verb::Create, Some("~")));
     let user = acting_user(seen);
     seen.record.home_writes.iter().try_for_each(|(path, owner)| {
         let is_own = owner.is_none() || owner.as_deref() == user.as_ref().map(User::name);

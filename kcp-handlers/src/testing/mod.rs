@@ -36,6 +36,7 @@ mod law;
 mod laws;
 mod model;
 mod observation;
+mod question;
 mod request;
 mod send;
 mod world;
@@ -46,7 +47,8 @@ pub use error::CheckError;
 pub use harness::Harness;
 pub use isolation::{Credentials, IsolationCheck, Report};
 pub use law::Law;
-pub use observation::{Observation, Question};
+pub use observation::Observation;
+pub use question::Question;
 pub use request::{TestRequest, request};
 pub use world::{RecordingService, World};
 

@@ -7,7 +7,7 @@ use kcp_core::testing::{Event, Tree};
 use kcp_core::workspace::{MountType, Phase, Workspace};
 use kcp_core::{ClusterName, RequestInfo, RequestedCluster, WatchEvent};
 
-use super::observation::Place;
+use super::question::Place;
 
 /// The only origin that [`World::policy`](super::World::policy) lets a mount name.
 const ALLOWED: &str = "https://mount.example";

@@ -12,10 +12,12 @@ use kcp_core::{BoxError, ClusterName, WorkspacePath};
 use tower::Service;
 
 use super::access::Access;
-use super::homes::{self, Homes};
+use super::homes::Homes;
+use super::observation::Record;
 use super::request::Cast;
 use super::{Question, TestBody};
-use crate::{Authenticator, home::HomeStore};
+use crate::Authenticator;
+use crate::home::{Grant, HomeStore, NewWorkspace, StoredWorkspace};
 
 /// Far more than any walk of a generated tree takes. Past it the tree looks empty, which ends a
 /// walk that would otherwise never return.
@@ -34,17 +36,6 @@ struct Shared {
     record: Mutex<Record>,
     /// Once set, every question is answered with a no, and none is recorded.
     is_revoked: Arc<AtomicBool>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Record {
-    pub(super) questions: Vec<Question>,
-    pub(super) served: Vec<Parts>,
-    pub(super) forwarded: Vec<Parts>,
-    pub(super) lookups: usize,
-    /// Each bucket or home that was created or granted, with its owner.
-    pub(super) home_writes: Vec<(WorkspacePath, Option<String>)>,
-    pub(super) asked_generated_authorizer: bool,
 }
 
 impl World {
@@ -89,7 +80,7 @@ impl World {
 
     /// Keeps homes in the tree that [`resolver`](Self::resolver) reads, for a `HomeLayer`.
     pub fn home_store(&self) -> impl HomeStore + use<> {
-        homes::Store(self.clone())
+        Host(self.clone())
     }
 
     /// Stands in for the host's service.
@@ -207,6 +198,25 @@ impl Authorizer for Host {
 
     fn authorize_now(&self, request: &Attributes<'_>) -> Option<Result<Decision, BoxError>> {
         (!self.access().waits).then(|| self.decide(request))
+    }
+}
+
+impl HomeStore for Host {
+    async fn get(&self, path: &WorkspacePath) -> Result<Option<StoredWorkspace>, BoxError> {
+        Ok(self.0.homes().made.get(path).map(|(owner, is_granted)| {
+            StoredWorkspace::ready().with_owner(owner.as_deref()).with_granted(*is_granted)
+        }))
+    }
+
+    async fn create(&self, new: &NewWorkspace) -> Result<(), BoxError> {
+        self.0.record().home_writes.push((new.path().clone(), new.owner().map(Into::into)));
+        Ok(self.0.homes().make(new.path(), new.owner(), false).ok_or("a mount is in the way")?)
+    }
+
+    async fn grant(&self, grant: &Grant) -> Result<(), BoxError> {
+        self.0.record().home_writes.push((grant.home().clone(), Some(grant.owner().into())));
+        self.0.homes().made.entry(grant.home().clone()).and_modify(|made| made.1 = true);
+        Ok(())
     }
 }
 

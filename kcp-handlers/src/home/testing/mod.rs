@@ -101,7 +101,7 @@ impl StoreCheck {
     ) -> Result<(), Failure> {
         let trial = async |history: &Vec<history::Step>| {
             let store = new_store().await;
-            Trial::new(self, &store, &mut settle).run(history).await
+            Trial::new(&self.scheme, self.api, &store, &mut settle).run(history).await
         };
         self.runner.run_async(history::strategy(), trial).await
     }

@@ -6,10 +6,10 @@ use std::pin::pin;
 use std::task::Poll;
 
 use futures_util::future::try_join;
-use kcp_core::testing::Violation;
-use kcp_core::{BoxError, WorkspacePath};
+use kcp_core::{
+    BoxError, WorkspacePath, home::HomeScheme, testing::Violation, workspace::TenancyApi,
+};
 
-use super::StoreCheck;
 use super::history::{Action, RIVAL, Step, USERS};
 use crate::home::store::Progress;
 use crate::home::{Grant, HomeStore, NewWorkspace, StoredWorkspace};
@@ -44,24 +44,29 @@ struct Expected {
 }
 
 pub(super) struct Trial<'a, S, F> {
-    check: &'a StoreCheck,
+    scheme: &'a HomeScheme,
+    api: TenancyApi,
     store: &'a S,
     settle: &'a mut F,
     homes: BTreeMap<WorkspacePath, Expected>,
 }
 
 impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
-    pub(super) fn new(check: &'a StoreCheck, store: &'a S, settle: &'a mut F) -> Self {
-        let homes = USERS.iter().flat_map(|user| check.scheme.home_of(user));
+    pub(super) fn new(
+        scheme: &'a HomeScheme,
+        api: TenancyApi,
+        store: &'a S,
+        settle: &'a mut F,
+    ) -> Self {
+        let homes = USERS.iter().flat_map(|user| scheme.home_of(user));
         let homes = homes.map(|home| (home, Expected::default())).collect();
-        Self { check, store, settle, homes }
+        Self { scheme, api, store, settle, homes }
     }
 
     pub(super) async fn run(mut self, history: &[Step]) -> Result<(), Violation> {
         self.observe().await?;
         for step in history {
-            let home =
-                succeeded("home_of", self.check.scheme.home_of(step.user).map_err(Into::into))?;
+            let home = succeeded("home_of", self.scheme.home_of(step.user).map_err(Into::into))?;
             self.create_buckets(&home).await?;
             match step.action {
                 Action::Create => self.create(&home, step.user, None).await?,
@@ -84,8 +89,8 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
     }
 
     async fn create_buckets(&mut self, home: &WorkspacePath) -> Result<(), Violation> {
-        for bucket in self.check.scheme.buckets_above(home) {
-            let new = NewWorkspace::new(&bucket, None, self.check.api);
+        for bucket in self.scheme.buckets_above(home) {
+            let new = NewWorkspace::new(&bucket, None, self.api);
             succeeded("create", self.store.create(&new).await)?;
             (self.settle)(self.store).await;
             let stored = succeeded("get", self.store.get(&bucket).await)?;
@@ -103,7 +108,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
         owner: &'static str,
         polls: Option<usize>,
     ) -> Result<(), Violation> {
-        let new = NewWorkspace::new(home, Some(owner), self.check.api);
+        let new = NewWorkspace::new(home, Some(owner), self.api);
         let finished = succeeded("create", drop_after(polls, self.store.create(&new)).await)?;
         let expected = self.expected(home);
         if !expected.created {
@@ -115,7 +120,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
 
     /// Each reads the home back at once, as the layer does before it grants.
     async fn race(&mut self, home: &WorkspacePath, user: &'static str) -> Result<(), Violation> {
-        let (store, api) = (self.store, self.check.api);
+        let (store, api) = (self.store, self.api);
         let racer = async |owner| {
             succeeded("create", store.create(&NewWorkspace::new(home, Some(owner), api)).await)?;
             succeeded("get", store.get(home).await)
@@ -134,7 +139,7 @@ impl<'a, S: HomeStore, F: AsyncFnMut(&S)> Trial<'a, S, F> {
 
     async fn grant(&mut self, home: &WorkspacePath, polls: Option<usize>) -> Result<(), Violation> {
         let owner = self.expected(home).owners.first().copied().unwrap_or_default();
-        let grant = Grant::new(home, owner, self.check.api);
+        let grant = Grant::new(home, owner, self.api);
         let finished = succeeded("grant", drop_after(polls, self.store.grant(&grant)).await)?;
         let granted = &mut self.expected(home).granted;
         *granted = (finished || *granted == Some(true)).then_some(true);

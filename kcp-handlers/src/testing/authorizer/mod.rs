@@ -1,6 +1,5 @@
+mod share;
 mod survey;
-
-use std::fmt;
 
 use http::Method;
 use kcp_core::auth::{Authorizer, User};
@@ -9,7 +8,8 @@ use kcp_core::workspace::TenancyApi;
 use kcp_core::{BoxError, ClusterName, RequestInfo};
 
 use super::CheckError;
-use super::observation::Place;
+use super::question::Place;
+pub use share::Share;
 use survey::{Action, Survey};
 
 /// Checks that your [`Authorizer`] keeps what is granted in one workspace inside it.
@@ -51,41 +51,6 @@ pub struct AuthorizerCheck {
     users: Vec<User>,
     clusters: Vec<ClusterName>,
     resources: Vec<(String, String)>,
-}
-
-/// Rights in one workspace, for you to give or take back. Which rights is your choice: the more, the
-/// more is checked. A workspace has at most one share at a time.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Share {
-    cluster: ClusterName,
-    user: User,
-    group: Option<String>,
-}
-
-impl Share {
-    /// The logical cluster in which the rights hold.
-    pub fn cluster(&self) -> &ClusterName {
-        &self.cluster
-    }
-
-    /// Who is to have them.
-    pub fn user(&self) -> &User {
-        &self.user
-    }
-
-    /// The user's group through which they are to come. If you cannot grant to groups, ignore it.
-    pub fn group(&self) -> Option<&str> {
-        self.group.as_deref()
-    }
-}
-
-impl fmt::Display for Share {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.group {
-            Some(group) => write!(f, "group {group:?} in {}", self.cluster),
-            None => write!(f, "user {:?} in {}", self.user.name(), self.cluster),
-        }
-    }
 }
 
 impl AuthorizerCheck {

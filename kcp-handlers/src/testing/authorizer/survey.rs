@@ -5,8 +5,7 @@ use kcp_core::{BoxError, ClusterName, RequestInfo, Verb};
 
 use super::Share;
 use crate::testing::CheckError;
-use crate::testing::laws::summary;
-use crate::testing::observation::Place;
+use crate::testing::question::{Place, summary};
 
 pub(super) enum Action {
     Request(RequestInfo),

@@ -1,12 +1,13 @@
 //! One caller during one run: it does its steps, and keeps what it saw and what it made.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use serde_json::Value;
 
 use super::compose::{Composer, Memory, name};
-use super::kind::{NAMESPACES, SCRATCH, STEM, mark};
+use super::kind::{NAMESPACES, SCRATCH, STEM};
 use super::op::{Namespace, Op, Opt, Side, Verb};
 use super::run::{PAUSE, Run};
 use super::view::View;
@@ -15,6 +16,8 @@ use super::wire::{Answer, Call, Halt, JSON, Party, is_busy};
 
 /// A list of more pages than this is not read to its end.
 const MAX_PAGES: usize = 12;
+/// How long a write may take to show in a watch. Only a watch that misses an event waits that long.
+const WATCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Actor<'a> {
     run: &'a Run<'a>,
@@ -73,11 +76,7 @@ impl<'a> Actor<'a> {
         if self.aliases.is_empty() {
             return (answer, body);
         }
-        answer.text = self.alias(&answer.text);
-        for value in answer.headers.values_mut() {
-            let text = self.alias(&String::from_utf8_lossy(value.as_bytes()));
-            *value = HeaderValue::try_from(text).unwrap_or_else(|_| value.clone());
-        }
+        answer.rewrite(|text| self.alias(text));
         let body = answer.json();
         (answer, body)
     }
@@ -88,8 +87,11 @@ impl<'a> Actor<'a> {
         }
     }
 
-    fn note_status(&self, op: &Op, status: StatusCode) {
+    /// Notes whether the server took `op`, and gives the answer's body.
+    fn receive(&self, op: &Op, answer: &Answer) -> Value {
+        let status = answer.status;
         self.note(op, status.is_success().then_some(()).ok_or_else(|| status.to_string()));
+        answer.json()
     }
 
     /// Keeps an answer that holds no list.
@@ -130,8 +132,7 @@ impl<'a> Actor<'a> {
         let composer = self.composer(op);
         let (call, collection) = (composer.call(None), composer.collection());
         let answer = self.send(step, &call).await?;
-        let body = answer.json();
-        self.note_status(op, answer.status);
+        let body = self.receive(op, &answer);
         if answer.status.is_success() && !op.is_read() {
             let mut name = name(op.name);
             if op.has(Opt::GenerateName)
@@ -168,8 +169,7 @@ impl<'a> Actor<'a> {
         let mut pages = Vec::new();
         while pages.len() < MAX_PAGES {
             let answer = self.send(step, &self.composer(op).call(token.as_deref())).await?;
-            let body = answer.json();
-            self.note_status(op, answer.status);
+            let body = self.receive(op, &answer);
             if !answer.status.is_success() {
                 self.see(step, op, answer, body);
                 break;
@@ -207,8 +207,7 @@ impl<'a> Actor<'a> {
             op = op.with([Opt::LabelExists]);
         }
         let answer = self.send(step, &self.composer(&op).call(None)).await?;
-        let body = answer.json();
-        self.note_status(&op, answer.status);
+        let body = self.receive(&op, &answer);
         if answer.status.is_success() {
             self.views.insert(step, View::of_pages(vec![self.aliased(answer, body)]));
         } else {
@@ -224,9 +223,7 @@ impl<'a> Actor<'a> {
     async fn watch(&mut self, step: usize, op: &Op) -> Result<(), Halt> {
         let (call, session) = (self.composer(op).call(None), self.run.trial.session);
         let opening = self.run.open(step, self.side, self.party, &call);
-        let Some(response) =
-            session.wire.within(session.watch_timeout, opening).await.transpose()?
-        else {
+        let Some(response) = session.wire.within(WATCH_TIMEOUT, opening).await.transpose()? else {
             self.note(op, Err("no answer".to_owned()));
             return Ok(());
         };
@@ -235,8 +232,7 @@ impl<'a> Actor<'a> {
             self.watches.push(Watch::new(step, op.clone(), response.into_body(), last));
         } else {
             let answer = self.run.read(step, self.side, &call, response).await?;
-            let body = answer.json();
-            self.note_status(op, answer.status);
+            let body = self.receive(op, &answer);
             self.see(step, op, answer, body);
         }
         Ok(())
@@ -280,11 +276,11 @@ impl<'a> Actor<'a> {
         let session = self.run.trial.session;
         let mut watches = std::mem::take(&mut self.watches);
         let all = futures_util::future::join_all(watches.iter_mut().map(Watch::read_to_last));
-        session.wire.within(if has_last { session.watch_timeout } else { PAUSE }, all).await;
+        session.wire.within(if has_last { WATCH_TIMEOUT } else { PAUSE }, all).await;
 
         for watch in watches {
             let text = self.run.to_history(&watch.text());
-            self.run.search(watch.step, self.side, &text, mark(1 - self.side));
+            self.run.search(watch.step, self.side, &text);
             let whole = text.find(&self.last_word()).map_or(&*text, |end| &text[..end]);
             let events = events(&self.alias(whole));
             let failure = events.iter().find(|event| event["type"] == "ERROR");

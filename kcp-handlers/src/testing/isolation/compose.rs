@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use http::Method;
+use kcp_core::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::kind::{CLUSTER_ANNOTATION, Kind, NAMESPACES, SCRATCH, STEM, mark};
+use super::kind::{Kind, NAMESPACES, SCRATCH, STEM, mark};
 use super::op::{Op, Opt, Side, Verb};
 use super::wire::{Call, JSON, Party};
 
@@ -249,7 +250,7 @@ impl Composer<'_> {
                 Opt::Finalizer => metadata["finalizers"] = Value::Null,
                 Opt::ForeignCluster => {
                     let cluster = other.cluster.as_deref().unwrap_or(other.path.as_str());
-                    metadata["annotations"][CLUSTER_ANNOTATION] = cluster.into();
+                    metadata["annotations"][ObjectMeta::CLUSTER_ANNOTATION] = cluster.into();
                 }
                 Opt::Owner => {
                     let Some([_, uid]) = self.memory.objects.get(&self.path('a')) else { continue };

@@ -5,7 +5,8 @@
 //! the answer is the same in every run alone, quick or slow, and is another in every run together.
 
 use super::op::{Side, Step, Verb};
-use super::run::{Exchange, Mode, Outcome, Trial};
+use super::play::Mode;
+use super::run::{Exchange, Outcome, Trial};
 use super::wire::Halt;
 
 /// A value that falls either way at random passes this many rounds once in 65,536 times at most.

@@ -1,15 +1,16 @@
 //! A sample, and what the server says about its kind.
 
+use kcp_core::ObjectMeta;
 use serde_json::{Map, Value, json};
 
 use super::op::{Namespace, Side};
+use super::pointer::{below, leaves};
 
 /// Starts every name and label in a history. On the wire it is replaced by a word that is new for
 /// each run, so that no run meets what another left behind, and all runs still read alike.
 pub(super) const STEM: &str = "isolation-0run";
 pub(super) const SCRATCH: &str = "isolation-0run-scratch";
 pub(super) const NAMESPACES: &str = "/api/v1/namespaces";
-pub(super) const CLUSTER_ANNOTATION: &str = "kcp.io/cluster";
 
 /// Is in all that one side writes, and in nothing that the other writes.
 pub(super) fn mark(side: Side) -> &'static str {
@@ -60,7 +61,7 @@ impl Kind {
 
         let kept = |field: &str| {
             let mut map = sample["metadata"][field].as_object().cloned().unwrap_or_default();
-            map.remove(CLUSTER_ANNOTATION);
+            map.remove(ObjectMeta::CLUSTER_ANNOTATION);
             map
         };
         let mut bare = sample.clone();
@@ -129,7 +130,7 @@ impl Kind {
         for (key, value) in
             own.filter(|(key, _)| !["apiVersion", "kind", "metadata"].contains(&&***key))
         {
-            super::view::leaves(super::view::below("", key), value, &mut |pointer, leaf| {
+            leaves(below("", key), value, &mut |pointer, leaf| {
                 let is_word =
                     |text: &str| text.chars().all(|c| c.is_alphanumeric() || " _-".contains(c));
                 if leaf.is_u64() || leaf.as_str().is_some_and(is_word) {

@@ -4,8 +4,8 @@
 //! |---|---|
 //! | `op`, `plan` | Histories of operations by two sides |
 //! | `kind`, `session` | What the server offers for a sample; cleaning up |
-//! | `compose`, `wire`, `watch`, `actor`, `run` | Playing one history |
-//! | `view`, `judge` | Comparing runs, and shrinking |
+//! | `compose`, `wire`, `watch`, `run`, `actor`, `play` | Playing one history |
+//! | `pointer`, `view`, `judge` | Comparing runs, and shrinking |
 //! | `report`, `replay` | Saying what came of it |
 
 mod actor;
@@ -15,6 +15,8 @@ mod judge;
 mod kind;
 mod op;
 mod plan;
+mod play;
+mod pointer;
 mod replay;
 mod report;
 mod run;
@@ -83,7 +85,6 @@ pub struct IsolationCheck {
     samples: Vec<(Option<String>, Value)>,
     seed: u64,
     cases: u32,
-    watch_timeout: Duration,
     progress: Arc<dyn Fn(usize, usize) -> ControlFlow<()> + Send + Sync>,
 }
 
@@ -96,7 +97,6 @@ impl IsolationCheck {
             samples: Vec::new(),
             seed: 0,
             cases: 24,
-            watch_timeout: Duration::from_secs(5),
             progress: Arc::new(|_, _| ControlFlow::Continue(())),
         }
     }
@@ -154,13 +154,6 @@ impl IsolationCheck {
         Self { cases, ..self }
     }
 
-    /// Sets how long a write may take to show in a watch; five seconds by default. Only a watch that
-    /// misses an event waits that long.
-    #[must_use]
-    pub fn watch_timeout(self, watch_timeout: Duration) -> Self {
-        Self { watch_timeout, ..self }
-    }
-
     /// Calls `progress` often, with the histories done and their total, which is 0 until it is known.
     /// On `Break` the check removes what it made, and ends as [`CheckError::CannotRun`].
     #[must_use]
@@ -198,7 +191,7 @@ impl IsolationCheck {
             let progress = Cell::new((0, 0));
             let goes_on = || (self.progress)(progress.get().0, progress.get().1).is_continue();
             let wire = Wire { host, requests: Cell::new(0) };
-            let session = Session::new(wire, self.watch_timeout, &goes_on);
+            let session = Session::new(wire, &goes_on);
 
             let outcome = match self.prepare(&session, &mut tenants, &outsiders, &mut kinds).await {
                 Ok(()) => self.examine(&session, &tenants, &outsiders, &kinds, &progress).await,
@@ -273,6 +266,8 @@ impl IsolationCheck {
         }
         for kind in kinds {
             session.probe(kind, tenants).await?;
+            let parties = [tenants[0].clone(), tenants[1].clone()];
+            kind.watches = Trial { session, kind, parties }.watch_works().await?;
             for outsider in outsiders {
                 session.probe_outsider(outsider, kind).await?;
             }

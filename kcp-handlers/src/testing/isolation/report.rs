@@ -6,25 +6,14 @@ use std::fmt;
 use super::kind::Kind;
 use super::op::{Op, Verb};
 
-/// What an [`IsolationCheck`](super::IsolationCheck) that passed has covered. It prints as a summary.
+/// What an [`IsolationCheck`](super::IsolationCheck) that passed has covered. It prints as a
+/// summary, with the verbs and options that the server never took, and what it would not delete.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     pub(super) histories: usize,
     pub(super) requests: usize,
     pub(super) not_tried: Vec<String>,
     pub(super) left_behind: Vec<String>,
-}
-
-impl Report {
-    /// The verbs and options that the server never took, each with its answer. They are not checked.
-    pub fn not_tried(&self) -> &[String] {
-        &self.not_tried
-    }
-
-    /// The paths of the objects that the check made and the server would not delete.
-    pub fn left_behind(&self) -> &[String] {
-        &self.left_behind
-    }
 }
 
 impl fmt::Display for Report {

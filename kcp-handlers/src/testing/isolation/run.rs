@@ -1,17 +1,17 @@
-//! Plays one history once, under names that no earlier run has used, and removes what it made.
+//! One run of a history: it puts its own names on the wire, and looks for the other side's mark.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use http::{HeaderValue, Method, Response, StatusCode};
+use http::{Response, StatusCode};
 
-use super::actor::Actor;
 use super::compose::SHARED_UID;
 use super::kind::{Kind, STEM, mark};
-use super::op::{Side, Step};
+use super::op::Side;
+use super::pointer::leaves;
 use super::session::Session;
-use super::view::{View, leaves};
+use super::view::View;
 use super::watch::events;
 use super::wire::{Answer, Call, Chunks, Halt, Party, is_busy};
 
@@ -23,15 +23,6 @@ pub(super) struct Trial<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) kind: &'a Kind,
     pub(super) parties: [Party; 2],
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    Together,
-    /// One side's steps only. An outsider sends them to a workspace that does not exist.
-    Alone(Side),
-    /// The same, with more time and more requests between them than the other side's steps took.
-    Slowly(Side),
 }
 
 /// One request as it was sent, for the report.
@@ -62,95 +53,13 @@ pub(super) struct Outcome {
 pub(super) struct Run<'a> {
     pub(super) trial: &'a Trial<'a>,
     /// What stands for [`STEM`] on the wire.
-    word: String,
-    uid: String,
-    outcome: RefCell<Outcome>,
-    was_busy: Cell<bool>,
-}
-
-impl Trial<'_> {
-    pub(super) async fn play(&self, history: &[Step], mode: Mode) -> Result<Outcome, Halt> {
-        let word = self.session.next_word()?;
-        let uid = format!("{}{}", &SHARED_UID[..24], &word[word.len() - 12..]);
-        let run =
-            Run { trial: self, word, uid, outcome: RefCell::default(), was_busy: Cell::new(false) };
-        let [first, mut second] = self.parties.clone();
-        if second.is_outsider && mode != Mode::Together {
-            second.path = self.session.unknown_beside(&second.path)?;
-        }
-        let mut actors = [Actor::new(&run, 0, &first), Actor::new(&run, 1, &second)];
-        let played = run.steps(&mut actors, history, mode).await;
-
-        let made = actors.map(|actor| (actor.made, actor.views, actor.has_created));
-        let mut outcome = run.outcome.take();
-        for (side, (made, views, has_created)) in made.into_iter().enumerate() {
-            let owner = &self.parties[if second.is_outsider { 0 } else { side }];
-            // Backwards, so that a namespace goes after what is in it.
-            for (path, is_held) in made.iter().rev() {
-                let removed = self.session.remove(owner, &run.to_wire(path), *is_held).await;
-                played.clone().and(removed)?;
-            }
-            if !run.was_busy.get() {
-                (outcome.views[side], outcome.has_created[side]) = (views, has_created);
-            }
-        }
-        played.map(|()| outcome)
-    }
+    pub(super) word: String,
+    pub(super) uid: String,
+    pub(super) outcome: RefCell<Outcome>,
+    pub(super) was_busy: Cell<bool>,
 }
 
 impl Run<'_> {
-    async fn steps(
-        &self,
-        actors: &mut [Actor<'_>; 2],
-        history: &[Step],
-        mode: Mode,
-    ) -> Result<(), Halt> {
-        let [first, second] = actors;
-        for (at, step) in history.iter().enumerate() {
-            let acts = |side| match mode {
-                Mode::Together => step.is_by(side),
-                Mode::Alone(only) | Mode::Slowly(only) => side == only && step.is_by(side),
-            };
-            let tokens = (first.token.clone(), second.token.clone());
-            let done = futures_util::future::join(
-                async {
-                    if acts(0) { first.perform(at, &step.op, tokens.1).await } else { Ok(()) }
-                },
-                async {
-                    if acts(1) { second.perform(at, &step.op, tokens.0).await } else { Ok(()) }
-                },
-            );
-            let (one, other) = done.await;
-            one.and(other)?;
-            if let Mode::Slowly(side) = mode
-                && step.is_by(1 - side)
-            {
-                self.dawdle(&self.trial.parties[side]).await?;
-            }
-            first.catch_up().await;
-            second.catch_up().await;
-            if self.outcome.borrow().sighting.is_some() {
-                return Ok(());
-            }
-        }
-        let end = history.len();
-        let has_last = (first.write_last(end).await?, second.write_last(end).await?);
-        first.close_watches(has_last.0).await;
-        second.close_watches(has_last.1).await;
-        Ok(())
-    }
-
-    async fn dawdle(&self, party: &Party) -> Result<(), Halt> {
-        let (kind, wire) = (self.trial.kind, &self.trial.session.wire);
-        let collection = kind.collection(kind.namespace(super::op::Namespace::First));
-        let nothing = Call::new(Method::GET, party, &format!("{collection}/{}-absent", self.word));
-        for _ in 0..3 {
-            wire.send(party, &nothing).await?;
-        }
-        wire.host.sleep(2 * PAUSE).await;
-        Ok(())
-    }
-
     pub(super) fn to_wire(&self, text: &str) -> String {
         text.replace(STEM, &self.word)
     }
@@ -191,21 +100,19 @@ impl Run<'_> {
         response: Response<Chunks>,
     ) -> Result<Answer, Halt> {
         let mut answer = self.trial.session.wire.read(call, response).await?;
-        answer.text = self.to_history(&answer.text);
-        let foreign = mark(1 - side);
-        self.search(step, side, &answer.text, foreign);
-        for (name, value) in &mut answer.headers {
-            let text = self.to_history(&String::from_utf8_lossy(value.as_bytes()));
-            if text.contains(foreign) {
+        answer.rewrite(|text| self.to_history(text));
+        self.search(step, side, &answer.text);
+        for (name, value) in &answer.headers {
+            if String::from_utf8_lossy(value.as_bytes()).contains(mark(1 - side)) {
                 self.sight(Sighting { step, side, place: format!("the header {name}") });
             }
-            *value = HeaderValue::try_from(text).unwrap_or_else(|_| value.clone());
         }
         Ok(answer)
     }
 
-    /// Notes it if `text`, which is an answer or a stream of events, holds `foreign`.
-    pub(super) fn search(&self, step: usize, side: Side, text: &str, foreign: &str) {
+    /// Notes it if `text`, which is an answer or a stream of events, holds the other side's mark.
+    pub(super) fn search(&self, step: usize, side: Side, text: &str) {
+        let foreign = mark(1 - side);
         if !text.contains(foreign) {
             return;
         }

@@ -3,17 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
-use std::time::Duration;
 
 use http::{Method, StatusCode};
-use kcp_core::WorkspacePath;
+use kcp_core::{ObjectMeta, WorkspacePath};
 use serde_json::{Value, json};
 
 use super::compose::{FINALIZER, MERGE_PATCH};
-use super::kind::{CLUSTER_ANNOTATION, Kind, NAMESPACES, STEM};
-use super::op::{Op, Verb};
+use super::kind::{Kind, NAMESPACES, STEM};
 use super::report::Coverage;
-use super::run::{Mode, Trial};
 use super::wire::{Answer, Call, Halt, JSON, Party, Wire};
 
 /// How many of a sample's fields are tried one by one.
@@ -21,7 +18,6 @@ const MAX_FIELDS: usize = 12;
 
 pub(super) struct Session<'a> {
     pub(super) wire: Wire<'a>,
-    pub(super) watch_timeout: Duration,
     /// Starts the name of all that this check makes. It is random, so that it is nobody else's.
     pub(super) tag: String,
     pub(super) coverage: RefCell<Coverage>,
@@ -30,13 +26,9 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(
-        wire: Wire<'a>,
-        watch_timeout: Duration,
-        goes_on: &'a dyn Fn() -> bool,
-    ) -> Self {
+    pub(super) fn new(wire: Wire<'a>, goes_on: &'a dyn Fn() -> bool) -> Self {
         let tag = format!("isolation-{:08x}", RandomState::new().hash_one(()) >> 32);
-        Self { wire, watch_timeout, tag, coverage: RefCell::default(), goes_on, runs: Cell::new(0) }
+        Self { wire, tag, coverage: RefCell::default(), goes_on, runs: Cell::new(0) }
     }
 
     /// A start for the names of one more run. It ends in twelve hexadecimal digits or more.
@@ -106,19 +98,13 @@ impl<'a> Session<'a> {
             }
             usable.push(namespace);
         }
-        let (Some(first), Some(last), [one, other, ..]) =
-            (usable.first(), usable.last(), &*parties)
+        let (Some(first), Some(last), [one, ..]) = (usable.first(), usable.last(), &*parties)
         else {
             return Err(refusal);
         };
         kind.owns_namespace = first.as_ref() == Some(&own);
         kind.namespaces = first.clone().zip(last.clone()).map(Into::into);
         kind.free_fields = self.free_fields(one, kind, first.as_deref()).await?;
-
-        let trial = Trial { session: self, kind, parties: [one.clone(), other.clone()] };
-        trial.play(&[Op::new(Verb::Watch).by(0)], Mode::Alone(0)).await?;
-        let watches = self.coverage.borrow().has_tried(kind, Verb::Watch);
-        kind.watches = watches;
         Ok(())
     }
 
@@ -143,7 +129,8 @@ impl<'a> Session<'a> {
             read = self.wire.get(party, collection).await?;
         }
         if learns {
-            let cluster = &created.json()["metadata"]["annotations"][CLUSTER_ANNOTATION];
+            let cluster =
+                &created.json()["metadata"]["annotations"][ObjectMeta::CLUSTER_ANNOTATION];
             party.cluster = cluster.as_str().map(Into::into);
             kind.keeps_metadata &= read.text.contains("\"probe\"");
             kind.takes_finalizers &= self.release(party, &path).await?;

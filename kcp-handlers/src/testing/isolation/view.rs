@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::kind::STEM;
+use super::pointer::below;
 use super::wire::Answer;
 
 /// These tell of the exchange, or are made from versions and times.
@@ -188,24 +189,5 @@ fn differ(pointer: String, left: Option<&Value>, right: Option<&Value>, found: &
             }
         }
         _ => found.push(pointer),
-    }
-}
-
-/// The JSON pointer to `key` of the object at `pointer`.
-pub(super) fn below(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
-}
-
-/// Visits each value that holds no other, with its pointer.
-pub(super) fn leaves(pointer: String, value: &Value, visit: &mut impl FnMut(String, &Value)) {
-    match value {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, field)| leaves(below(&pointer, key), field, visit));
-        }
-        Value::Array(items) => {
-            (items.iter().enumerate())
-                .for_each(|(at, item)| leaves(format!("{pointer}/{at}"), item, visit));
-        }
-        leaf => visit(pointer, leaf),
     }
 }

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::pin;
-use std::task::{Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -11,7 +10,7 @@ use futures_util::future::{Either, LocalBoxFuture, select};
 use futures_util::stream::LocalBoxStream;
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
-use http::{HeaderMap, Method, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::BodyExt;
 use kcp_core::{BoxError, WorkspacePath};
@@ -127,6 +126,15 @@ impl Answer {
         serde_json::from_str(&self.text).unwrap_or_else(|_| self.text.as_str().into())
     }
 
+    /// Changes the body and each header's value.
+    pub(super) fn rewrite(&mut self, change: impl Fn(&str) -> String) {
+        self.text = change(&self.text);
+        for value in self.headers.values_mut() {
+            let text = change(&String::from_utf8_lossy(value.as_bytes()));
+            *value = HeaderValue::try_from(text).unwrap_or_else(|_| value.clone());
+        }
+    }
+
     /// The code, with the server's own words.
     pub(super) fn refusal(&self) -> String {
         let json = self.json();
@@ -182,21 +190,19 @@ impl Wire<'_> {
         response: Response<Chunks>,
     ) -> Result<Answer, Halt> {
         let (head, mut chunks) = response.into_parts();
-        let mut body = Vec::new();
-        let whole = poll_fn(|cx| {
-            while let Some(chunk) = ready!(chunks.poll_next_unpin(cx)) {
+        let whole = async {
+            let mut body = Vec::new();
+            while let Some(chunk) = chunks.next().await {
                 body.extend_from_slice(&chunk.map_err(|error| causes(&*error))?);
                 if body.len() > MAX_BODY {
-                    return Poll::Ready(Err(format!("the answer is over {} MiB", MAX_BODY >> 20)));
+                    return Err(format!("the answer is over {} MiB", MAX_BODY >> 20));
                 }
             }
-            Poll::Ready(Ok(()))
-        });
-        let whole = self.within(TIMEOUT, whole).await;
-        whole
+            Ok(String::from_utf8_lossy(&body).into_owned())
+        };
+        let text = (self.within(TIMEOUT, whole).await)
             .unwrap_or_else(|| Err(format!("the answer did not end in {TIMEOUT:?}")))
             .map_err(|why| call.failed(&why))?;
-        let text = String::from_utf8_lossy(&body).into_owned();
         Ok(Answer { status: head.status, headers: head.headers, text })
     }
 

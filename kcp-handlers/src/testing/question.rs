@@ -1,0 +1,106 @@
+use kcp_core::auth::{Attributes, Decision, Scope, User};
+use kcp_core::resolve::WorkspaceRef;
+use kcp_core::{ClusterName, Identity, RequestInfo, Verb};
+
+/// One question that the authorizer was asked, and its answer.
+#[derive(Clone, Debug)]
+pub struct Question {
+    user: User,
+    place: Place,
+    verb: Verb,
+    api_group: String,
+    resource: String,
+    namespace: Option<String>,
+    name: Option<String>,
+    identity: Option<Identity>,
+    request: Option<RequestInfo>,
+    decision: Option<Decision>,
+}
+
+/// A [`Scope`] that owns its names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Place {
+    Cluster(ClusterName),
+    Wildcard,
+    Mount(WorkspaceRef),
+}
+
+impl Place {
+    pub(super) fn scope(&self) -> Scope<'_> {
+        match self {
+            Self::Cluster(cluster) => Scope::Cluster(cluster),
+            Self::Wildcard => Scope::Wildcard,
+            Self::Mount(mount) => Scope::Mount(mount),
+        }
+    }
+}
+
+impl Question {
+    pub(super) fn new(asked: &Attributes<'_>, decision: Option<Decision>) -> Self {
+        Self {
+            user: asked.user().clone(),
+            place: match asked.scope() {
+                Scope::Cluster(cluster) => Place::Cluster(cluster.clone()),
+                Scope::Mount(mount) => Place::Mount(mount.clone()),
+                _ => Place::Wildcard,
+            },
+            verb: asked.verb().clone(),
+            api_group: asked.api_group().into(),
+            resource: asked.resource().into(),
+            namespace: asked.namespace().map(Into::into),
+            name: asked.name().map(Into::into),
+            identity: asked.identity().cloned(),
+            request: asked.request().cloned(),
+            decision,
+        }
+    }
+
+    /// The question, as the authorizer saw it.
+    pub fn attributes(&self) -> Attributes<'_> {
+        let scope = self.place.scope();
+        let mut asked = match &self.request {
+            Some(request) => Attributes::for_request(&self.user, scope, request),
+            None => Attributes::new(&self.user, scope, &self.verb, &self.api_group, &self.resource),
+        };
+        asked =
+            self.namespace.as_deref().map_or(asked, |namespace| asked.with_namespace(namespace));
+        asked = self.name.as_deref().map_or(asked, |name| asked.with_name(name));
+        self.identity.as_ref().map_or(asked, |identity| asked.with_identity(identity))
+    }
+
+    /// The answer; `None` if the authorizer failed.
+    pub fn decision(&self) -> Option<&Decision> {
+        self.decision.as_ref()
+    }
+}
+
+pub(super) fn describe(scope: Option<Scope<'_>>) -> String {
+    match scope {
+        Some(Scope::Cluster(cluster)) => format!("cluster {cluster}"),
+        Some(Scope::Mount(mount)) => format!("mount {mount}"),
+        Some(_) => "the wildcard".to_owned(),
+        None => "no resolved cluster".to_owned(),
+    }
+}
+
+pub(super) fn summary(request: &Attributes<'_>) -> String {
+    let facts = [
+        ("path", request.non_resource_path()),
+        ("group", Some(request.api_group())),
+        ("resource", Some(request.resource())),
+        ("identity", request.identity().map(Identity::as_str)),
+        ("namespace", request.namespace()),
+        ("name", request.name()),
+        ("subresource", request.subresource()),
+    ];
+    let facts = facts.into_iter().filter_map(|(fact, value)| {
+        Some(format!(" {fact}={}", value.filter(|value| !value.is_empty())?))
+    });
+    format!(
+        "{} {}{} in {}",
+        request.user().name(),
+        request.verb(),
+        String::from_iter(facts),
+        describe(Some(request.scope()))
+    )
+}
