@@ -6,7 +6,7 @@ use anyhow::Result;
 use kcp_core::api::{self, Part};
 use kcp_core::lifecycle::{Found, NewCluster};
 use kcp_core::rbac::{REQUIRED_GROUPS_ANNOTATION, home_policy};
-use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Verb, WorkspacePath, auth::User};
+use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Status, Verb, WorkspacePath, auth::User};
 use kcp_examples::terminal;
 use kcp_formats::manifest::{ManifestError, Object};
 use kcp_registry::GlobalNamespace;
@@ -62,15 +62,8 @@ pub fn prepare(it: &mut Transaction<'_>, url: &str, has_root: bool) -> api::Resu
 
 /// Applies all of the objects, or none. They may come in any order. Of two with one name, the later stands.
 pub async fn load(store: &Store, objects: Vec<Object>) -> Result<()> {
-    let (fault, found) = std::sync::mpsc::channel();
-    let loaded = store.transact(false, move |it| {
-        load_in(it, objects).map_err(|error| {
-            let _ = fault.send(error);
-            kcp_core::Status::internal("a file is bad").into()
-        })
-    });
-    let loaded = loaded.await;
-    found.try_recv().map_or(loaded.map_err(Into::into), |fault| Err(fault.into()))
+    let load = |it: &mut Transaction<'_>| Ok(load_in(it, objects).map_err(Status::bad_request)?);
+    Ok(store.transact(false, load).await?)
 }
 
 fn load_in(it: &mut Transaction<'_>, objects: Vec<Object>) -> Result<(), ManifestError> {

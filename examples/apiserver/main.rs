@@ -13,7 +13,6 @@ mod store;
 mod typed;
 mod users;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{
     convert::Infallible, fs, net::SocketAddr, process::ExitCode, sync::Arc, time::SystemTime,
@@ -179,7 +178,7 @@ async fn run(flags: Flags) -> Result<()> {
     let mut server = Server::new();
     server.add_post_start_hook("greet", move |(), _| async move {
         // Nobody may be reading, as under `| head -1`, and that is no reason to stop.
-        let _ = io::stdout().write_all(greeting(&url, &kubeconfig).as_bytes());
+        let _ = terminal::print(&greeting(&url, &kubeconfig));
         Ok(())
     })?;
     Ok(listener.run(server, service).await?)
@@ -205,13 +204,13 @@ fn limits(store: Store) -> LimitLayer {
 }
 
 fn greeting(url: &str, kubeconfig: &Path) -> String {
-    let kubeconfig = kubeconfig.display().to_string().replace('\'', r"'\''");
+    let kubeconfig = terminal::shell_word(kubeconfig);
     format!(
         r#"ready: {url}
 
 In another terminal, try:
 
-  export KUBECONFIG='{kubeconfig}'
+  export KUBECONFIG={kubeconfig}
   echo '{{"apiVersion":"tenancy.kcp.io/v1alpha1","kind":"Workspace","metadata":{{"name":"team"}}}}' | kubectl apply -f -
   kubectl --server {url}/clusters/root:team create configmap hello --from-literal=to=team
   kubectl --server '{url}/clusters/*' get configmaps --all-namespaces

@@ -1,7 +1,7 @@
 //! Who is calling: one of three users, or a service account.
 
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{collections::BTreeMap, fs, io::Write, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::{Context, Result};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
@@ -10,6 +10,7 @@ use http::request::Parts;
 use kcp_core::change::{Subscription, Topic};
 use kcp_core::json::JsonBuf;
 use kcp_core::{BoxError, ObjectKey, auth::User};
+use kcp_examples::files;
 use kcp_handlers::{Authenticator, bearer_token};
 use kcp_hyper::random_token;
 use serde::{Deserialize, Serialize};
@@ -60,11 +61,7 @@ impl Secrets {
     pub fn read_or_create(dir: &Path) -> Result<Self> {
         let path = dir.join("tokens.json");
         if !path.exists() {
-            // A temporary file is born with mode 0600.
-            let mut staged = tempfile::NamedTempFile::new_in(dir)?;
-            staged.write_all(&serde_json::to_vec_pretty(&Self::generate()?)?)?;
-            staged.as_file().sync_all()?;
-            staged.persist(path)?;
+            files::stage(&path, &serde_json::to_vec_pretty(&Self::generate()?)?)?.persist(path)?;
         }
         Self::read(dir)
     }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use kcp_core::auth::{Attributes, Decision, User};
-use kcp_core::index::IndexWriter;
+use kcp_core::index::{Index, IndexWriter};
 use kcp_core::rbac::{self, ClusterRole, ClusterRoleBinding, Rbac, RbacWriter, Role, RoleBinding};
-use kcp_core::resolve::{HostPattern, Lookup, Resolution, Resolver, Route, TargetPolicy};
+use kcp_core::resolve::{Lookup, Resolution, Resolver, Route};
 use kcp_core::workspace::{LogicalCluster, Workspace};
 use kcp_core::{
     ClusterName, RequestInfo, RequestedCluster, Verb, WatchEvent::Apply, WorkspacePath,
@@ -123,10 +123,7 @@ pub fn can_i(CanI { user, groups, action }: CanI, format: Format) -> Result<()> 
         let steps = Value::from_iter(explanation.steps.iter().map(ToString::to_string));
         Ok([("answer", answer.into()), ("question", question.to_string().into()), ("steps", steps)])
     })?;
-    Ok(match format {
-        Format::Json => terminal::print_json(&Value::from_iter(fields)),
-        Format::Text => terminal::print_fields(fields),
-    }?)
+    format.print_fields(fields)
 }
 
 pub fn who_can(action: Action, format: Format) -> Result<()> {
@@ -144,18 +141,15 @@ pub fn who_can(action: Action, format: Format) -> Result<()> {
     }?)
 }
 
-fn resolve(resolver: &Resolver<impl Lookup>, workspace: &RequestedCluster) -> Result<Resolution> {
+fn resolve(resolver: &Resolver<Index>, workspace: &RequestedCluster) -> Result<Resolution> {
     Ok(resolver.resolve(workspace, &RequestInfo::parse(&http::Method::GET, "/")?))
 }
 
 /// The files may be those of `apiserver -f`, where a path places an object, and a Workspace need
 /// name no cluster.
-fn load(objects: Vec<Object>) -> Result<(Resolver<impl Lookup>, Rbac)> {
+fn load(objects: Vec<Object>) -> Result<(Resolver<Index>, Rbac)> {
     let (mut index, mut writer) = (IndexWriter::new(), RbacWriter::new());
-    let policy = TargetPolicy::new()
-        .allow_proxy_to(HostPattern::any())
-        .allow_redirect_to(HostPattern::any());
-    let resolver = Resolver::new(index.reader()).with_policy(policy);
+    let resolver = crate::route::resolver(&index);
     index.mark_all_synced();
     let mut add = |index: &mut IndexWriter, name: ClusterName, object: Option<LogicalCluster>| {
         if object.is_some() || index.reader().cluster(&name).is_none() {
@@ -183,7 +177,7 @@ fn load(objects: Vec<Object>) -> Result<(Resolver<impl Lookup>, Rbac)> {
             Route::Serve(cluster) => Ok(cluster.name().clone()),
             _ => None.with_context(|| format!("{object}: no Workspace in the files makes {path}")),
         };
-        match (object.group(), object.kind()) {
+        let policy = match (object.group(), object.kind()) {
             ("tenancy.kcp.io", "Workspace") => {
                 let mut workspace: Workspace = object.parse_named()?;
                 if workspace.spec.mount.is_none() {
@@ -192,22 +186,18 @@ fn load(objects: Vec<Object>) -> Result<(Resolver<impl Lookup>, Rbac)> {
                     add(&mut index, own.clone(), None);
                 }
                 index.apply(Apply(cluster()?, workspace));
+                continue;
             }
-            (rbac::GROUP, "Role") => {
-                policies.push((cluster()?, object.parse_named::<Role>()?.into()))
-            }
-            (rbac::GROUP, "ClusterRole") => {
-                policies.push((cluster()?, object.parse_named::<ClusterRole>()?.into()))
-            }
-            (rbac::GROUP, "RoleBinding") => {
-                policies.push((cluster()?, object.parse_named::<RoleBinding>()?.into()))
-            }
+            (rbac::GROUP, "Role") => object.parse_named::<Role>()?.into(),
+            (rbac::GROUP, "ClusterRole") => object.parse_named::<ClusterRole>()?.into(),
+            (rbac::GROUP, "RoleBinding") => object.parse_named::<RoleBinding>()?.into(),
             (rbac::GROUP, "ClusterRoleBinding") => {
-                policies.push((cluster()?, object.parse_named::<ClusterRoleBinding>()?.into()))
+                object.parse_named::<ClusterRoleBinding>()?.into()
             }
             (rbac::GROUP, _) => bail!("{object}: RBAC has no such kind"),
-            _ => {}
-        }
+            _ => continue,
+        };
+        policies.push((cluster()?, policy));
     }
     policies.into_iter().for_each(|(cluster, object)| writer.insert(&cluster, object));
     writer.mark_all_synced();

@@ -1,8 +1,7 @@
 //! `explain clusters`: the clusters in a registry.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
-use std::{fmt::Display, net::IpAddr, path::PathBuf, time::SystemTime};
+use std::{fmt::Display, io, net::IpAddr, path::PathBuf, time::SystemTime};
 
 use anyhow::{Context, bail};
 use kcp_core::{ClusterName, LabelSelector, NameError, Quoted, WatchEvent, check_dns_label};
@@ -93,8 +92,7 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
 }
 
 fn warn(object: &Object, text: impl Display) {
-    // A closed stderr is no reason to withhold the answer.
-    let _ = writeln!(io::stderr(), "warning: {}", terminal::safe(&format!("{object}: {text}")));
+    terminal::warn(format_args!("{object}: {text}"));
 }
 
 fn validate(object: &Object, cluster: &Cluster) -> Result<(), ManifestError> {

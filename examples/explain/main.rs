@@ -13,6 +13,7 @@ mod van;
 use std::process::ExitCode;
 
 use kcp_examples::terminal;
+use serde_json::Value;
 
 /// Answers "where does this go, and why?" with no server.
 #[derive(clap::Parser)]
@@ -31,6 +32,15 @@ enum Format {
     Text,
     /// One JSON value
     Json,
+}
+
+impl Format {
+    fn print_fields<const N: usize>(self, fields: [(&str, Value); N]) -> anyhow::Result<()> {
+        Ok(match self {
+            Self::Json => terminal::print_json(&Value::from_iter(fields)),
+            Self::Text => terminal::print_fields(fields),
+        }?)
+    }
 }
 
 #[derive(clap::Subcommand)]

@@ -5,7 +5,6 @@ use http::{Method, Request, Uri, request::Parts};
 use kcp_core::Quoted;
 use kcp_examples::terminal;
 use kcp_handlers::{Filter, FrontLayer, GuardLayer, RequestContext};
-use serde_json::Value;
 
 use crate::Format;
 
@@ -49,7 +48,7 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
 
     let context = RequestContext::of(&request.extensions).context("no request context")?;
     let info = context.request_info().context("no request info")?;
-    let fields: [(&str, Value); 13] = [
+    format.print_fields([
         ("cluster", context.requested_cluster().map(|cluster| cluster.as_str()).into()),
         ("path", info.path().into()),
         ("isResourceRequest", info.is_resource_request().into()),
@@ -63,9 +62,5 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
         ("identity", context.identity().map(|identity| identity.as_str()).into()),
         ("labelSelector", info.label_selector().into()),
         ("fieldSelector", info.field_selector().into()),
-    ];
-    Ok(match format {
-        Format::Json => terminal::print_json(&Value::from_iter(fields)),
-        Format::Text => terminal::print_fields(fields),
-    }?)
+    ])
 }

@@ -7,10 +7,9 @@ use kcp_core::WatchEvent;
 use kcp_core::auth::Scope;
 use kcp_core::index::{Index, IndexWriter};
 use kcp_core::resolve::{Explanation, HostPattern, Resolver, Route, TargetPolicy, Unroutable};
-use kcp_examples::{terminal, tree};
+use kcp_examples::tree;
 use kcp_formats::manifest;
 use kcp_handlers::{Filter, FrontLayer, GuardLayer, Refusal, RequestContext};
-use serde_json::Value;
 
 use crate::{Format, request};
 
@@ -35,15 +34,12 @@ struct Answer {
 
 pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
     let request = args.request.to_parts()?;
-    let policy = TargetPolicy::new()
-        .allow_proxy_to(HostPattern::any())
-        .allow_redirect_to(HostPattern::any());
     let mut index = IndexWriter::new();
     for (parent, workspace) in tree::load(&manifest::read(&args.files)?, &mut index)? {
         index.apply(WatchEvent::Apply(parent, workspace));
     }
     index.mark_all_synced();
-    let resolver = Resolver::new(index.reader()).with_policy(policy);
+    let resolver = resolver(&index);
 
     let mut steps = Vec::new();
     let answer = decide(&resolver, request, &mut steps).unwrap_or_else(|refusal| Answer {
@@ -52,18 +48,22 @@ pub fn run(args: Args, format: Format) -> anyhow::Result<()> {
         reason: Some(refusal.status().message.clone()),
         ..Answer::default()
     });
-    let fields: [(&str, Value); 6] = [
+    format.print_fields([
         ("decision", answer.decision.into()),
         ("cluster", answer.cluster.into()),
         ("url", answer.url.into()),
         ("code", answer.code.into()),
         ("reason", answer.reason.into()),
         ("steps", steps.into()),
-    ];
-    Ok(match format {
-        Format::Json => terminal::print_json(&Value::from_iter(fields)),
-        Format::Text => terminal::print_fields(fields),
-    }?)
+    ])
+}
+
+/// One that lets mounts lead to any https target.
+pub fn resolver(index: &IndexWriter) -> Resolver<Index> {
+    let policy = TargetPolicy::new()
+        .allow_proxy_to(HostPattern::any())
+        .allow_redirect_to(HostPattern::any());
+    Resolver::new(index.reader()).with_policy(policy)
 }
 
 /// The stages of a server, in its order, less those that ask who is calling.

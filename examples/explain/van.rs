@@ -1,7 +1,6 @@
 //! `explain van`: the Site or VAN of each Skupper endpoint.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -79,11 +78,11 @@ fn read(files: &[PathBuf]) -> anyhow::Result<(BTreeMap<ResourceKey, Object>, Vec
             Err(error) => return Err(error.into()),
         };
         if let Some(fault) = fault_of(&object) {
-            warn(&source.error("", fault));
+            terminal::warn(source.error("", fault));
         }
         if objects.get(&key).is_some_and(|earlier| *earlier != object) {
-            warn(
-                &source.error("", "replaces an earlier object of this name, as applying it would"),
+            terminal::warn(
+                source.error("", "replaces an earlier object of this name, as applying it would"),
             );
         }
         objects.insert(key, object);
@@ -110,11 +109,6 @@ fn fault_of(object: &Object) -> Option<String> {
         }
         _ => None,
     }
-}
-
-fn warn(error: &ManifestError) {
-    // The answer is still worth printing if stderr is closed.
-    let _ = writeln!(io::stderr(), "warning: {error}");
 }
 
 fn activate(

@@ -46,22 +46,14 @@ impl Feed {
     /// own APIs for the group or for the resource.
     pub async fn identified(&self, kind: Kind) -> Kind {
         let resource = kind.to_string();
-        if let Some(identity) = self.overrides.get(&resource) {
-            return kind.with_identity(identity.clone());
+        if self.overrides.contains_key(&resource) || self.root.style() != Style::Kcp {
+            return self.overridden(kind);
         }
         let names = [Some(&*resource), resource.split_once('.').map(|(_, group)| group)];
-        for version in
-            ["v1alpha2", "v1alpha1"].into_iter().filter(|_| self.root.style() == Style::Kcp)
-        {
+        for version in ["v1alpha2", "v1alpha1"] {
+            let path = format!("/apis/apis.kcp.io/{version}/apiexports");
             // If this fails, a watch that needs the identity fails too, and is then started again.
-            let Ok(list) = self
-                .root
-                .get::<Value>(
-                    &ClusterName::root(),
-                    &format!("/apis/apis.kcp.io/{version}/apiexports"),
-                )
-                .await
-            else {
+            let Ok(list) = self.root.get::<Value>(&ClusterName::root(), &path).await else {
                 continue;
             };
             let mut exports = list["items"].as_array().into_iter().flatten();
@@ -74,6 +66,10 @@ impl Feed {
             return identity.into_iter().fold(kind, Kind::with_identity);
         }
         kind
+    }
+
+    fn overridden(&self, kind: Kind) -> Kind {
+        self.overrides.get(&kind.to_string()).cloned().into_iter().fold(kind, Kind::with_identity)
     }
 
     /// Waits for the kubeconfig's server however long that takes, and for a while for the others.
@@ -104,12 +100,7 @@ impl Feed {
                 let clusters = client.watch::<LogicalCluster>(match style {
                     Style::Plain => Kind::new("v1", "Namespace", "namespaces"),
                     Style::Kcp => {
-                        let kind = Kind::new(CORE_API, "LogicalCluster", "logicalclusters");
-                        self.overrides
-                            .get(&kind.to_string())
-                            .cloned()
-                            .into_iter()
-                            .fold(kind, Kind::with_identity)
+                        self.overridden(Kind::new(CORE_API, "LogicalCluster", "logicalclusters"))
                     }
                 });
                 tree.set_watches(&name, vec![workspaces.status(), clusters.status()]);

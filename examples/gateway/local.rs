@@ -48,7 +48,8 @@ fn answer(tree: &Tree, request: &Parts) -> Result<bytes::Bytes> {
     let cluster = call.cluster().map_err(one)?;
     let children =
         tree.change(&None, |source, _| source.children(cluster, call.name())).unwrap_or_default();
-    let mut shown = children.into_iter().filter_map(|(json, routed)| show(cluster, &json, routed));
+    let mut shown =
+        children.into_iter().map(|(workspace, routed)| show(cluster, workspace, routed));
     if *call.verb() == Verb::Get {
         let missing = || Status::not_found(call.resource(), call.name().unwrap_or_default());
         return Ok(shown.next().ok_or_else(missing)?.json);
@@ -59,11 +60,10 @@ fn answer(tree: &Tree, request: &Parts) -> Result<bytes::Bytes> {
 }
 
 /// As kcp shows it: with its parent in the annotation, and no namespace.
-fn show(cluster: &ClusterName, json: &[u8], routed: Option<Workspace>) -> Option<StoredObject> {
-    let mut workspace = JsonBuf::parse(json).ok()?;
+fn show(cluster: &ClusterName, mut workspace: JsonBuf, routed: Option<Workspace>) -> StoredObject {
     workspace.remove(&["metadata", "namespace"]);
     workspace.set(&["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION], cluster.as_str());
     routed.inspect(|routed| routed.write_route(&mut workspace));
     let key = ObjectKey::new(cluster.clone(), None, workspace["metadata"]["name"].text());
-    Some(StoredObject::new(key, workspace.to_vec()))
+    StoredObject::new(key, workspace.to_vec())
 }

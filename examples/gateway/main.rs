@@ -7,7 +7,6 @@ mod homes;
 mod local;
 mod metrics;
 mod mounted;
-mod objects;
 mod shards;
 mod source;
 mod tree;
@@ -23,7 +22,8 @@ use http::{Request, uri::Scheme};
 use kcp_core::auth::{Attributes, Authorizer};
 use kcp_core::{Identity, WorkspacePath, resolve::Resolver};
 use kcp_examples::audit::{self, AuditFlags};
-use kcp_examples::{serving::ServingFlags, targets::TargetFlags, terminal};
+use kcp_examples::terminal::{self, shell_word};
+use kcp_examples::{serving::ServingFlags, targets::TargetFlags};
 use kcp_formats::manifest;
 use kcp_handlers::table::{TableLayer, TableProvider};
 use kcp_handlers::{Authenticator, LimitLayer, StackLayer, proxy::ProxyLayer, server::Server};
@@ -139,8 +139,8 @@ async fn from_server(args: &Args, file: &Path) -> Result<()> {
     let (_, listener) = listen(args).await?;
     let hint = format!(
         "--kubeconfig {} --certificate-authority {}",
-        quoted(file),
-        quoted(&args.serving.ca_file(&args.dir))
+        shell_word(file),
+        shell_word(&args.serving.ca_file(&args.dir))
     );
     let overrides = args.identity.iter().cloned().collect();
     let feeding = tokio::spawn(Feed { root, overrides, tree: tree.clone() }.run());
@@ -164,15 +164,10 @@ async fn from_files(args: &Args) -> Result<()> {
         &format!("{}/clusters/root", listener.url()),
         &tokens,
     )?;
-    let hint = format!("--kubeconfig {}", quoted(&kubeconfig));
+    let hint = format!("--kubeconfig {}", shell_word(&kubeconfig));
     let gateway = Gateway { args, listener, tree: tree.clone(), proxy, reviews: None, hint };
     let authorizer = move |request: &Attributes<'_>| files::authorize(&tree, request);
     gateway.serve(files::authenticator(&tokens), authorizer).await
-}
-
-/// As one word of a shell command.
-fn quoted(path: &Path) -> String {
-    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
 }
 
 async fn listen(args: &Args) -> Result<(ServingCertificate, Listener)> {

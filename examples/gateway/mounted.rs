@@ -9,15 +9,14 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
-use kcp_core::ClusterName;
-use kcp_core::workspace::MountKind;
+use kcp_core::{ClusterName, ObjectMeta, workspace::MountKind};
+use kcp_examples::tree::mount_object;
 use kcp_kube::{Client, Kind, RequestError};
 use kcp_registry::Cluster;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::feed::{Feed, place};
-use crate::objects::mounted;
 use crate::tree::SourceName;
 
 /// The time between two looks at which kinds are named, and at which are installed.
@@ -98,7 +97,10 @@ fn follow(feed: Feed, name: SourceName, client: Client, named: MountKind, kind: 
             if let Some(event) =
                 event.ok().and_then(|event| place(client.style(), event, |it| it.namespace()))
             {
-                let event = event.map(|object| mounted(&named, &object));
+                let event = event.map(|it| {
+                    let namespace = it.namespace().unwrap_or_default();
+                    (ObjectMeta::namespaced(namespace, it.name()), mount_object(&named, it.json()))
+                });
                 feed.tree.change(&name, |source, index| source.apply_object(index, &named, event));
             }
         }

@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use kcp_core::index::{IndexWriter, Indexed};
-use kcp_core::json::Outlined;
+use kcp_core::json::{JsonBuf, Outlined};
 use kcp_core::workspace::{MountKind, MountObject, MountTracker, Workspace, WorkspaceRef};
 use kcp_core::{ClusterName, ObjectMeta, Quoted, Relist, Time, WatchEvent};
 use kcp_kube::RawObject;
-
-use crate::objects::without_managed_fields;
 
 const NOT_SERVED: &str = "the server has no such custom kind";
 
@@ -18,7 +16,7 @@ pub struct Source {
     shard: Option<String>,
     is_plain: bool,
     pub tracker: MountTracker,
-    /// On a plain cluster all Workspaces, to be shown. On a shard, only those with a `ref`.
+    /// The Workspaces that the gateway shows itself. A shard shows its own.
     kept: BTreeMap<WorkspaceRef, Kept>,
     relist: Relist<WorkspaceRef, ()>,
     /// The kinds that are watched, or why one that the server has is not. `None` before discovery.
@@ -26,7 +24,7 @@ pub struct Source {
 }
 
 struct Kept {
-    json: Box<[u8]>,
+    json: JsonBuf,
     /// When its mount's status last changed.
     changed: Time,
 }
@@ -54,7 +52,7 @@ impl Source {
 
     /// Takes a Workspace of the operator's files, whose mount's status stands as it is.
     pub fn keep(&mut self, index: &mut IndexWriter, parent: ClusterName, workspace: &Workspace) {
-        let json = serde_json::to_vec(workspace).unwrap_or_default().into();
+        let json = JsonBuf::of(workspace).unwrap_or_default();
         let key = WorkspaceRef::new(parent.clone(), &workspace.metadata.name);
         self.kept.insert(key, Kept { json, changed: SystemTime::now().into() });
         self.feed(index, WatchEvent::Apply(parent, workspace));
@@ -69,8 +67,9 @@ impl Source {
             }
             step => {
                 let step = if matches!(step, RelistDone) { RelistDone } else { RelistStart };
-                let unlisted =
-                    self.relist.apply(step.clone(), key_of, || self.kept.keys().cloned());
+                let mounting = self.tracker.kinds().flat_map(|kind| self.tracker.referrers(kind));
+                let held = || self.kept.keys().chain(mounting).cloned();
+                let unlisted = self.relist.apply(step.clone(), key_of, held);
                 // The index would keep one whose mount's status changed during the list.
                 unlisted.iter().for_each(|(gone, _)| self.remove(index, gone));
                 return self.feed(index, step);
@@ -89,20 +88,14 @@ impl Source {
             }
         };
         self.tracker.apply_workspace(Apply(parent.clone(), &workspace));
-        let json = match (self.is_plain, workspace.mount_ref()) {
-            (true, _) => without_managed_fields(raw.json()).ok(),
-            (false, reference) => {
-                reference.and_then(|_| serde_json::to_vec(&workspace).ok()).map(Into::into)
-            }
-        };
-        let now = SystemTime::now();
-        match json {
-            Some(json) => {
-                _ = self.relist.apply(Apply(parent.clone(), &workspace), key_of, Vec::new);
-                self.kept.insert(key, Kept { json, changed: now.into() });
-            }
-            None => drop(self.kept.remove(&key)),
+        if self.is_plain || workspace.mount_ref().is_some() {
+            _ = self.relist.apply(Apply(parent.clone(), &workspace), key_of, Vec::new);
         }
+        let now = SystemTime::now();
+        match self.is_plain.then(|| without_managed_fields(raw.json())).flatten() {
+            Some(json) => self.kept.insert(key, Kept { json, changed: now.into() }),
+            None => self.kept.remove(&key),
+        };
         self.propagate(&parent, &mut workspace, now);
         self.feed(index, Apply(parent, &workspace));
     }
@@ -181,10 +174,7 @@ impl Source {
 
     fn refresh(&mut self, index: &mut IndexWriter, key: &WorkspaceRef) {
         let (parent, now) = (key.parent(), SystemTime::now());
-        let Some(Ok(mut workspace)) = self.kept.get(key).map(|kept| self.read(parent, &kept.json))
-        else {
-            return;
-        };
+        let Some(mut workspace) = self.tracker.workspace(key).cloned() else { return };
         self.propagate(parent, &mut workspace, now);
         self.feed(index, WatchEvent::Apply(parent.clone(), &workspace));
         self.kept.entry(key.clone()).and_modify(|kept| kept.changed = now.into());
@@ -210,22 +200,29 @@ impl Source {
         &self,
         parent: &ClusterName,
         name: Option<&str>,
-    ) -> Vec<(Box<[u8]>, Option<Workspace>)> {
+    ) -> Vec<(JsonBuf, Option<Workspace>)> {
         let following =
             self.kept.range(WorkspaceRef::new(parent.clone(), name.unwrap_or_default())..);
         let wanted = following.take_while(|(key, _)| {
             key.parent() == parent && name.is_none_or(|it| key.name() == it)
         });
-        let show = |kept: &Kept| {
-            let mut routed =
-                self.read(parent, &kept.json).ok().filter(|it| it.mount_ref().is_some())?;
+        let show = |key, kept: &Kept| {
+            let mut routed = self.tracker.workspace(key)?.clone();
             self.propagate(parent, &mut routed, kept.changed.into());
             Some(routed)
         };
-        wanted.map(|(_, kept)| (kept.json.clone(), show(kept))).collect()
+        wanted.map(|(key, kept)| (kept.json.clone(), show(key, kept))).collect()
     }
 }
 
 fn key_of(parent: ClusterName, workspace: &Workspace) -> (WorkspaceRef, ()) {
     (WorkspaceRef::new(parent, &workspace.metadata.name), ())
+}
+
+/// An object, less the record of who set each field, which is often most of it.
+fn without_managed_fields(json: &[u8]) -> Option<JsonBuf> {
+    let mut object = JsonBuf::parse(json).ok()?;
+    object.remove(&["metadata", "managedFields"]);
+    // A copy, since shrinking in place would leave a gap beside each.
+    Some(JsonBuf::from(&*object))
 }

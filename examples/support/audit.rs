@@ -2,17 +2,14 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll};
 use std::{fs::File, time::SystemTime};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use axum::extract::{Request, State};
 use axum::{body::Body, middleware::Next, response::Response};
-use bytes::Bytes;
 use http::StatusCode;
-use http_body::{Frame, SizeHint};
+use http_body_util::BodyExt;
 use kcp_handlers::AuditEvent;
 use kcp_hyper::Peer;
 use serde_json::Value;
@@ -71,15 +68,20 @@ pub async fn record(State(log): State<AuditLog>, mut request: Request, next: Nex
     let source = Peer::of(request.extensions()).map(|peer| peer.address().ip());
     let event = AuditEvent::begin(&mut request, id.get(..32).unwrap_or(&id), SystemTime::now());
     let event = source.into_iter().fold(event, AuditEvent::with_source);
-    let mut logged = Logged { event: Some(event), code: None, log, body: Body::empty() };
+    let mut logged = Logged { event: Some(event), code: None, log };
 
     let (head, body) = next.run(request).await.into_parts();
-    (logged.code, logged.body) = (Some(head.status), body);
+    logged.code = Some(head.status);
     let started = logged.event.as_ref().filter(|_| head.status.as_u16() < 300);
     if let Some(started) = started.and_then(|it| it.started(head.status, SystemTime::now())) {
         logged.log.write(&started);
     }
-    Response::from_parts(head, Body::new(logged))
+    // The body holds the event until it is dropped, and keeps its length.
+    let body = body.map_err(move |error| {
+        let _ = &logged;
+        error
+    });
+    Response::from_parts(head, Body::new(body))
 }
 
 /// Writes its event when it is dropped, so that a cancelled request is logged too.
@@ -87,7 +89,6 @@ struct Logged {
     event: Option<AuditEvent>,
     code: Option<StatusCode>,
     log: AuditLog,
-    body: Body,
 }
 
 impl Drop for Logged {
@@ -95,25 +96,5 @@ impl Drop for Logged {
         if let Some(event) = self.event.take() {
             self.log.write(&event.finish(self.code, SystemTime::now()));
         }
-    }
-}
-
-impl http_body::Body for Logged {
-    type Data = Bytes;
-    type Error = axum::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        Pin::new(&mut self.body).poll_frame(cx)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
     }
 }

@@ -54,6 +54,11 @@ where
     text
 }
 
+/// A path as one word of a shell command.
+pub fn shell_word(path: &std::path::Path) -> String {
+    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
+}
+
 /// Prints text as it is. A reader that has left, as `head` does, is no error.
 pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();

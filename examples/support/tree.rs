@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::SystemTime;
 
 use kcp_core::index::IndexWriter;
+use kcp_core::json::Outlined;
 use kcp_core::resolve::TargetUrl;
 use kcp_core::workspace::{
     LogicalCluster, MountKind, MountObject, MountTracker, Phase, Shard, TenancyApi, Workspace,
@@ -18,7 +19,7 @@ const KINDS: [&str; 3] = ["Shard", "LogicalCluster", "Workspace"];
 const CORE_GROUP: &str = "core.kcp.io";
 
 /// The kind of the registry's Clusters.
-pub fn registry_kind() -> MountKind {
+fn registry_kind() -> MountKind {
     MountKind::new(Cluster::API_VERSION, Cluster::KIND)
 }
 
@@ -26,6 +27,20 @@ pub fn registry_kind() -> MountKind {
 pub fn mount_tracker() -> MountTracker {
     MountTracker::new()
         .with_fallback_namespace(registry_kind(), GlobalNamespace::default().as_str())
+}
+
+/// The target of an object that a `spec.mount.ref` may name. No more of it is read than routing
+/// needs, so that its shape costs no memory.
+pub fn mount_object(kind: &MountKind, json: &[u8]) -> MountObject {
+    if *kind != registry_kind() {
+        return MountObject::parse(json);
+    }
+    match Cluster::parse_outline(json) {
+        Ok(cluster) => cluster.mount_object(None),
+        Err(why) => {
+            MountObject::not_ready(format!("it is malformed: {}", Quoted(&why.to_string())))
+        }
+    }
 }
 
 /// Applies the Shards and LogicalClusters to `index`, and gives the Workspaces with their parents.

@@ -2,12 +2,12 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail};
-use tempfile::NamedTempFile;
+use kcp_examples::files::stage;
 
 /// Holds `<file>.lock`, as kubectl does while it changes a kubeconfig.
 pub struct Locked {
@@ -53,12 +53,4 @@ impl Drop for Locked {
         // If this fails, the next run says which file to remove.
         let _ = fs::remove_file(&self.lock);
     }
-}
-
-/// A file beside `path` that only its owner can read, with `content` safely on disk.
-pub fn stage(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
-    let mut staged = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-    staged.write_all(content)?;
-    staged.as_file().sync_all()?;
-    Ok(staged)
 }

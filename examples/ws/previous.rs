@@ -5,10 +5,9 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use anyhow::Context;
 use kcp_core::resolve::TargetUrl;
+use kcp_examples::files;
 use kcp_kube::Kubeconfig;
 use serde::{Deserialize, Serialize};
-
-use crate::file;
 
 #[derive(Serialize, Deserialize)]
 struct Move {
@@ -38,6 +37,6 @@ pub fn write(kubeconfig: &Kubeconfig, to: &TargetUrl) -> anyhow::Result<()> {
         kubeconfig.cluster_entry().0.to_owned(),
         Move { from: kubeconfig.server().clone(), to: to.clone() },
     );
-    file::stage(&path, &serde_json::to_vec_pretty(&moves)?)?.persist(&path)?;
+    files::stage(&path, &serde_json::to_vec_pretty(&moves)?)?.persist(&path)?;
     Ok(())
 }

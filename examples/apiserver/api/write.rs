@@ -1,6 +1,6 @@
 //! Create, replace, patch and delete.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{collections::VecDeque, time::SystemTime};
 
 use axum::body::Body;
 use http::{HeaderValue, Response, StatusCode, header};
@@ -16,7 +16,7 @@ use super::Exchange;
 use super::read::{scale_of, stream_list};
 use crate::draft::{Draft, Old, parse, stamp};
 use crate::kinds::{DISCOVERY, Kind};
-use crate::store::Author;
+use crate::store::{Author, Transaction, cost};
 use crate::users::is_admin;
 
 impl Exchange<'_> {
@@ -167,31 +167,23 @@ impl Exchange<'_> {
                 .await?;
             return self.show(StatusCode::OK, &last);
         }
-        // A few at a time, as in Kubernetes, so that other tenants' writes get in between.
+        // A share at a time, as in Kubernetes, so that other tenants' writes get in between.
         let (state, mut deleted) = (store.state(), Vec::new());
-        let selected =
-            tokio::task::block_in_place(|| Vec::from_iter(self.selected(&state, None).cloned()));
-        let is_dry_run = options.dry_run;
-        let mut size = 0;
-        let fits = |last: &Arc<StoredObject>, next: &Arc<StoredObject>| {
-            size += 4096 + last.json.len();
-            let fits = size + next.json.len() < 1 << 20;
-            size *= usize::from(fits);
-            fits
-        };
-        for batch in selected.chunk_by(fits) {
-            let size = batch.iter().map(|it| 4096 + it.json.len()).sum();
-            let (batch, options, selection) =
-                (batch.to_vec(), options.clone(), self.call.selection().clone());
-            let plan = move |it: &mut crate::store::Transaction<'_>| {
-                let before = it.state.clone();
-                let current = batch.iter().filter_map(|object| before.find(kind, &object.key));
-                let current = current.filter(|object| selection.matches(object));
-                current
-                    .map(|object| it.delete(kind, &object.key, &options))
-                    .collect::<Result<Vec<_>>>()
+        let mut left = tokio::task::block_in_place(|| {
+            VecDeque::from_iter(self.selected(&state, None).cloned())
+        });
+        let (size, is_dry_run) = (left.iter().map(|it| cost(it)).sum(), options.dry_run);
+        while !left.is_empty() {
+            let (options, selection) = (options.clone(), self.call.selection().clone());
+            let plan = move |it: &mut Transaction<'_>| {
+                while let Some(object) = left.pop_front_if(|object| it.spend(cost(object))) {
+                    if it.state.find(kind, &object.key).is_some_and(|now| selection.matches(now)) {
+                        deleted.push(it.delete(kind, &object.key, &options)?);
+                    }
+                }
+                Ok((left, deleted))
             };
-            deleted.extend(store.transact_on(size, is_dry_run, plan).await?);
+            (left, deleted) = store.transact_on(size, is_dry_run, plan).await?;
         }
         Ok(stream_list(ListWriter::new(kind, store.state().revision, None), deleted))
     }

@@ -18,7 +18,7 @@ use crate::kinds::{KINDS, Kind};
 /// What one transaction may [spend](Transaction::spend): 1 MiB of objects, or about 1,000 small ones.
 pub(super) const SHARE: usize = 1 << 20;
 
-pub(super) fn cost(object: &StoredObject) -> usize {
+pub fn cost(object: &StoredObject) -> usize {
     1024 + object.json.len()
 }
 
@@ -92,7 +92,7 @@ impl Chore {
 
 impl Transaction<'_> {
     /// Counts `cost` against this transaction's share, unless that is used up.
-    pub(super) fn spend(&mut self, cost: usize) -> bool {
+    pub fn spend(&mut self, cost: usize) -> bool {
         let has_any = self.share > 0;
         self.share = self.share.saturating_sub(cost);
         has_any

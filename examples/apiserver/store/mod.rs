@@ -8,7 +8,7 @@ mod chores;
 mod database;
 pub mod exports;
 mod jobs;
-mod mounts;
+mod routes;
 mod state;
 mod transaction;
 mod writer;
@@ -16,13 +16,14 @@ mod writer;
 use std::sync::{Arc, PoisonError, RwLock, mpsc};
 
 use kcp_core::api::{Result, Stamp};
-use kcp_core::index::{Index, IndexWriter};
+use kcp_core::index::Index;
 use kcp_core::lifecycle::{Lifecycle, Objects, Put};
 use kcp_core::rbac::{Rbac, RbacWriter};
 use kcp_core::{ClusterName, Status, change::Announcer};
 use kcp_handlers::{home::Transact, watch::History};
 use tokio::sync::{Mutex, oneshot};
 
+pub use chores::cost;
 pub use database::Database;
 pub use state::State;
 pub use transaction::{Author, Transaction};
@@ -61,8 +62,7 @@ struct Shared {
 impl Store {
     pub fn open(database: Option<Database>, settings: Settings) -> anyhow::Result<Self> {
         let state = database.as_ref().map_or_else(|| Ok(State::new(0)), Database::read)?;
-        let (index, rbac) =
-            (IndexWriter::new().with_local_shard(&settings.shard), RbacWriter::new());
+        let (routes, rbac) = (routes::Routes::new(&settings.shard), RbacWriter::new());
         let shared = Arc::new(Shared {
             history: History::new(state.revision).with_max_changes(settings.history),
             published: RwLock::new(Arc::new(state.clone())),
@@ -71,19 +71,9 @@ impl Store {
             settings,
         });
         let (plans, waiting) = mpsc::channel();
-        let store =
-            Self { index: index.reader(), rbac: rbac.reader(), shared: Arc::clone(&shared), plans };
-        let mounts = mounts::Mounts::new();
-        let mut writer = Writer {
-            shared,
-            database,
-            state,
-            index,
-            rbac,
-            mounts,
-            stale: Default::default(),
-            jobs: Default::default(),
-        };
+        let index = routes.index.reader();
+        let store = Self { index, rbac: rbac.reader(), shared: Arc::clone(&shared), plans };
+        let mut writer = Writer { shared, database, state, routes, rbac, jobs: Default::default() };
         writer.catch_up()?;
         std::thread::Builder::new().name("writer".into()).spawn(move || writer.run(&waiting))?;
         Ok(store)

@@ -7,12 +7,12 @@ use kcp_core::json::{Json, JsonBuf, Outlined};
 use kcp_core::lifecycle::{NewCluster, Put, owner_of, path_of};
 use kcp_core::rbac::Subject;
 use kcp_core::workspace::LogicalCluster;
-use kcp_core::{ClusterName, ObjectKey, Status, index::Index};
+use kcp_core::{ClusterName, ObjectKey, Status};
 use kcp_formats::is_unchanged;
 use serde_json::json;
 
 use super::accounts::{self, Account, user_of};
-use super::{Settings, State, chores::Chore, jobs::Jobs, mounts::Mounts};
+use super::{Settings, State, chores::Chore, jobs::Jobs, routes::Routes};
 use crate::draft::{Draft, Old};
 use crate::kinds::Kind;
 
@@ -29,9 +29,8 @@ pub struct Transaction<'a> {
     pub state: State,
     pub stamp: Stamp,
     pub settings: &'a Settings,
-    pub(super) mounts: &'a Mounts,
+    pub(super) routes: &'a Routes,
     pub(super) jobs: &'a Jobs,
-    pub(super) index: Index,
     pub(super) changes: Vec<Change>,
     /// What is left of its [share](super::chores::SHARE), and what did not fit into it.
     pub(super) share: usize,
@@ -72,7 +71,8 @@ impl Transaction<'_> {
             _ => return Ok(None),
         }
         // Or a tenant could stay ahead of the deletion. Any write of a Workspace may make a cluster.
-        if (old.is_none() || kind.kind() == "Workspace") && self.jobs.are_emptying(key, &self.index)
+        if (old.is_none() || kind.kind() == "Workspace")
+            && self.jobs.are_emptying(key, &self.routes.index.reader())
         {
             let why = "its namespace or workspace is being deleted";
             return Err(Status::forbidden(kind, key.name(), why).into());
@@ -167,7 +167,7 @@ impl Transaction<'_> {
         }
         self.put_new(puts, user_of(&above).is_some().then_some(above).or(author.account.clone()))?;
         if !value["spec"]["mount"]["ref"].is_null() {
-            self.mounts.propagate(key.cluster(), value)?;
+            self.routes.propagate(key.cluster(), value)?;
         }
         Ok(())
     }

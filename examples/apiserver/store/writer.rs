@@ -1,16 +1,15 @@
 //! The one thread that writes. The requests that wait when it is free share one commit.
 
 use std::sync::{Arc, PoisonError, mpsc};
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use http::StatusCode;
 use kcp_core::api::{Outcome, Result, StoredObject, finish_update};
 use kcp_core::change::Topic;
-use kcp_core::workspace::WorkspaceRef;
-use kcp_core::{ObjectKey, Status, index::IndexWriter, rbac::RbacWriter};
+use kcp_core::{ObjectKey, Status, rbac::RbacWriter};
 
 use super::transaction::{Change, Transaction};
-use super::{Database, Shared, State, chores, jobs::Jobs, mounts::Mounts};
+use super::{Database, Shared, State, chores, jobs::Jobs, routes::Routes};
 use crate::draft::{parse, stamp};
 use crate::kinds::{KINDS, Kind};
 
@@ -22,34 +21,24 @@ pub(super) struct Writer {
     pub(super) shared: Arc<Shared>,
     pub(super) database: Option<Database>,
     pub(super) state: State,
-    pub(super) index: IndexWriter,
+    pub(super) routes: Routes,
     pub(super) rbac: RbacWriter,
-    pub(super) mounts: Mounts,
-    /// The Workspaces whose mount's object has changed since they were stored.
-    pub(super) stale: BTreeSet<WorkspaceRef>,
     pub(super) jobs: Jobs,
 }
 
 impl Writer {
     /// Tells the index, the authorizer and the mounts of all that was stored before.
     pub(super) fn catch_up(&mut self) -> Result<()> {
-        let Self { shared, state, index, rbac, mounts, stale, .. } = self;
-        let all = |kind| state.within(kind, (None, None), None);
+        let Self { shared, state, routes, rbac, .. } = self;
+        let mut kinds = Vec::from_iter(&*KINDS);
+        kinds.sort_by_key(|kind| kind.kind() == "Workspace");
+        let of = |kind| state.within(kind, (None, None), None).map(move |object| (kind, object));
+        let all = || kinds.iter().copied().flat_map(of);
         std::thread::scope(|scope| {
-            scope.spawn(|| {
-                KINDS.iter().for_each(|kind| {
-                    all(kind).for_each(|it| feed_rbac(rbac, kind, &it.key, Some(it)))
-                })
-            });
-            let mut kinds = Vec::from_iter(&*KINDS);
-            kinds.sort_by_key(|kind| kind.kind() == "Workspace");
-            for (kind, object) in
-                kinds.into_iter().flat_map(|kind| all(kind).map(move |it| (kind, it)))
-            {
-                stale.extend(feed_routes(shared, (index, mounts), kind, &object.key, Some(object)));
-            }
+            scope.spawn(|| all().for_each(|(kind, it)| feed_rbac(rbac, kind, &it.key, Some(it))));
+            all().for_each(|(kind, it)| routes.feed(&shared.settings, kind, &it.key, Some(it)));
         });
-        index.mark_all_synced();
+        routes.index.mark_all_synced();
         rbac.mark_all_synced();
         let unfinished = chores::unfinished(&self.begin(self.state.clone())?)?;
         self.jobs.push(Default::default(), (unfinished, None));
@@ -62,7 +51,7 @@ impl Writer {
     pub(super) fn run(mut self, plans: &mpsc::Receiver<Plan>) {
         let mut is_stuck = false;
         loop {
-            let rest = match self.jobs.is_empty() && self.stale.is_empty() {
+            let rest = match self.jobs.is_empty() && self.routes.stale.is_empty() {
                 true => Duration::MAX,
                 false => Duration::from_secs(is_stuck.into()),
             };
@@ -122,14 +111,12 @@ impl Writer {
     }
 
     fn begin(&self, state: State) -> Result<Transaction<'_>> {
-        let (settings, mounts) = (&self.shared.settings, &self.mounts);
         Ok(Transaction {
             state,
             stamp: stamp()?,
-            settings,
-            mounts,
+            settings: &self.shared.settings,
+            routes: &self.routes,
             jobs: &self.jobs,
-            index: self.index.reader(),
             changes: Vec::new(),
             share: chores::SHARE,
             chores: Vec::new(),
@@ -139,12 +126,12 @@ impl Writer {
 
     /// Stores a share of the stale Workspaces with their mounts' status.
     fn update_mounts(&mut self) -> Result<()> {
-        if self.stale.is_empty() {
+        if self.routes.stale.is_empty() {
             return Ok(());
         }
         let (kind, mut transaction) = (Kind::named("Workspace")?, self.begin(self.state.clone())?);
         let mut done = Vec::new();
-        for workspace in &self.stale {
+        for workspace in &self.routes.stale {
             let key = ObjectKey::new(workspace.parent().clone(), None, workspace.name());
             if let Some(stored) = self.state.find(kind, &key) {
                 if !transaction.spend(chores::cost(stored)) {
@@ -152,7 +139,7 @@ impl Writer {
                 }
                 let old = parse(stored)?;
                 let mut value = old.clone();
-                self.mounts.propagate(stored.key.cluster(), &mut value)?;
+                self.routes.propagate(stored.key.cluster(), &mut value)?;
                 if finish_update(&old, &mut value) != Outcome::Unchanged {
                     transaction.put(kind, &stored.key, &mut value);
                 }
@@ -161,7 +148,7 @@ impl Writer {
         }
         let Transaction { state, changes, .. } = transaction;
         self.commit(state, &changes)?;
-        done.iter().for_each(|workspace| _ = self.stale.remove(workspace));
+        done.iter().for_each(|workspace| _ = self.routes.stale.remove(workspace));
         Ok(())
     }
 
@@ -180,8 +167,7 @@ impl Writer {
         }
         for Change { kind, key, new, .. } in changes {
             feed_rbac(&mut self.rbac, kind, key, new.as_deref());
-            let routes = (&mut self.index, &mut self.mounts);
-            self.stale.extend(feed_routes(&self.shared, routes, kind, key, new.as_deref()));
+            self.routes.feed(&self.shared.settings, kind, key, new.as_deref());
         }
 
         // Under the lock, so that the history has every change that a reader's state has.
@@ -210,20 +196,4 @@ fn feed_rbac(rbac: &mut RbacWriter, kind: &Kind, key: &ObjectKey, new: Option<&S
     {
         tracing::warn!("{}", status.message);
     }
-}
-
-/// Gives the Workspaces that are now stored with another target than they have.
-fn feed_routes(
-    shared: &Shared,
-    (index, mounts): (&mut IndexWriter, &mut Mounts),
-    kind: &Kind,
-    key: &ObjectKey,
-    new: Option<&StoredObject>,
-) -> Vec<WorkspaceRef> {
-    if kind.kind() != "Workspace" {
-        shared.settings.lifecycle.feed(index, kind, key, new.map(|new| &new.json[..]));
-        return mounts.object_changed(index, kind, key, new);
-    }
-    let at = WorkspaceRef::new(key.cluster().clone(), key.name());
-    Vec::from_iter(mounts.workspace_changed(index, &at, new).then_some(at))
 }

@@ -8,8 +8,8 @@ use crate::{ClusterName, ObjectKey, ObjectMeta, Relist, WatchEvent};
 
 /// Follows which Workspaces mount which objects, and says which to bring up to date when one changes.
 ///
-/// It keeps each Workspace's `spec.mount.ref` and each object's [`MountObject`]; the Workspaces stay
-/// with the host. A `ref` only ever finds an object in its Workspace's parent.
+/// It keeps each Workspace that has a `spec.mount.ref`, and each object's [`MountObject`]. A `ref` only
+/// ever finds an object in its Workspace's parent.
 ///
 /// ```
 /// use std::time::SystemTime;
@@ -33,8 +33,8 @@ use crate::{ClusterName, ObjectKey, ObjectMeta, Relist, WatchEvent};
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct MountTracker {
-    references: BTreeMap<WorkspaceRef, MountRef>,
-    relist: Relist<WorkspaceRef, Option<MountRef>>,
+    workspaces: BTreeMap<WorkspaceRef, Box<Workspace>>,
+    relist: Relist<WorkspaceRef, Option<Box<Workspace>>>,
     /// By the name alone, since a `ref` may come to mean an object in another namespace.
     referrers: BTreeMap<MountKind, BTreeSet<(ClusterName, SmolStr, WorkspaceRef)>>,
     objects: BTreeMap<MountKind, Objects>,
@@ -64,15 +64,22 @@ impl MountTracker {
     /// Takes an event of the watch on Workspaces.
     pub fn apply_workspace(&mut self, event: WatchEvent<&Workspace>) {
         let read = |parent, workspace: &Workspace| {
-            let reference = workspace.mount_ref().map(|to| {
-                MountRef::new(&to.api_version, &to.kind, to.namespace.as_deref(), &to.name)
+            let Workspace { metadata, spec, status, .. } = workspace;
+            let kept = workspace.mount_ref().map(|_| {
+                let (spec, status) = (spec.clone(), status.clone());
+                Box::new(Workspace { spec, status, ..Workspace::new(&metadata.name) })
             });
-            (WorkspaceRef::new(parent, &workspace.metadata.name), reference)
+            (WorkspaceRef::new(parent, &metadata.name), kept)
         };
-        let held = || self.references.keys().cloned();
-        for (workspace, reference) in self.relist.apply(event, read, held) {
-            self.refer(workspace, reference.flatten());
+        let held = || self.workspaces.keys().cloned();
+        for (at, workspace) in self.relist.apply(event, read, held) {
+            self.keep(at, workspace.flatten());
         }
+    }
+
+    /// The name, spec and status of a Workspace as it was last applied, if it has a `ref`.
+    pub fn workspace(&self, at: &WorkspaceRef) -> Option<&Workspace> {
+        self.workspaces.get(at).map(Box::as_ref)
     }
 
     /// Takes an event of the watch on `kind`, and gives the Workspaces that now find another object,
@@ -155,10 +162,8 @@ impl MountTracker {
         self.referrers.get(kind).into_iter().flatten().map(|(.., workspace)| workspace)
     }
 
-    /// The Workspaces in `parent` whose `ref` has this kind and name, in any namespace: all that a
-    /// write can affect. It is for a host that finds objects in its own store, by
-    /// [`MountRef::namespaces`], and so never applies them here.
-    pub fn naming(
+    /// The Workspaces in `parent` whose `ref` has this kind and name, in any namespace.
+    fn naming(
         &self,
         kind: &MountKind,
         parent: &ClusterName,
@@ -172,23 +177,24 @@ impl MountTracker {
             .map(|(.., workspace)| workspace)
     }
 
-    fn found_by(&self, workspace: &WorkspaceRef) -> Option<&MountObject> {
-        self.find(workspace.parent(), self.references.get(workspace)?)
+    fn found_by(&self, at: &WorkspaceRef) -> Option<&MountObject> {
+        self.find(at.parent(), self.workspace(at)?.mount_ref()?)
     }
 
-    fn refer(&mut self, workspace: WorkspaceRef, reference: Option<MountRef>) {
-        let entry =
-            |to: &MountRef| (workspace.parent().clone(), (&to.name).into(), workspace.clone());
-        if let Some(old) = self.references.remove(&workspace)
+    fn keep(&mut self, at: WorkspaceRef, workspace: Option<Box<Workspace>>) {
+        let entry = |to: &MountRef| (at.parent().clone(), (&to.name).into(), at.clone());
+        if let Some(old) = self.workspaces.remove(&at).as_deref().and_then(Workspace::mount_ref)
             && let Some(referrers) = self.referrers.get_mut(&old.mount_kind())
-            && referrers.remove(&entry(&old))
+            && referrers.remove(&entry(old))
             && referrers.is_empty()
         {
             self.referrers.remove(&old.mount_kind());
         }
-        if let Some(new) = reference {
-            self.referrers.entry(new.mount_kind()).or_default().insert(entry(&new));
-            self.references.insert(workspace, new);
+        if let Some(workspace) = workspace
+            && let Some(new) = workspace.mount_ref()
+        {
+            self.referrers.entry(new.mount_kind()).or_default().insert(entry(new));
+            self.workspaces.insert(at, workspace);
         }
     }
 }

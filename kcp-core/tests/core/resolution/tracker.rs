@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use kcp_core::WatchEvent::{self, Apply, Delete, RelistApply, RelistDone, RelistStart};
 use kcp_core::workspace::{Mount, MountKind, MountObject, MountRef, MountTracker, Workspace};
-use kcp_core::{ClusterName, ObjectMeta};
+use kcp_core::{ClusterName, ObjectMeta, workspace::WorkspaceRef};
 
 fn edge() -> MountKind {
     MountKind::new("example.com/v1", "Edge")
@@ -83,7 +83,10 @@ fn an_event_gives_exactly_the_workspaces_whose_object_changed() {
     assert_eq!(changed(&mut tracker, Apply(at("a"), object("global"))), ["a:exact"]);
     assert_eq!(changed(&mut tracker, Delete(at("a"), object("default"))), ["a:bare"]);
 
+    let exact = WorkspaceRef::new(at("a"), "exact");
+    assert_eq!(tracker.workspace(&exact), Some(&mounting("exact", to(Some("global")))));
     tracker.apply_workspace(Apply(at("a"), &Workspace::new("exact")));
+    assert_eq!(tracker.workspace(&exact), None);
     changed(&mut tracker, RelistStart);
     assert_eq!(changed(&mut tracker, RelistDone), ["a:bare"]);
 
