@@ -1,7 +1,6 @@
 //! One user's requests.
 
 use std::cell::Cell;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -9,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use kcp_core::home::HomeScheme;
-use kcp_examples::testing::kube_config;
+use kcp_examples::testing::Endpoint;
 use kube::client::Body;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -29,10 +28,8 @@ pub struct Caller {
 
 impl Caller {
     /// Its paths start at the server's root.
-    pub async fn new(kubeconfig: &Path, user: &str) -> Result<Self> {
-        let mut config = kube_config(kubeconfig, user, None).await;
-        (config.cluster_url, _) = kcp_handlers::client::split_server_url(&config.cluster_url);
-        Ok(Self { client: config.try_into()?, sent: Cell::new(0), stored: Cell::new(0) })
+    pub fn new(server: &Endpoint, user: &str) -> Self {
+        Self { client: server.client(user), sent: Cell::new(0), stored: Cell::new(0) }
     }
 
     /// The response, unread. `method` may be followed by the body's type, as in [`MERGE`].
@@ -107,7 +104,7 @@ pub fn workspace(number: usize, spec: Value) -> Value {
 /// Runs `work` while bob, on a thread of his own, gets or patches the object at `path` every 10 ms.
 /// Gives his latencies, sorted. A refusal is an error.
 pub async fn beside_bob<T>(
-    kubeconfig: PathBuf,
+    server: Endpoint,
     (method, path): (&'static str, String),
     work: impl Future<Output = Result<T>>,
 ) -> Result<(T, Vec<Duration>)> {
@@ -116,7 +113,7 @@ pub async fn beside_bob<T>(
     let (ready, is_ready) = tokio::sync::oneshot::channel();
     let bob = tokio::task::spawn_blocking(move || {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let (bob, mut times) = (Caller::new(&kubeconfig, "bob").await?, Vec::new());
+            let (bob, mut times) = (Caller::new(&server, "bob"), Vec::new());
             bob.write("GET", &path, &Value::Null).await?;
             _ = ready.send(());
             while times.is_empty() || !stopped.is_cancelled() {

@@ -8,7 +8,6 @@ use futures_util::future::try_join_all;
 use http_body_util::BodyExt;
 use kcp_examples::terminal::print;
 use kcp_examples::testing::{ExampleServer, MockServer};
-use kcp_hyper::Authority;
 use serde_json::{Value, json};
 
 use crate::caller::{
@@ -56,27 +55,23 @@ pub async fn run(filter: &str) -> Result<()> {
 
 /// Memory is the growth of each program's peak.
 async fn measure(input: Input) -> Result<()> {
-    let dir = tempfile::tempdir()?;
-    let (authority, ca) = (Authority::open(dir.path())?, dir.path().join("ca.crt"));
     let document = json!({"kind": "APIResourceList", "groupVersion": "v1", "resources": [
         {"name": "pods", "kind": "Pod", "namespaced": true, "verbs": vec!["a"; 2_000_000]},
     ]});
     let document = bytes::Bytes::from(document.to_string());
     let serve = axum::routing::get(async move || ([("content-type", JSON)], document));
-    let target = MockServer::start(&authority, axum::Router::new().route("/api/v1", serve)).await?;
-    let flags = ["--allow-proxy-target", "127.0.0.1", "--target-ca", &ca.display().to_string()];
+    let target = MockServer::start(axum::Router::new().route("/api/v1", serve)).await?;
+    let flags = ["--allow-proxy-target", "127.0.0.1", "--target-ca", &target.file("ca.crt")];
     let server = ExampleServer::start("apiserver", &flags);
-    let kubeconfig = server.kubeconfig();
-    let gateway =
-        ExampleServer::start("gateway", &["--kubeconfig", &kubeconfig.display().to_string()]);
+    let gateway = ExampleServer::start("gateway", &["--kubeconfig", &server.file("kubeconfig")]);
 
     let bobs = home("bob")? + CONFIG_MAPS;
-    Caller::new(&kubeconfig, "bob").await?.fill(&bobs, 1, config_map).await?;
-    let (alice, alices) = (Caller::new(&kubeconfig, "alice").await?, home("alice")?);
+    Caller::new(&server, "bob").fill(&bobs, 1, config_map).await?;
+    let (alice, alices) = (Caller::new(&server, "alice"), home("alice")?);
     alice.fill(&format!("{alices}{WORKSPACES}"), 1, |it| workspace(it, json!({}))).await?;
     let before = [memory(&server, "VmHWM")?, memory(&gateway, "VmHWM")?];
-    let work = send(input, &alice, &alices, target.url.clone());
-    let ((), waits) = beside_bob(kubeconfig, (MERGE, bobs + "/n0"), work).await?;
+    let work = send(input, &alice, &alices, target.url());
+    let ((), waits) = beside_bob(server.clone(), (MERGE, bobs + "/n0"), work).await?;
     // For the gateway's watches.
     tokio::time::sleep(Duration::from_secs(2)).await;
     Ok(print(&format!(
@@ -90,7 +85,7 @@ async fn measure(input: Input) -> Result<()> {
     ))?)
 }
 
-async fn send(input: Input, alice: &Caller, home: &str, target: String) -> Result<()> {
+async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<()> {
     let at = |path: &str| format!("{home}:n0{path}");
     let targets = at(&format!("/apis/{MOUNTS}/mounttargets"));
     let tiny_maps = |bytes: usize| json!({"maps": vec![json!({"a": 1}); bytes / 8]});

@@ -1,13 +1,12 @@
 //! A small request beside a flood of lists.
 
 use std::cell::Cell;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use kcp_examples::terminal::print;
-use kcp_examples::testing::{ExampleServer, KubeApiserver};
+use kcp_examples::testing::{Endpoint, ExampleServer, KubeApiserver};
 use serde_json::{Value, json};
 
 use crate::caller::{
@@ -32,21 +31,21 @@ pub async fn run(kubernetes: bool) -> Result<()> {
             kubectl.ok(&["create", "namespace", &format!("n{number}")]);
             format!("/api/v1/namespaces/n{number}/configmaps")
         });
-        return measure(server.kubeconfig(), lists.collect(), CONFIG_MAPS).await;
+        return measure(&server, lists.collect(), CONFIG_MAPS).await;
     }
     let (server, alices) = (ExampleServer::start("apiserver", &[]), home("alice")?);
-    let alice = Caller::new(&server.kubeconfig(), "alice").await?;
+    let alice = Caller::new(&server, "alice");
     alice.fill(&format!("{alices}{WORKSPACES}"), PLACES, |it| workspace(it, json!({}))).await?;
     let lists = (0..PLACES).map(|number| format!("{alices}:n{number}{CONFIG_MAPS}"));
-    measure(server.kubeconfig(), lists.collect(), &(home("bob")? + CONFIG_MAPS)).await
+    measure(&server, lists.collect(), &(home("bob")? + CONFIG_MAPS)).await
 }
 
-async fn measure(kubeconfig: PathBuf, lists: Vec<String>, bobs: &str) -> Result<()> {
-    let alice = Caller::new(&kubeconfig, "alice").await?;
+async fn measure(server: &Endpoint, lists: Vec<String>, bobs: &str) -> Result<()> {
+    let alice = Caller::new(server, "alice");
     for path in &lists {
         alice.fill(path, 500, config_map).await?;
     }
-    Caller::new(&kubeconfig, "bob").await?.fill(bobs, 1, config_map).await?;
+    Caller::new(server, "bob").fill(bobs, 1, config_map).await?;
 
     // The rate of that many clients, each of which asks again at once.
     let flood = async |clients: usize, seconds| {
@@ -65,7 +64,7 @@ async fn measure(kubeconfig: PathBuf, lists: Vec<String>, bobs: &str) -> Result<
     flood(200, 2).await?;
     let alone = flood(1, 5).await?;
     let (rate, times) =
-        beside_bob(kubeconfig, ("GET", format!("{bobs}/n0")), flood(200, 20)).await?;
+        beside_bob(server.clone(), ("GET", format!("{bobs}/n0")), flood(200, 20)).await?;
     let p99 = times[times.len() * 99 / 100].as_secs_f64();
     Ok(print(&format!(
         "one list alone: {:.1} ms\nbob's p99 of {}: {:.1} ms, or {:.1} lists\nalice's rate: {:.2} of one client's\n",

@@ -7,9 +7,9 @@ mod costs;
 mod fairness;
 mod scale;
 
-use std::{fs, process::ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
 use kcp_examples::{terminal, testing::ExampleServer};
 
@@ -53,8 +53,5 @@ fn main() -> ExitCode {
 
 /// A server's `VmRSS` or `VmHWM`, in MiB.
 fn memory(server: &ExampleServer, field: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.process().id()))?;
-    let line = status.lines().find_map(|line| line.strip_prefix(field));
-    let kib = line.and_then(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok());
-    Ok(kib.with_context(|| format!("the process has no {field}"))? / 1024.0)
+    Ok(server.process().memory(field)? as f64 / 1024.0)
 }

@@ -12,7 +12,7 @@ use crate::memory;
 pub async fn writes() -> Result<()> {
     const COUNT: usize = 20_000;
     let server = ExampleServer::start("apiserver", &[]);
-    let (alice, start) = (Caller::new(&server.kubeconfig(), "alice").await?, Instant::now());
+    let (alice, start) = (Caller::new(&server, "alice"), Instant::now());
     alice.fill(&(home("alice")? + CONFIG_MAPS), COUNT, config_map).await?;
     Ok(print(&format!("{:.0} writes a second\n", COUNT as f64 / start.elapsed().as_secs_f64()))?)
 }
@@ -42,7 +42,7 @@ fn measure(count: usize) -> Result<(f64, f64, f64)> {
     let data = in_dir("data");
     let filler = ExampleServer::start("apiserver", &["--dir", &data, "-f", &in_dir("tree.json")]);
     // At another address, the start would also store each workspace's new URL.
-    let address = filler.url().trim_start_matches("https://").to_owned();
+    let address = filler.address().to_owned();
     drop(filler);
 
     let start = Instant::now();

@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, value_parser};
 use futures_util::future::try_join;
 use kcp_examples::terminal::{self, print};
-use kcp_examples::testing::{DEADLINE, Health, Process};
+use kcp_examples::testing::{DEADLINE, ExampleServer, Health, Process};
 use kcp_hyper::Authority;
 use rustls::ClientConfig;
 
@@ -51,7 +51,9 @@ struct Args {
 
 fn main() -> ExitCode {
     terminal::main(|args: Args| {
-        usage::ensure_descriptors(5 * usize::from(args.watches) + 256)?;
+        let needed = 5 * u64::from(args.watches) + 256;
+        let allowed = rlimit::increase_nofile_limit(needed)?;
+        ensure!(allowed >= needed, "it needs {needed} open files, and may have {allowed}");
         let program = args.gateway.clone().map_or_else(build_gateway, Ok)?;
         tokio::runtime::Runtime::new()?.block_on(soak(&args, Command::new(program)))
     })
@@ -68,29 +70,23 @@ fn build_gateway() -> Result<PathBuf> {
 }
 
 async fn soak(args: &Args, mut command: Command) -> Result<()> {
-    let dir = tempfile::tempdir()?;
-    let kubeconfig = dir.path().join("shard");
-    let world = World::start(&kubeconfig, args.misroute).await?;
-    command
-        .args(["--listen", "127.0.0.1:0", "--review-cache", "2", "--kubeconfig"])
-        .arg(kubeconfig);
-    command.arg("--dir").arg(dir.path());
+    let world = World::start(args.misroute).await?;
     command.args(world.hosts().flat_map(|host| ["--allow-proxy-target", host]));
-    let gateway = Process::spawn(&mut command);
-    let url = gateway.wait_for("ready: ").trim_start_matches("ready: ").to_owned();
-    let tls = Authority::open(dir.path())?.client_config()?;
+    let flags = ["--review-cache", "2", "--kubeconfig", &world.shard.server.file("kubeconfig")];
+    let server = ExampleServer::spawn(&mut command, &flags);
+    let (gateway, tls) = (server.process(), Authority::open(server.dir())?.client_config()?);
 
-    let idle = Usage::at_rest(&gateway).await?;
+    let idle = Usage::at_rest(gateway).await?;
     print(&format!("at the start: {idle}\n"))?;
     let mut memory = Vec::new();
     for number in 1..=args.rounds {
-        let loaded = round(args, &world, &gateway, &url, &tls).await?;
+        let loaded = round(args, &world, gateway, server.url(), &tls).await?;
         // Idle connections are kept for a minute, which is not worth waiting for.
         world.set_all(Health::Dead);
-        let closed = || Ok(Usage::of(&gateway)?.descriptors <= idle.descriptors);
+        let closed = || Ok(Usage::of(gateway)?.descriptors <= idle.descriptors);
         until("the gateway's descriptors to return to their level", closed).await?;
         world.set_all(Health::Up);
-        let rest = Usage::at_rest(&gateway).await?;
+        let rest = Usage::at_rest(gateway).await?;
         print(&format!("round {number}: {loaded} with every watch open; {rest} afterwards\n"))?;
         memory.push(rest.kib);
     }

@@ -1,7 +1,6 @@
 //! What a process holds, from `/proc`.
 
-use std::process::Command;
-use std::{env, fmt, fs, time::Duration};
+use std::{fmt, fs, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use kcp_examples::testing::Process;
@@ -15,9 +14,8 @@ pub struct Usage {
 
 impl Usage {
     pub fn of(process: &Process) -> Result<Self> {
-        let dir = format!("/proc/{}", process.id());
-        let kib = field(&format!("{dir}/status"), "RssAnon:")?;
-        Ok(Self { kib, descriptors: fs::read_dir(format!("{dir}/fd"))?.count() })
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", process.id()))?.count();
+        Ok(Self { kib: process.memory("RssAnon")?, descriptors })
     }
 
     /// The most over a second, in which the gateway opens its own watches again.
@@ -44,23 +42,4 @@ pub fn check_level(memory: &[usize]) -> Result<()> {
     let (last, most) = (memory.last().unwrap_or(level), level + (level / 10).max(2048));
     ensure!(*last <= most, "the gateway's memory grew from {level} KiB to {last} KiB");
     Ok(())
-}
-
-/// If this process may not open `needed` files, runs it again in a shell that allows that, and exits.
-pub fn ensure_descriptors(needed: usize) -> Result<()> {
-    if field("/proc/self/limits", "Max open files")? >= needed {
-        return Ok(());
-    }
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!(r#"ulimit -n {needed} && exec "$0" "$@""#)]);
-    let status = shell.arg(env::current_exe()?).args(env::args_os().skip(1)).status()?;
-    std::process::exit(status.code().unwrap_or(1))
-}
-
-/// The first number on the line that starts with `name`.
-fn field(file: &str, name: &str) -> Result<usize> {
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read {file}"))?;
-    let line = text.lines().find_map(|line| line.strip_prefix(name));
-    let number = line.and_then(|line| line.split_whitespace().next()?.parse().ok());
-    number.with_context(|| format!("{file} has no {name}"))
 }

@@ -1,15 +1,14 @@
 //! The tenants, their mounts and the backends behind them, and what goes wrong with these.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use axum::extract::{Path as Segments, State};
+use axum::extract::{Path, State};
 use axum::{Router, body::Body, routing::get};
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Uri};
 use kcp_examples::testing::{EDGE_API, Health, MockServer, MockShard, lines};
-use kcp_hyper::Authority;
 use serde_json::json;
 use tokio::{sync::watch, time::sleep};
 
@@ -73,34 +72,31 @@ pub struct World {
     pub counts: Arc<Counts>,
     pub shard: MockShard,
     backends: Vec<MockServer>,
-    ca_bundle: String,
     /// Whether the first tenant's mounts lead to the second tenant's backends.
     misroute: bool,
 }
 
 impl World {
-    pub async fn start(kubeconfig: &Path, misroute: bool) -> Result<Self> {
-        let (authority, counts) = (Authority::generate()?, Arc::<Counts>::default());
-        let shard = MockShard::start(&authority).await?;
-        shard.write_kubeconfig(&authority, kubeconfig)?;
+    pub async fn start(misroute: bool) -> Result<Self> {
+        let (shard, counts) = (MockShard::start().await?, Arc::<Counts>::default());
         let router =
             Router::new().route("/{tenant}/{*rest}", get(backend)).with_state(counts.clone());
         let mut backends = Vec::new();
         // The last one never breaks.
         for _ in 0..=BACKENDS {
-            backends.push(MockServer::start(&authority, router.clone()).await?);
+            backends.push(MockServer::start(router.clone()).await?);
         }
         for name in (0..TENANTS).map(tenant) {
             shard.add_tenant(&name, &name);
         }
-        let world = Self { counts, shard, backends, ca_bundle: authority.ca_bundle(), misroute };
+        let world = Self { counts, shard, backends, misroute };
         world.mend();
         Ok(world)
     }
 
     /// The `HOST:PORT` of each backend.
     pub fn hosts(&self) -> impl Iterator<Item = &str> {
-        self.backends.iter().map(|backend| backend.url.trim_start_matches("https://"))
+        self.backends.iter().map(|backend| backend.address())
     }
 
     /// Brings every backend and every mount back.
@@ -118,13 +114,14 @@ impl World {
 
     /// Makes a tenant of its own, whose mount `m` is left alone by the churn and the outages.
     pub fn add_lasting_mount(&self, name: &str) {
-        let url = format!("{}/{name}", self.backends[BACKENDS].url);
+        let backend = &self.backends[BACKENDS];
+        let (url, ca) = (format!("{}/{name}", backend.url()), backend.ca_bundle());
         self.shard.add_tenant(name, name);
         self.shard.put(
             "workspaces",
             name,
             "m",
-            json!({"spec": {"mount": {}, "URL": url, "caBundle": self.ca_bundle}}),
+            json!({"spec": {"mount": {}, "URL": url, "caBundle": ca}}),
         );
     }
 
@@ -137,13 +134,14 @@ impl World {
     /// Points a mount at any backend, through an Edge or by its own URL.
     fn mount(&self, owner: usize, name: &str, by_reference: bool) {
         let served = tenant(if self.misroute && owner == 0 { 1 } else { owner });
-        let url = format!("{}/{served}", self.backends[pick(BACKENDS)].url);
+        let backend = &self.backends[pick(BACKENDS)];
+        let (url, ca) = (format!("{}/{served}", backend.url()), backend.ca_bundle());
         let spec = if by_reference {
-            let status = json!({"phase": "Ready", "URL": url, "caBundle": self.ca_bundle});
+            let status = json!({"phase": "Ready", "URL": url, "caBundle": ca});
             self.shard.put("edges", &tenant(owner), name, json!({"status": status}));
             json!({"mount": {"ref": {"apiVersion": EDGE_API, "kind": "Edge", "name": name}}})
         } else {
-            json!({"mount": {}, "URL": url, "caBundle": self.ca_bundle})
+            json!({"mount": {}, "URL": url, "caBundle": ca})
         };
         self.shard.put("workspaces", &tenant(owner), name, json!({"spec": spec}));
     }
@@ -202,7 +200,7 @@ impl World {
 /// silent, so only the gateway can tell its backend that the client has left.
 async fn backend(
     State(counts): State<Arc<Counts>>,
-    Segments((tenant, _)): Segments<(String, String)>,
+    Path((tenant, _)): Path<(String, String)>,
     uri: Uri,
     headers: HeaderMap,
 ) -> Body {

@@ -3,7 +3,7 @@
 use kcp_examples::testing::{ExampleServer, Process, example, run};
 use serde_json::json;
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 fn isolation(server: &ExampleServer, line: &str) -> std::process::Command {
     let mut command = example("isolation");
@@ -13,7 +13,7 @@ fn isolation(server: &ExampleServer, line: &str) -> std::process::Command {
 
 #[tokio::test]
 async fn it_passes_apiserver_and_removes_its_workspaces() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     let output = run(&mut isolation(&server, "--outsider bob"), "");
     assert!(output.stderr.contains(" histories"), "{output}");
     assert!(output.success().starts_with("no leak in"));
@@ -22,7 +22,7 @@ async fn it_passes_apiserver_and_removes_its_workspaces() {
 
 #[tokio::test]
 async fn two_workspaces_that_share_their_objects_are_a_leak_and_keep_what_was_there() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     admin.make(MAPS, "mine").await;
     let link = json!({"URL": "/clusters/root", "mount": {"type": "LogicalCluster"}});
     admin.post(WORKSPACES, with_spec("link", link)).await.ok();
@@ -50,7 +50,7 @@ fn it_exits_with_2_if_it_cannot_run() {
 #[cfg(unix)]
 #[tokio::test]
 async fn an_interrupted_run_leaves_nothing() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     let process = Process::spawn(&mut isolation(&server, ""));
     process.wait_for(" histories");
     process.signal("INT");

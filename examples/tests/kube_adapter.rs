@@ -6,25 +6,21 @@ use std::{fs, time::Duration};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kcp_core::ClusterName;
 use kcp_examples::testing::eventually_async;
-use kcp_kube::{Action, Client, Controller, Kind, Kubeconfig, Leader, Reconcile};
+use kcp_kube::{Action, Controller, Kind, Leader, Reconcile};
 use kube::{Api, Resource, ResourceExt};
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::apiserver::common::*;
-
-async fn connect(file: &std::path::Path) -> Client {
-    Client::new(Kubeconfig::load(Some(file), None).unwrap()).await.unwrap()
-}
+use crate::common::*;
 
 #[tokio::test]
 async fn five_tenants_namesakes_are_each_reconciled_and_again_when_what_they_own_goes() {
     const SECRETS: &str = "/api/v1/namespaces/default/secrets";
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     let mut tenants = Vec::new();
     for number in 0..5 {
         let cluster = admin.workspace(&format!("t{number}")).await;
-        let tenant = server.admin(&cluster).await;
+        let tenant = server.admin(&cluster);
         tenant.make(MAPS, "web").await;
         tenants.push((cluster, tenant));
     }
@@ -46,15 +42,14 @@ async fn five_tenants_namesakes_are_each_reconciled_and_again_when_what_they_own
     })));
     for (cluster, tenant) in tenants.iter().chain(&tenants[..1]) {
         let path = format!("{SECRETS}/web");
-        let made = async || Some(tenant.get(&path).await).filter(|reply| reply.code == 200);
-        assert_eq!(eventually_async("the Secret", made).await.body["type"], **cluster);
+        assert_eq!(tenant.until(&path, 200, "").await.body["type"], **cluster);
         tenant.delete(&path).await.ok();
     }
 }
 
 #[tokio::test]
 async fn one_replica_leads_until_it_resigns() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let elect = |identity| Leader::elect(admin.0.clone(), "work", identity);
     let holder = async || {
         admin.get("/apis/coordination.k8s.io/v1/namespaces/default/leases/work").await.ok()["spec"]

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod apiserver;
+mod common;
 mod explain;
 mod formats;
 mod gateway;

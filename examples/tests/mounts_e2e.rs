@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeSet, fs, sync::LazyLock};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually};
 use rcgen::{CertificateParams, DnType, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+use crate::common::workspace;
 
 /// The kube-apiserver. It also knows `visitor`, by the `visitor.{crt,key}` in its folder.
 static TARGET: LazyLock<KubeApiserver> = LazyLock::new(|| {
@@ -33,21 +34,8 @@ fn start(flags: &str) -> ExampleServer {
     ExampleServer::start("apiserver", &flags.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
-fn front_proxy() -> ExampleServer {
-    start(
-        "--target-ca DIR/ca.crt --target-cert URL DIR/front-proxy-client.crt DIR/front-proxy-client.key",
-    )
-}
-
-fn workspace(kubectl: &Kubectl, name: &str, spec: Value) {
-    let object = json!({
-        "apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name}, "spec": spec,
-    });
-    kubectl.apply(&object.to_string());
-}
-
 fn mount(kubectl: &Kubectl, name: &str, type_: &str, url: &str) {
-    workspace(kubectl, name, json!({"URL": url, "mount": {"type": type_}}));
+    kubectl.apply(&workspace(name, json!({"URL": url, "mount": {"type": type_}})).to_string());
 }
 
 fn lease(name: &str, holder: &str) -> String {
@@ -78,7 +66,7 @@ fn exercise(kubectl: &Kubectl, name: &str, user: &str) {
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn kubectl_works_through_a_proxy_mount() {
-    let server = front_proxy();
+    let server = TARGET.front("apiserver", &[]);
     mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
     let edge = server.kubectl_in("root:edge");
     exercise(&edge, "proxied", "admin");
@@ -90,7 +78,7 @@ fn kubectl_works_through_a_proxy_mount() {
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn kubectl_works_through_a_link() {
-    let server = front_proxy();
+    let server = TARGET.front("apiserver", &[]);
     mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
     mount(&server.kubectl(), "link", "LogicalCluster", "/clusters/root:edge");
     exercise(&server.kubectl_in("root:link"), "linked", "admin");
@@ -99,7 +87,7 @@ fn kubectl_works_through_a_link() {
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn kubectl_works_through_a_local_and_an_external_redirect() {
-    let server = front_proxy();
+    let server = TARGET.front("apiserver", &[]);
     mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
     mount(&server.kubectl(), "moved", "Redirect", "/clusters/root:edge");
     exercise(&server.kubectl_in("root:moved"), "redirected", "admin");
@@ -111,24 +99,21 @@ fn kubectl_works_through_a_local_and_an_external_redirect() {
     fs::write(&both, pems.concat()).unwrap();
     let away = (server.kubectl_in("root:away"))
         .flag("certificate-authority", both.to_str().unwrap())
-        .flag("client-certificate", TARGET.dir().join("visitor.crt").to_str().unwrap())
-        .flag("client-key", TARGET.dir().join("visitor.key").to_str().unwrap());
+        .flag("client-certificate", &TARGET.file("visitor.crt"))
+        .flag("client-key", &TARGET.file("visitor.key"));
     exercise(&away, "sent-away", "visitor");
 }
 
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn kubectl_finds_and_uses_picked_resources_beside_the_workspaces_own() {
-    let server = front_proxy();
+    let server = TARGET.front("apiserver", &[]);
     let resources = json!([
         {"group": "coordination.k8s.io", "resource": "leases"},
         {"group": "", "version": "v1", "resource": "limitranges"},
     ]);
-    workspace(
-        &server.kubectl(),
-        "mixed",
-        json!({"URL": TARGET.url(), "mount": {"resources": resources}}),
-    );
+    let spec = json!({"URL": TARGET.url(), "mount": {"resources": resources}});
+    server.kubectl().apply(&workspace("mixed", spec).to_string());
     let mixed = server.kubectl_in("root:mixed");
 
     let names = |kubectl: &Kubectl| {
@@ -163,7 +148,9 @@ fn alices_mount(server: &ExampleServer) -> Kubectl {
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn the_target_judges_the_real_caller_by_either_kind_of_header() {
     let impersonating = start("--target-ca DIR/ca.crt --target-impersonate URL DIR/admin.token");
-    for (server, field) in [(front_proxy(), "user"), (impersonating, "impersonatedUser")] {
+    for (server, field) in
+        [(TARGET.front("apiserver", &[]), "user"), (impersonating, "impersonatedUser")]
+    {
         let (alice, name) = (alices_mount(&server), field.to_lowercase());
         let refusal = alice.run(&["get", "configmaps", "--as=admin", "--as-group=system:masters"]);
         assert!(refusal.failure().contains("impersonat"));
@@ -203,12 +190,9 @@ fn an_unverifiable_target_is_refused_until_the_mount_names_its_authority() {
     mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
     assert!(version().failure().contains("invalid peer certificate"));
 
-    let ca = STANDARD.encode(fs::read(TARGET.dir().join("ca.crt")).unwrap());
-    workspace(
-        &server.kubectl(),
-        "edge",
-        json!({"URL": TARGET.url(), "caBundle": ca, "mount": {"type": "Proxy"}}),
-    );
+    let ca = TARGET.ca_bundle();
+    let spec = json!({"URL": TARGET.url(), "caBundle": ca, "mount": {"type": "Proxy"}});
+    server.kubectl().apply(&workspace("edge", spec).to_string());
     assert_eq!(version().json()["major"], "1");
     // With no front-proxy certificate the target believes no identity.
     let refusal = edge.run(&["get", "--raw", "/api/v1/pods"]).failure();

@@ -1,6 +1,5 @@
 //! The RBAC engine beside a real kube-apiserver, on random policies.
 
-use http::Request;
 use kcp_core::auth::{AccessReview, Authorizer, Decision, Scope, User};
 use kcp_core::rbac::{GROUP, RbacWriter};
 use kcp_core::testing::Runner;
@@ -9,6 +8,8 @@ use kcp_examples::testing::{KubeApiserver, eventually_async};
 use proptest::prelude::*;
 use proptest::{collection::vec, sample::select, sample::subsequence};
 use serde_json::{Value, json};
+
+use crate::common::Caller;
 
 /// Stands in every name for the number of the case, so that cases do not meet.
 const CASE: &str = "CASE";
@@ -93,15 +94,10 @@ fn question() -> impl Strategy<Value = Value> {
 #[tokio::test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 async fn the_engine_decides_as_kube_apiserver_does() {
-    let (client, cluster) = (KubeApiserver::shared().client("admin").await, ClusterName::root());
-    let post = async |path: &str, body: &Value| {
-        let request = Request::post(path).header("content-type", "application/json");
-        client.request::<Value>(request.body(body.to_string().into()).unwrap()).await.unwrap()
-    };
+    let (admin, cluster) = (Caller(KubeApiserver::shared().client("admin")), ClusterName::root());
     let review = async |spec: &Value| {
-        post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &json!({"spec": spec})).await["status"]
-            ["allowed"]
-            == true
+        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+        admin.post(path, json!({"spec": spec})).await.ok()["status"]["allowed"] == true
     };
     let mut verdicts = [0, 0];
     for (case, (policy, questions)) in
@@ -148,7 +144,7 @@ async fn the_engine_decides_as_kube_apiserver_does() {
                 object["metadata"]["name"].as_str().unwrap(),
             );
             let within = namespace.map(|it| format!("namespaces/{it}/")).unwrap_or_default();
-            post(&format!("/apis/{GROUP}/v1/{within}{plural}"), &object).await;
+            admin.post(&format!("/apis/{GROUP}/v1/{within}{plural}"), object.clone()).await.ok();
             let key = ObjectKey::new(cluster.clone(), namespace, name);
             writer.apply_json(GROUP, plural, &key, Some(object.to_string().as_bytes())).unwrap();
         }

@@ -3,15 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 
 use http::{Method, Request};
-use kcp_core::RequestInfo;
+use kcp_core::{RequestInfo, testing::Runner};
 use kcp_examples::testing::{KubeApiserver, eventually_async};
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::strategy::ValueTree;
-use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
-const CASES: usize = 600;
+const CASES: u32 = 600;
 
 /// Mostly the shapes of the API, filled with words that mean something in another place.
 fn requests() -> impl Strategy<Value = (Method, String)> {
@@ -118,12 +116,10 @@ fn theirs(event: &Value) -> Value {
 async fn request_info_agrees_with_the_audit_log() {
     let server = KubeApiserver::start();
     // She has no role, so no request has any effect.
-    let client = server.client("alice").await;
-    let (strategy, mut runner) = (requests(), TestRunner::deterministic());
+    let client = server.client("alice");
 
     let mut expected = Vec::new();
-    for number in 0..CASES {
-        let (method, uri) = strategy.new_tree(&mut runner).unwrap().current();
+    for (number, (method, uri)) in Runner::new().cases(CASES).generate(requests()).enumerate() {
         let (id, case) = (format!("case-{number}"), format!("{method} {uri}"));
         let request = Request::builder().method(&method).uri(&uri).header("audit-id", &id);
         let status = client.send(request.body(Vec::new().into()).unwrap()).await.unwrap().status();

@@ -3,10 +3,12 @@
 use axum::{Json, Router};
 use clap::Parser;
 use http::request::Parts;
-use kcp_examples::{targets::TargetFlags, testing::ExampleServer};
+use kcp_examples::targets::TargetFlags;
 use kcp_hyper::{Authority, ClientCa, Listener, Peer};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
+
+use crate::common::{Server, list, workspace};
 
 #[derive(Parser)]
 struct Args {
@@ -71,14 +73,12 @@ async fn each_binding_flag_reaches_its_own_url() {
     );
     let mounts = [0, 1, 2, 3].map(|number| {
         let spec = json!({"URL": format!("{url}/{number}"), "mount": {}});
-        let metadata = json!({"name": format!("m{number}")});
-        json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": metadata, "spec": spec})
-            .to_string()
+        workspace(&format!("m{number}"), spec)
     });
-    std::fs::write(dir.path().join("mounts"), mounts.join("\n---\n")).unwrap();
+    std::fs::write(dir.path().join("mounts"), list(&mounts)).unwrap();
     let line = format!("{line} --allow-target 127.0.0.1 -f DIR/mounts");
     let line = line.replace("DIR", dir.path().to_str().unwrap());
-    let server = ExampleServer::start("apiserver", &Vec::from_iter(line.split_whitespace()));
+    let server = Server::start(&Vec::from_iter(line.split_whitespace()));
     let own = format!("Bearer {}", server.token("admin"));
     for (mount, expected) in [
         ("m0", json!([true, ["admin", null, null]])),
@@ -86,9 +86,8 @@ async fn each_binding_flag_reaches_its_own_url() {
         ("m2", json!([false, [null, null, own]])),
         ("m3", json!([true, [null, null, null]])),
     ] {
-        let client = server.client("admin", &format!("root:{mount}")).await;
-        let request = http::Request::get("/version").body(Vec::new()).unwrap();
-        assert_eq!(client.request::<Value>(request).await.unwrap(), expected, "{mount}");
+        let seen = server.admin(&format!("root:{mount}")).get("/version").await.ok();
+        assert_eq!(seen, expected, "{mount}");
     }
 }
 

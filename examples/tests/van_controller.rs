@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use kcp_examples::testing::{
-    ExampleServer, Health, KubeApiserver, Kubectl, MockShard, Process, eventually,
-    eventually_async, example, run,
+    Health, KubeApiserver, Kubectl, MockShard, Process, eventually, eventually_async, example, run,
 };
 use kcp_van::{Kind, manifests};
-use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams};
-use kube::{Api, Client};
 use serde_json::{Value, json};
+
+use crate::common::{Caller, root};
 
 /// Gives it once every status has been looked at.
 fn start(kubeconfig: &Path) -> Process {
@@ -23,23 +22,18 @@ fn print(what: &str) -> String {
 }
 
 /// The `default` namespace of one cluster.
-struct Tenant(Client);
+struct Tenant(Caller);
+
+fn collection(kind: Kind) -> String {
+    let scope = if kind.is_namespaced() { "/namespaces/default" } else { "" };
+    format!("/apis/{}{scope}/{}", Kind::API_VERSION, kind.plural())
+}
 
 impl Tenant {
-    fn api(&self, kind: Kind) -> Api<DynamicObject> {
-        let gvk = GroupVersionKind::gvk(Kind::GROUP, Kind::VERSION, kind.as_str());
-        let resource = ApiResource::from_gvk_with_plural(&gvk, kind.plural());
-        match kind.is_namespaced() {
-            true => Api::namespaced_with(self.0.clone(), "default", &resource),
-            false => Api::all_with(self.0.clone(), &resource),
-        }
-    }
-
     async fn create(&self, kind: Kind, name: &str, spec: Value) {
         let (api_version, metadata) = (Kind::API_VERSION, json!({"name": name}));
         let object = json!({"apiVersion": api_version, "kind": kind.as_str(), "metadata": metadata, "spec": spec});
-        let object = serde_json::from_value(object).unwrap();
-        self.api(kind).create(&PostParams::default(), &object).await.unwrap();
+        self.0.post(&collection(kind), object).await.ok();
     }
 
     async fn attach(&self, site: &str) {
@@ -48,13 +42,13 @@ impl Tenant {
     }
 
     async fn delete(&self, kind: Kind, name: &str) {
-        self.api(kind).delete(name, &DeleteParams::default()).await.unwrap();
+        self.0.delete(&format!("{}/{name}", collection(kind))).await.ok();
     }
 
     /// Waits for an object's status to have this word, and this text in its message.
     async fn sees(&self, kind: Kind, name: &str, word: &str, text: &str) -> Value {
         eventually_async(&format!("{kind} {name} to be {word} with {text}"), async || {
-            let object = json!(self.api(kind).get(name).await.ok()?);
+            let object = self.0.get(&format!("{}/{name}", collection(kind))).await.body;
             let status = &object["status"];
             (status["status"] == word && status["message"].as_str()?.contains(text))
                 .then_some(object)
@@ -76,16 +70,10 @@ fn it_prints_definitions_and_refuses_a_missing_kubeconfig() {
 
 #[tokio::test]
 async fn two_tenants_with_the_same_names_get_their_own_results() {
-    let server = ExampleServer::start("apiserver", &[]);
-    let root = server.client("admin", "root").await;
+    let (server, admin) = root();
     let mut tenants = Vec::new();
     for name in ["one", "two"] {
-        let workspace = json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": {"name": name}});
-        let workspaces = kube::core::Request::new("/apis/tenancy.kcp.io/v1alpha1/workspaces");
-        let request = workspaces.create(&PostParams::default(), workspace.to_string().into());
-        root.request_text(request.unwrap()).await.unwrap();
-
-        let tenant = Tenant(server.client("admin", &format!("root:{name}")).await);
+        let tenant = Tenant(server.admin(&admin.workspace(name).await));
         let site = format!("edge-{name}");
         tenant.create(Kind::MultiTenantSite, &site, json!({})).await;
         tenant.attach(&site).await;
@@ -123,8 +111,8 @@ async fn two_tenants_with_the_same_names_get_their_own_results() {
 
 #[tokio::test]
 async fn of_two_replicas_the_second_writes_only_once_the_first_has_gone() {
-    let server = ExampleServer::start("apiserver", &[]);
-    let tenant = Tenant(server.client("admin", "root").await);
+    let (server, admin) = root();
+    let tenant = Tenant(admin);
     let replica = || {
         let mut command = example("van-controller");
         Process::spawn(command.arg("--leader-elect").arg("--kubeconfig").arg(server.kubeconfig()))
@@ -146,12 +134,9 @@ async fn of_two_replicas_the_second_writes_only_once_the_first_has_gone() {
 
 /// The controller, at rest before a mock that has Listeners and Sites.
 async fn start_on_mock() -> (MockShard, Process) {
-    let (authority, dir) =
-        (kcp_hyper::Authority::generate().unwrap(), tempfile::tempdir().unwrap());
-    let (shard, file) = (MockShard::start(&authority).await.unwrap(), dir.path().join("config"));
-    shard.write_kubeconfig(&authority, &file).unwrap();
+    let shard = MockShard::start().await.unwrap();
     shard.data().kinds.extend(["listeners", "sites"].map(|it| (it.into(), Default::default())));
-    let controller = start(&file);
+    let controller = start(&shard.server.kubeconfig());
     (shard, controller)
 }
 
@@ -206,7 +191,7 @@ fn install_strict_listener(kubectl: &Kubectl) {
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 async fn it_keeps_statuses_right_on_a_real_server() {
     let server = KubeApiserver::start();
-    let (kubectl, tenant) = (server.kubectl(), Tenant(server.client("admin").await));
+    let (kubectl, tenant) = (server.kubectl(), Tenant(Caller(server.client("admin"))));
     install_strict_listener(&kubectl);
     let mut definitions: Value = serde_json::from_str(&print("all-crds")).unwrap();
     definitions["items"]
@@ -243,10 +228,7 @@ async fn mistakes_reach_the_status(tenant: &Tenant) {
         tenant.sees(Kind::Listener, name, "Error", text).await;
     }
     let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
-    let object = json!({"apiVersion": Kind::API_VERSION, "kind": "Connector", "metadata": {"name": "deep"}, "spec": {"x": deep}});
-    let connectors = kube::core::Request::new(tenant.api(Kind::Connector).resource_url());
-    let request = connectors.create(&PostParams::default(), object.to_string().into());
-    tenant.0.request_text(request.unwrap()).await.unwrap();
+    tenant.create(Kind::Connector, "deep", json!({"x": deep})).await;
     tenant.create(Kind::Connector, "typed", json!({"routingKey": {"a": 1}})).await;
     tenant.sees(Kind::Connector, "typed", "Error", "InvalidEndpoint").await;
 
@@ -258,16 +240,8 @@ async fn mistakes_reach_the_status(tenant: &Tenant) {
 
 async fn other_writers_are_kept_or_corrected(kubectl: &Kubectl, tenant: &Tenant) {
     let matched = json!({"type": "Matched", "status": "True", "message": ""});
-    let patch = json!({"status": {"status": "Pending", "conditions": [matched]}}).to_string();
-    kubectl.ok(&[
-        "patch",
-        "connector",
-        "backend",
-        "--subresource=status",
-        "--type=merge",
-        "-p",
-        &patch,
-    ]);
+    let patch = json!({"status": {"status": "Pending", "conditions": [matched]}});
+    kubectl.patch_status("connector/backend", &patch);
     let backend = tenant.sees(Kind::Connector, "backend", "Ready", "engteam/backend").await;
     assert_eq!(backend["status"]["conditions"][0], matched);
     assert_eq!(backend["status"]["conditions"][1]["type"], "Configured");

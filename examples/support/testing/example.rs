@@ -1,14 +1,10 @@
 //! Running the example programs.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, ops::Deref, path::PathBuf, process::Command};
 
 use tempfile::TempDir;
 
-use super::{Kubectl, Output, Process, kube_client, run};
+use super::{Endpoint, Output, Process, run};
 
 /// A command for the example program `name`, which cargo builds beside the test executables.
 #[track_caller]
@@ -34,8 +30,7 @@ pub fn explain(args: &[&str], stdin: impl AsRef<[u8]>) -> Output {
 #[derive(Debug)]
 pub struct ExampleServer {
     process: Process,
-    url: String,
-    dir: PathBuf,
+    endpoint: Endpoint,
     _scratch: Option<TempDir>,
 }
 
@@ -44,7 +39,12 @@ impl ExampleServer {
     /// it gets a free loopback port and a temporary folder.
     #[track_caller]
     pub fn start(name: &str, args: &[&str]) -> Self {
-        let mut command = example(name);
+        Self::spawn(&mut example(name), args)
+    }
+
+    /// The same with a command of the caller's, such as a shell that sets a limit first.
+    #[track_caller]
+    pub fn spawn(command: &mut Command, args: &[&str]) -> Self {
         command.args(args);
         if !args.contains(&"--listen") {
             command.args(["--listen", "127.0.0.1:0"]);
@@ -57,53 +57,22 @@ impl ExampleServer {
                 (scratch.path().to_owned(), Some(scratch))
             }
         };
-        let process = Process::spawn(&mut command);
+        let process = Process::spawn(command);
         let ready = process.wait_for("ready: http");
-        let url = ready.trim_start_matches("ready: ").to_owned();
-        Self { process, url, dir, _scratch: scratch }
-    }
-
-    /// `https://HOST:PORT`.
-    pub fn url(&self) -> &str {
-        &self.url
-    }
-
-    /// The folder that it writes `ca.crt` and `kubeconfig` to.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    /// The kubeconfig that it wrote.
-    pub fn kubeconfig(&self) -> PathBuf {
-        self.dir.join("kubeconfig")
-    }
-
-    /// The token of a user of that kubeconfig.
-    pub fn token(&self, user: &str) -> String {
-        let file = std::fs::read_to_string(self.kubeconfig()).expect("a kubeconfig");
-        let file: serde_json::Value = serde_saphyr::from_str(&file).expect("YAML");
-        let mut users = file["users"].as_array().into_iter().flatten();
-        let entry = users.find(|entry| entry["name"] == user).expect("a user of that name");
-        entry["user"]["token"].as_str().expect("a token").to_owned()
+        let endpoint = Endpoint::new(ready.trim_start_matches("ready: "), &dir);
+        Self { process, endpoint, _scratch: scratch }
     }
 
     /// The process, to read its output, signal it or kill it.
     pub fn process(&self) -> &Process {
         &self.process
     }
+}
 
-    /// kubectl with its kubeconfig.
-    pub fn kubectl(&self) -> Kubectl {
-        Kubectl::new(self.kubeconfig())
-    }
+impl Deref for ExampleServer {
+    type Target = Endpoint;
 
-    /// kubectl with its kubeconfig, in the workspace at `path`.
-    pub fn kubectl_in(&self, path: &str) -> Kubectl {
-        self.kubectl().server(&format!("{}/clusters/{path}", self.url))
-    }
-
-    /// A kube-rs client for a context of its kubeconfig, in the workspace at `path`.
-    pub async fn client(&self, context: &str, path: &str) -> kube::Client {
-        kube_client(self.kubeconfig(), context, Some(path)).await
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
     }
 }

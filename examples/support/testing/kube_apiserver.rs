@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    ops::Deref,
     process::{Child, Command, Stdio},
     sync::LazyLock,
 };
@@ -10,7 +10,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Kubectl, eventually, kube_client, run};
+use super::{Endpoint, ExampleServer, eventually, run};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/kube-up.sh");
 
@@ -18,8 +18,8 @@ const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/kube-up.sh");
 /// role. It stops when dropped, or else when the test process ends.
 #[derive(Debug)]
 pub struct KubeApiserver {
-    dir: PathBuf,
-    url: String,
+    /// Its folder has `front-proxy-client.{crt,key}` too, and the rest that the script lists.
+    endpoint: Endpoint,
     /// Cleans up once its input closes, which happens however this process ends.
     janitor: Child,
 }
@@ -43,10 +43,9 @@ impl KubeApiserver {
         janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
 
         let janitor = janitor.spawn().expect("a shell");
-        let mut server = Self { dir, url: String::new(), janitor };
-        run(Command::new(SCRIPT).arg(&server.dir).args(flags), "").success();
-        server.url = server.read("server");
-        server
+        run(Command::new(SCRIPT).arg(&dir).args(flags), "").success();
+        let url = fs::read_to_string(dir.join("server")).expect("the server's URL");
+        Self { endpoint: Endpoint::new(url.trim(), &dir), janitor }
     }
 
     /// The one that all tests of this executable share, started on first use.
@@ -55,57 +54,32 @@ impl KubeApiserver {
         &SHARED
     }
 
-    fn read(&self, file: &str) -> String {
-        let text = fs::read_to_string(self.dir.join(file));
-        text.unwrap_or_else(|error| panic!("cannot read {file}: {error}")).trim().to_owned()
-    }
-
-    /// `https://127.0.0.1:PORT`.
-    pub fn url(&self) -> &str {
-        &self.url
-    }
-
-    /// The folder with `ca.crt`, `front-proxy-client.{crt,key}` and the rest that the script lists.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    /// A kubeconfig with a context for each user; `admin` is current.
-    pub fn kubeconfig(&self) -> PathBuf {
-        self.dir.join("kubeconfig")
-    }
-
-    /// A user's bearer token.
-    pub fn token(&self, user: &str) -> String {
-        self.read(&format!("{user}.token"))
-    }
-
-    /// kubectl as `admin`.
-    pub fn kubectl(&self) -> Kubectl {
-        Kubectl::new(self.kubeconfig())
-    }
-
-    /// A kube-rs client for a user.
-    pub async fn client(&self, user: &str) -> kube::Client {
-        kube_client(self.kubeconfig(), user, None).await
+    /// Starts `apiserver` or `gateway` as its front proxy, with mounts allowed to lead to it.
+    #[track_caller]
+    pub fn front(&self, program: &str, args: &[&str]) -> ExampleServer {
+        let [ca, chain, key] =
+            ["ca.crt", "front-proxy-client.crt", "front-proxy-client.key"].map(|it| self.file(it));
+        let trust = ["--allow-target", "127.0.0.1", "--target-ca", &ca];
+        let credential = ["--target-cert", self.url(), &chain, &key];
+        ExampleServer::start(program, &[&trust, &credential, args].concat())
     }
 
     /// Kills the kube-apiserver, as a crash would. etcd stays.
     #[track_caller]
     pub fn crash(&self) {
-        run(Command::new(SCRIPT).arg("--crash").arg(&self.dir), "").success();
+        run(Command::new(SCRIPT).arg("--crash").arg(self.dir()), "").success();
     }
 
     /// Kills the kube-apiserver if it runs, starts it on the same etcd and port, and waits until
     /// it is ready.
     #[track_caller]
     pub fn restart(&self) {
-        run(Command::new(SCRIPT).arg("--restart").arg(&self.dir), "").success();
+        run(Command::new(SCRIPT).arg("--restart").arg(self.dir()), "").success();
     }
 
     /// The audit events so far. One is written just after its response, so poll for it.
     pub fn audit_events(&self) -> Vec<Value> {
-        let log = fs::read(self.dir.join("audit.log")).unwrap_or_default();
+        let log = fs::read(self.file("audit.log")).unwrap_or_default();
         // The last line may be half written.
         let lines = log.split(|&byte| byte == b'\n');
         lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
@@ -115,6 +89,14 @@ impl KubeApiserver {
     #[track_caller]
     pub fn audit_event(&self, wanted: impl Fn(&Value) -> bool) -> Value {
         eventually("an audit event", || self.audit_events().into_iter().find(&wanted))
+    }
+}
+
+impl Deref for KubeApiserver {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
     }
 }
 

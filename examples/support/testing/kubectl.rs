@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Output, Process, run};
+use super::{Endpoint, Output, Process, run};
 
 /// Runs kubectl with one kubeconfig and a discovery cache of its own, which its copies share.
 #[derive(Clone, Debug)]
@@ -44,6 +44,12 @@ impl Kubectl {
     #[must_use]
     pub fn server(&self, url: &str) -> Self {
         self.flag("server", url)
+    }
+
+    /// A copy that calls the workspace at `path` through `gateway`, and trusts that.
+    #[must_use]
+    pub fn through(&self, gateway: &Endpoint, path: &str) -> Self {
+        self.flag("certificate-authority", &gateway.file("ca.crt")).server(gateway.at(path).url())
     }
 
     /// The command, not yet started.
@@ -85,6 +91,13 @@ impl Kubectl {
     #[track_caller]
     pub fn apply(&self, manifest: &str) -> String {
         self.run_with_input(&["apply", "-f", "-"], manifest).success()
+    }
+
+    /// Merges `patch` into the status of `object`, such as `pod/web`, and asserts success.
+    #[track_caller]
+    pub fn patch_status(&self, object: &str, patch: &Value) {
+        let patch = patch.to_string();
+        self.ok(&["patch", object, "--subresource=status", "--type=merge", "-p", &patch]);
     }
 
     /// Starts it in the background, as for `get --watch`.

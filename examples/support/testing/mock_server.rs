@@ -1,7 +1,7 @@
 //! A TLS server on loopback that can die and stall. It keeps its port throughout, so that nothing is
 //! ever sent to whoever might take that port next.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, ops::Deref, sync::Arc};
 
 use anyhow::Result;
 use axum::{Router, body::Body};
@@ -9,9 +9,12 @@ use futures_util::{Stream, StreamExt};
 use hyper::server::conn::http1;
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use kcp_hyper::Authority;
+use tempfile::TempDir;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
+
+use super::{Endpoint, token_of};
 
 /// How a [`MockServer`] behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,21 +30,25 @@ pub enum Health {
 /// Dropping it stops it.
 #[derive(Debug)]
 pub struct MockServer {
-    /// `https://127.0.0.1:PORT`.
-    pub url: String,
+    endpoint: Endpoint,
     /// The health, and how often it has died, so that no connection misses a short death.
     state: watch::Sender<(Health, u64)>,
     _accepting: JoinSet<()>,
+    _dir: TempDir,
 }
 
 impl MockServer {
-    /// Serves `router` over HTTP/1.1.
-    pub async fn start(authority: &Authority, router: Router) -> Result<Self> {
+    /// Serves `router` over HTTP/1.1, with a CA of its own. Its kubeconfig is of the user `gateway` in `root`.
+    pub async fn start(router: Router) -> Result<Self> {
+        let dir = TempDir::new()?;
+        let authority = Authority::open(&dir)?;
         let mut tls = authority.server_config(&["127.0.0.1"])?;
         tls.alpn_protocols.clear();
         let tls = TlsAcceptor::from(Arc::new(tls));
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let url = format!("https://{}", listener.local_addr()?);
+        let endpoint = Endpoint::new(&format!("https://{}", listener.local_addr()?), dir.path());
+        let users = [("gateway", token_of("gateway"))];
+        authority.write_kubeconfig(endpoint.kubeconfig(), endpoint.at("root").url(), &users)?;
         let (state, watched) = watch::channel((Health::Up, 0));
         let mut accepting = JoinSet::new();
         accepting.spawn(async move {
@@ -51,7 +58,7 @@ impl MockServer {
                 connections.spawn(connection(tcp, tls.clone(), router.clone(), watched.clone()));
             }
         });
-        Ok(Self { url, state, _accepting: accepting })
+        Ok(Self { endpoint, state, _accepting: accepting, _dir: dir })
     }
 
     /// Changes how it behaves.
@@ -63,6 +70,14 @@ impl MockServer {
     /// Drops every connection, and serves on.
     pub fn restart(&self) {
         self.state.send_modify(|state| *state = (Health::Up, state.1 + 1));
+    }
+}
+
+impl Deref for MockServer {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
     }
 }
 

@@ -5,7 +5,6 @@
 //! write of a status in the namespace `hanging` never is.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -14,7 +13,6 @@ use axum::{Json, Router, extract::State};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, StatusCode, Uri};
-use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -64,22 +62,16 @@ pub struct ShardData {
 
 impl MockShard {
     /// A shard with the cluster `root`, where Workspaces and Edges are installed.
-    pub async fn start(authority: &Authority) -> Result<Self> {
+    pub async fn start() -> Result<Self> {
         let store = Store::default();
         let router = Router::new().fallback(handle).with_state(store.clone());
-        let shard = Self { server: MockServer::start(authority, router).await?, store };
+        let shard = Self { server: MockServer::start(router).await?, store };
         shard
             .data()
             .kinds
             .extend(["workspaces", "edges"].map(|kind| (kind.into(), BTreeMap::new())));
         shard.put("logicalclusters", "root", "cluster", json!({}));
         Ok(shard)
-    }
-
-    /// Writes the kubeconfig of the user `gateway`.
-    pub fn write_kubeconfig(&self, authority: &Authority, file: &Path) -> Result<()> {
-        let server = format!("{}/clusters/root", self.server.url);
-        Ok(authority.write_kubeconfig(file, &server, &[("gateway", token_of("gateway"))])?)
     }
 
     /// What it holds, to read or change.

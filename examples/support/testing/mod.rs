@@ -20,7 +20,7 @@
 
 #![expect(clippy::expect_used, clippy::panic, reason = "a panic is how a test fails")]
 
-mod client;
+mod endpoint;
 mod example;
 mod kube_apiserver;
 mod kubectl;
@@ -29,7 +29,7 @@ mod mock_shard;
 mod poll;
 mod process;
 
-pub use client::{kube_client, kube_config};
+pub use endpoint::Endpoint;
 pub use example::{ExampleServer, example, explain};
 pub use kube_apiserver::KubeApiserver;
 pub use kubectl::Kubectl;

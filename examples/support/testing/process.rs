@@ -101,6 +101,14 @@ impl Process {
         self.child().id()
     }
 
+    /// A figure of its memory in `/proc`, such as `VmRSS`, in KiB.
+    pub fn memory(&self, field: &str) -> anyhow::Result<usize> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id()))?;
+        let line = status.lines().find_map(|line| line.strip_prefix(field));
+        let kib = line.and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
+        kib.ok_or_else(|| anyhow::anyhow!("the process has no {field}"))
+    }
+
     /// Whether it has yet to exit.
     pub fn is_running(&self) -> bool {
         matches!(self.child().try_wait(), Ok(None))

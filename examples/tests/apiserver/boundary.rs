@@ -3,7 +3,7 @@
 use http::Request;
 use serde_json::json;
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 /// A server on which alice keeps `secret` at home, her logical cluster, and bob at his home.
 async fn neighbours() -> (Server, String, Caller) {
@@ -28,12 +28,12 @@ async fn naming_anothers_cluster_gives_no_access_and_deletes_nothing() {
         ] {
             assert_ne!(reply.ok()["spec"]["cluster"], alices);
         }
-        let seen = server.caller("bob", &format!("{home}:grab")).await.get(MAPS).await;
+        let seen = server.caller("bob", &format!("{home}:grab")).get(MAPS).await;
         assert!(!seen.body.to_string().contains("secret"));
         bob.delete(&path).await.ok();
         assert_eq!(server.at_home("alice").await.names(MAPS).await, ["secret"]);
     }
-    server.caller("bob", &alices).await.get(MAPS).await.fails(403, "bob");
+    server.caller("bob", &alices).get(MAPS).await.fails(403, "bob");
 }
 
 #[tokio::test]
@@ -42,8 +42,8 @@ async fn a_link_grants_nothing_and_its_deletion_spares_the_target() {
     let spec = json!({"URL": format!("/clusters/{alices}"), "mount": {"type": "LogicalCluster"}});
     bob.post(WORKSPACES, with_spec("link", spec)).await.ok();
     let link = format!("{}:link", server.home("bob").await);
-    assert_eq!(server.admin(&link).await.names(MAPS).await, ["secret"]);
-    server.caller("bob", &link).await.get(MAPS).await.fails(403, "bob");
+    assert_eq!(server.admin(&link).names(MAPS).await, ["secret"]);
+    server.caller("bob", &link).get(MAPS).await.fails(403, "bob");
     bob.delete(&format!("{WORKSPACES}/link")).await.ok();
     assert_eq!(server.at_home("alice").await.names(MAPS).await, ["secret"]);
 }
@@ -79,7 +79,7 @@ async fn no_request_sets_a_workspaces_status_url_or_owner() {
     for pointer in ["/spec", "/status", "/metadata/annotations"] {
         assert_eq!(after.pointer(pointer), created.pointer(pointer));
     }
-    server.caller("alice", &path).await.get(MAPS).await.fails(403, "alice");
+    server.caller("alice", &path).get(MAPS).await.fails(403, "alice");
     let own = "/apis/core.kcp.io/v1alpha1/logicalclusters/cluster";
     bob.delete(own).await.fails(405, "does not allow");
 }
@@ -94,13 +94,13 @@ async fn a_path_inside_ones_own_workspace_never_reaches_anothers() {
 
 #[tokio::test]
 async fn in_root_a_user_reads_the_global_registry_and_nothing_else() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     let clusters = |namespace| {
         format!("/apis/clusterregistry.k8s.io/v1alpha1/namespaces/{namespace}/clusters")
     };
     let global = clusters("kube-multicluster-public");
     admin.make(&global, "shared").await;
-    let alice = server.caller("alice", "root").await;
+    let alice = server.caller("alice", "root");
     assert_eq!(alice.names(&global).await, ["shared"]);
     alice.post(&global, named("mine")).await.fails(403, "alice");
     alice.post(WORKSPACES, named("mine")).await.fails(403, "alice");
@@ -114,7 +114,7 @@ async fn reviews_answer_as_the_server_would_and_no_outsider_may_ask() {
     let (server, alices, _) = neighbours().await;
     let tokens = "/apis/authentication.k8s.io/v1/tokenreviews";
     let access = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-    let (admin, alices_token) = (server.admin(&alices).await, server.token("alice"));
+    let (admin, alices_token) = (server.admin(&alices), server.token("alice"));
     let whose = async |token| {
         admin.post(tokens, json!({"spec": {"token": token}})).await.ok()["status"].take()
     };
@@ -132,7 +132,7 @@ async fn reviews_answer_as_the_server_would_and_no_outsider_may_ask() {
     for (path, workspace) in
         [(tokens, "root"), (access, "root"), (tokens, &alices), (access, &alices)]
     {
-        server.caller("bob", workspace).await.post(path, json!({})).await.fails(403, "bob");
+        server.caller("bob", workspace).post(path, json!({})).await.fails(403, "bob");
     }
 }
 
@@ -140,22 +140,20 @@ async fn reviews_answer_as_the_server_would_and_no_outsider_may_ask() {
 async fn only_admin_impersonates_and_only_if_the_server_allows_it() {
     let acting_as =
         |user| Request::get(MAPS).header("impersonate-user", user).body(Vec::new()).unwrap();
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     admin.request(acting_as("bob")).await.fails(403, "mpersonat");
-    server.caller("bob", "root").await.request(acting_as("admin")).await.fails(403, "mpersonat");
+    server.caller("bob", "root").request(acting_as("admin")).await.fails(403, "mpersonat");
 
     let server = Server::start(&["--allow-impersonation"]);
-    server.admin("root").await.request(acting_as("bob")).await.fails(403, r#""bob" cannot list"#);
-    server.caller("bob", "root").await.request(acting_as("admin")).await.fails(403, "impersonate");
+    server.admin("root").request(acting_as("bob")).await.fails(403, r#""bob" cannot list"#);
+    server.caller("bob", "root").request(acting_as("admin")).await.fails(403, "impersonate");
 }
 
 #[tokio::test]
 async fn a_wrong_token_is_unauthorized() {
     let server = Server::start(&[]);
-    for token in [None, Some("guess".to_owned().into())] {
-        let mut config =
-            kcp_examples::testing::kube_config(server.kubeconfig(), "admin", None).await;
-        config.auth_info.token = token;
-        Caller(config.try_into().unwrap()).get("/version").await.fails(401, "Unauthorized");
+    for token in [None, Some("guess")] {
+        let stranger = Caller(server.at("root").config(token).try_into().unwrap());
+        stranger.get("/version").await.fails(401, "Unauthorized");
     }
 }

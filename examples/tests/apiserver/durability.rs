@@ -1,34 +1,28 @@
 //! What `--dir` keeps.
 
-use std::sync::{Arc, Mutex};
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, time::Duration};
 
-use http::Request;
-use kcp_examples::testing::{Process, eventually_async, example, kube_client, run};
-use serde_json::{Value, json};
+use kcp_examples::testing::{example, run};
+use serde_json::json;
 use tempfile::TempDir;
 
-use crate::apiserver::common::*;
-
-fn start(dir: &Path, flags: &[&str]) -> Server {
-    Server::start(&[&["--dir", dir.to_str().unwrap()], flags].concat())
-}
+use crate::common::*;
 
 #[tokio::test]
 async fn objects_rights_tokens_and_the_ca_survive_unless_it_is_in_memory() {
     for (flags, is_kept) in [(&[][..], true), (&["--in-memory"], false)] {
         let dir = TempDir::new().unwrap();
-        let first = start(dir.path(), flags);
+        let first = Server::start_in(dir.path(), flags);
         let made = first.at_home("alice").await.make(MAPS, "diary").await;
         let (token, ca) = (first.token("alice"), fs::read(dir.path().join("ca.crt")).unwrap());
         drop(first);
 
-        let second = start(dir.path(), flags);
+        let second = Server::start_in(dir.path(), flags);
         let listed = second.at_home("alice").await.get(MAPS).await.ok();
         assert_eq!(listed["items"], if is_kept { json!([made]) } else { json!([]) });
         assert_eq!(second.token("alice") == token, is_kept);
         assert_eq!(fs::read(dir.path().join("ca.crt")).unwrap(), ca);
-        second.caller("bob", &second.home("alice").await).await.get(MAPS).await.fails(403, "bob");
+        second.caller("bob", &second.home("alice").await).get(MAPS).await.fails(403, "bob");
         #[cfg(unix)]
         for file in fs::read_dir(dir.path()).unwrap().map(Result::unwrap) {
             let mode = std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap());
@@ -39,47 +33,28 @@ async fn objects_rights_tokens_and_the_ca_survive_unless_it_is_in_memory() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn no_acknowledged_write_is_lost_and_no_version_is_given_twice_however_often_it_is_killed() {
-    let (dir, acknowledged) = (TempDir::new().unwrap(), Arc::new(Mutex::new(Vec::<Value>::new())));
+    let (dir, mut acknowledged) = (TempDir::new().unwrap(), Vec::new());
     for round in 0..5 {
-        let (server, mut writers) = (start(dir.path(), &[]), tokio::task::JoinSet::new());
-        for writer in 0..8 {
-            let (client, acknowledged) =
-                (server.client("admin", "root").await, Arc::clone(&acknowledged));
-            writers.spawn(async move {
-                for number in 0.. {
-                    let body = named(&format!("w-{round}-{writer}-{number}")).to_string();
-                    let Ok(made) =
-                        client.request(Request::post(MAPS).body(body.into()).unwrap()).await
-                    else {
-                        break;
-                    };
-                    acknowledged.lock().unwrap().push(made);
-                }
-            });
-        }
-        let goal = acknowledged.lock().unwrap().len() + 30 + 7 * round;
-        eventually_async("writes", async || {
-            (acknowledged.lock().unwrap().len() >= goal).then_some(())
-        })
-        .await;
+        let server = Server::start_in(dir.path(), &[]);
+        let mut writers =
+            [(); 8].map(|()| Writer::start(server.admin("root"), MAPS.into(), Duration::ZERO));
+        writers[0].advance(4 + round).await;
         server.process().kill();
-        writers.shutdown().await;
+        acknowledged.extend(writers.into_iter().flat_map(Writer::stop));
     }
-    let stored = start(dir.path(), &[]).admin("root").await.get(MAPS).await.ok()["items"].take();
-    let stored = stored.as_array().unwrap();
-    assert!(acknowledged.lock().unwrap().iter().all(|made| stored.contains(made)));
+    let stored = Server::start_in(dir.path(), &[]).admin("root").get(MAPS).await.ok();
+    assert_none_lost(&acknowledged, &stored);
+    let stored = stored["items"].as_array().unwrap();
     assert_eq!(BTreeSet::from_iter(stored.iter().map(version)).len(), stored.len());
 }
 
 #[cfg(unix)]
 #[tokio::test]
 async fn a_full_disk_gives_an_error_and_damages_nothing() {
-    let (dir, mut command) = (TempDir::new().unwrap(), std::process::Command::new("sh"));
-    command
-        .args(["-c", r#"trap '' XFSZ; ulimit -f 2048; exec "$0" --listen 127.0.0.1:0 --dir "$1""#]);
-    let process = Process::spawn(command.arg(example("apiserver").get_program()).arg(dir.path()));
-    process.wait_for("ready:");
-    let admin = Caller(kube_client(dir.path().join("kubeconfig"), "admin", None).await);
+    let dir = TempDir::new().unwrap();
+    let flags = ["--dir", dir.path().to_str().unwrap()];
+    let full = Server::start_under("trap '' XFSZ; ulimit -f 2048", &flags);
+    let admin = full.admin("root");
     let mut kept = Vec::new();
     let refusal = loop {
         let name = format!("m{:03}", kept.len());
@@ -93,10 +68,10 @@ async fn a_full_disk_gives_an_error_and_damages_nothing() {
     };
     refusal.fails(507, "cannot write its database");
     assert_eq!(admin.names(MAPS).await, kept);
-    drop(process);
-    let server = start(dir.path(), &[]);
-    assert_eq!(server.admin("root").await.names(MAPS).await, kept);
-    server.admin("root").await.make(MAPS, "more").await;
+    drop(full);
+    let server = Server::start_in(dir.path(), &[]);
+    assert_eq!(server.admin("root").names(MAPS).await, kept);
+    server.admin("root").make(MAPS, "more").await;
 }
 
 fn sample() -> TempDir {
@@ -112,12 +87,12 @@ fn sample() -> TempDir {
 #[tokio::test]
 async fn a_folder_of_format_1_opens_whole() {
     let dir = sample();
-    let server = start(dir.path(), &[]);
-    let bob = server.caller("bob", "root:team").await;
+    let server = Server::start_in(dir.path(), &[]);
+    let bob = server.caller("bob", "root:team");
     assert_eq!(bob.get(&format!("{MAPS}/colours")).await.ok()["data"], json!({"sky": "blue"}));
     bob.post(MAPS, named("mine")).await.fails(403, "bob");
     assert_eq!(server.token("bob"), "three");
-    let team = server.admin("root").await.get(&format!("{WORKSPACES}/team")).await.ok();
+    let team = server.admin("root").get(&format!("{WORKSPACES}/team")).await.ok();
     assert_eq!(team["spec"]["URL"], format!("{}/clusters/root:team", server.url()));
 }
 
@@ -138,16 +113,16 @@ async fn the_same_files_twice_change_nothing_and_lose_nothing() {
     let (dir, file) =
         (TempDir::new().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/explain/sharing.yaml"));
     let flags = ["-f", file, "--external-url", "https://kcp.example.com"];
-    let first = start(dir.path(), &flags);
-    let between = first.admin("root:team").await.make(MAPS, "between").await;
+    let first = Server::start_in(dir.path(), &flags);
+    let between = first.admin("root:team").make(MAPS, "between").await;
     drop(first);
-    let listed = start(dir.path(), &flags).admin("root:team").await.get(MAPS).await.ok();
+    let listed = Server::start_in(dir.path(), &flags).admin("root:team").get(MAPS).await.ok();
     assert_eq!((version(&listed), &listed["items"]), (version(&between), &json!([between])));
 }
 
 #[tokio::test]
 async fn a_list_pages_through_one_snapshot() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     for name in ["a", "b", "c"] {
         admin.make(MAPS, name).await;
     }
@@ -170,7 +145,7 @@ async fn what_a_user_stores_is_bounded_across_all_of_their_workspaces() {
         server.at_home("alice").await,
         json!({"metadata": {"name": "a"}, "data": {"a": "x".repeat(600_000)}}),
     );
-    let below = server.caller("alice", &alice.workspace("more").await).await;
+    let below = server.caller("alice", &alice.workspace("more").await);
     alice.post(MAPS, large.clone()).await.ok();
     below.post(MAPS, large.clone()).await.fails(403, "MiB");
     server.at_home("bob").await.post(MAPS, large.clone()).await.ok();

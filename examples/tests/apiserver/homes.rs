@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use kcp_core::home::HomeScheme;
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 #[tokio::test]
 async fn under_each_scheme_a_user_owns_their_home_and_all_below_it() {
@@ -11,17 +11,17 @@ async fn under_each_scheme_a_user_owns_their_home_and_all_below_it() {
         let server = Server::start(&["--home-scheme", scheme]);
         let home = server.home("alice").await;
         assert_eq!(HomeScheme::new(scheme.parse().unwrap()).home_of("alice").unwrap(), &*home);
-        server.caller("bob", &home).await.get(MAPS).await.fails(403, "bob");
-        assert_eq!(server.admin("*").await.names("/api/v1/namespaces").await.len(), 2);
+        server.caller("bob", &home).get(MAPS).await.fails(403, "bob");
+        assert_eq!(server.admin("*").names("/api/v1/namespaces").await.len(), 2);
 
-        let alice = server.caller("alice", &home).await;
+        let alice = server.caller("alice", &home);
         alice.make(MAPS, "first").await;
         let by_name = alice.workspace("project").await;
         let below = format!("{home}:project");
-        server.caller("alice", &below).await.make(MAPS, "second").await;
+        server.caller("alice", &below).make(MAPS, "second").await;
         for path in [&home, &below, &by_name] {
-            assert_eq!(server.caller("alice", path).await.names(MAPS).await.len(), 1);
-            server.caller("bob", path).await.get(MAPS).await.fails(403, "bob");
+            assert_eq!(server.caller("alice", path).names(MAPS).await.len(), 1);
+            server.caller("bob", path).get(MAPS).await.fails(403, "bob");
         }
     }
 }
@@ -38,7 +38,7 @@ async fn concurrent_first_requests_make_one_home() {
 
 #[tokio::test]
 async fn a_deleted_home_comes_back_empty() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     let alice = server.at_home("alice").await;
     alice.make(MAPS, "lost").await;
     admin.delete(&format!("{WORKSPACES}/users")).await.ok();
@@ -51,9 +51,9 @@ async fn in_the_bucket_an_owner_may_only_get_their_own_workspace() {
     server.at_home("alice").await.make(MAPS, "a").await;
     let home = server.home("alice").await;
     let (bucket, name) = home.rsplit_once(':').unwrap();
-    let (alice, own) = (server.caller("alice", bucket).await, format!("{WORKSPACES}/{name}"));
+    let (alice, own) = (server.caller("alice", bucket), format!("{WORKSPACES}/{name}"));
     assert_eq!(alice.get(&own).await.ok()["spec"]["type"]["name"], "home");
     alice.delete(&own).await.fails(403, "alice");
     alice.get(WORKSPACES).await.fails(403, "alice");
-    server.caller("bob", bucket).await.get(&own).await.fails(403, "bob");
+    server.caller("bob", bucket).get(&own).await.fails(403, "bob");
 }

@@ -1,8 +1,9 @@
 //! Unmodified kubectl.
 
 use kcp_examples::testing::{Kubectl, run};
+use serde_json::json;
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 const APP: &str = "\
 apiVersion: apps/v1
@@ -22,10 +23,6 @@ kind: Service
 metadata: {name: web}
 spec: {selector: {app: web}, ports: [{port: 80}]}
 ";
-
-fn workspace(name: &str) -> String {
-    format!("apiVersion: tenancy.kcp.io/v1alpha1\nkind: Workspace\nmetadata: {{name: {name}}}")
-}
 
 /// Runs a command that is split at its spaces.
 #[track_caller]
@@ -143,11 +140,11 @@ fn workspaces_nest_and_the_wildcard_spans_them() {
     let server = Server::start(&[]);
     let [root, org, team, all] =
         &["root", "root:org", "root:org:team", "*"].map(|path| server.kubectl_in(path));
-    root.apply(&workspace("org"));
-    assert!(root.apply(&workspace("org")).contains("unchanged"));
+    root.apply(&workspace("org", json!({})).to_string());
+    assert!(root.apply(&workspace("org", json!({})).to_string()).contains("unchanged"));
     let table = ok(root, "get ws");
     assert!(table.contains("Ready") && table.contains("/clusters/root:org"), "{table}");
-    org.apply(&workspace("team"));
+    org.apply(&workspace("team", json!({})).to_string());
     ok(team, "create configmap mine");
     assert_eq!(ok(org, "get cm -A"), "");
     let own = ok(org, "get ws team -o jsonpath={.spec.cluster}");

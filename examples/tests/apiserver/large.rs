@@ -1,11 +1,9 @@
 //! What the server does in pieces comes out as if it had been done at once.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 const PODS: &str = "/api/v1/namespaces/default/pods";
 const EXPORTS: &str = "/apis/apis.kcp.io/v1alpha2/apiexports";
@@ -13,12 +11,9 @@ const BINDINGS: &str = "/apis/apis.kcp.io/v1alpha2/apibindings";
 
 /// Three times what one transaction takes on.
 async fn fill(tenant: &Caller) {
-    for number in 0..12 {
-        let data = json!({"a": "x".repeat(256 << 10)});
-        tenant
-            .post(MAPS, json!({"metadata": {"name": format!("m{number}")}, "data": data}))
-            .await
-            .ok();
+    let map = json!({"metadata": {"generateName": "m-"}, "data": {"a": "x".repeat(256 << 10)}});
+    for _ in 0..12 {
+        tenant.post(MAPS, map.clone()).await.ok();
     }
 }
 
@@ -35,7 +30,7 @@ async fn bind(tenant: &Caller) -> String {
 
 #[tokio::test]
 async fn a_large_pod_is_checked_and_pruned_as_a_small_one_is() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let variables = Value::from_iter((0..2000).map(|it| json!({"name": format!("V{it}")})));
     let labels = Value::from_iter((0..2000).map(|it| (format!("l{it}"), "v")));
     let container = |name, env: &Value| json!({"name": name, "image": "i", "env": env});
@@ -70,10 +65,10 @@ async fn a_large_pod_is_checked_and_pruned_as_a_small_one_is() {
 
 #[tokio::test]
 async fn a_binding_or_a_deletion_is_answered_when_it_has_reached_every_object() {
-    let (server, admin) = root().await;
-    let all = server.admin("*").await;
-    let outer = server.admin(&admin.workspace("outer").await).await;
-    let inner = server.admin(&outer.workspace("inner").await).await;
+    let (server, admin) = root();
+    let all = server.admin("*");
+    let outer = server.admin(&admin.workspace("outer").await);
+    let inner = server.admin(&outer.workspace("inner").await);
     fill(&outer).await;
     fill(&inner).await;
     admin.make(MAPS, "kept").await;
@@ -83,15 +78,41 @@ async fn a_binding_or_a_deletion_is_answered_when_it_has_reached_every_object() 
     inner.delete(&format!("{BINDINGS}/b")).await.ok();
     assert_eq!(all.names(&bound).await, [""; 0]);
 
+    assert_eq!(outer.delete(MAPS).await.ok()["items"].as_array().unwrap().len(), 12);
+    assert_eq!(outer.names(MAPS).await, [""; 0]);
+
     admin.delete(&format!("{WORKSPACES}/outer")).await.ok();
     assert_eq!(all.names(ALL_MAPS).await, ["kept"]);
     assert_eq!(all.names(WORKSPACES).await, [""; 0]);
     assert_eq!(all.names("/apis/core.kcp.io/v1alpha1/logicalclusters").await.len(), 1);
 }
 
+/// The client hangs up as soon as a change is stored, and so never runs out of seats.
+#[tokio::test]
+async fn a_change_of_a_binding_is_refused_while_too_many_are_under_way() {
+    let (_server, admin) = root();
+    for _ in 0..4 {
+        fill(&admin).await;
+    }
+    bind(&admin).await;
+    admin.post(EXPORTS, with_spec("f", json!({"resources": [{"name": "configmaps"}]}))).await.ok();
+    let path = format!("{BINDINGS}/b");
+    for name in ["f", "e"].into_iter().cycle().take(200) {
+        let reference = json!({"export": {"name": name}});
+        let (patch, stored) = (json!({"spec": {"reference": reference}}), reference.to_string());
+        tokio::select! {
+            reply = admin.patch(&path, MERGE, patch) => if reply.code != 200 {
+                return reply.fails(429, "still under way");
+            },
+            _ = admin.until(&path, 200, &stored) => {}
+        }
+    }
+    panic!("no change was refused");
+}
+
 #[tokio::test]
 async fn every_large_workspace_that_mounts_an_object_comes_to_show_its_target() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let to =
         json!({"apiVersion": "mounts.example.com/v1alpha1", "kind": "MountTarget", "name": "t"});
     let spec = json!({"mount": {"ref": to}, "notes": "x".repeat(600 << 10)});
@@ -113,13 +134,12 @@ async fn every_large_workspace_that_mounts_an_object_comes_to_show_its_target() 
 #[tokio::test]
 async fn a_start_finishes_what_a_crash_cut_short() {
     let dir = TempDir::new().unwrap();
-    let start = |dir: &Path| Server::start(&["--dir", dir.to_str().unwrap()]);
-    let server = start(dir.path());
-    let admin = server.admin("root").await;
-    fill(&server.admin(&admin.workspace("doomed").await).await).await;
+    let server = Server::start_in(dir.path(), &[]);
+    let admin = server.admin("root");
+    fill(&server.admin(&admin.workspace("doomed").await)).await;
     let held = json!({"metadata": {"name": "held", "finalizers": ["example.com/f"]}});
     admin.post(WORKSPACES, held).await.ok();
-    let tenant = server.admin("root:held").await;
+    let tenant = server.admin("root:held");
     fill(&tenant).await;
     let bound = bind(&tenant).await;
     drop(server);
@@ -135,8 +155,8 @@ async fn a_start_finishes_what_a_crash_cut_short() {
         .execute_batch(crash)
         .unwrap();
 
-    let server = start(dir.path());
-    let all = server.admin("*").await;
+    let server = Server::start_in(dir.path(), &[]);
+    let all = server.admin("*");
     assert_eq!(all.names(WORKSPACES).await, ["held"]);
     assert_eq!((all.names(ALL_MAPS).await.len(), all.names(&bound).await.len()), (12, 0));
 }
@@ -144,14 +164,14 @@ async fn a_start_finishes_what_a_crash_cut_short() {
 /// Or a tenant could stay ahead of it. A deletion may be over before any write arrives, hence the rounds.
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_is_created_below_a_workspace_that_is_being_deleted() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     for _ in 0..20 {
-        let outer = server.admin(&admin.workspace("outer").await).await;
+        let outer = server.admin(&admin.workspace("outer").await);
         let inner = outer.workspace("inner").await;
         fill(&outer).await;
         let mut writers = tokio::task::JoinSet::new();
         for _ in 0..4 {
-            let tenant = server.admin(&inner).await;
+            let tenant = server.admin(&inner);
             let map = json!({"metadata": {"generateName": "m-"}});
             tenant.post(MAPS, map.clone()).await.ok();
             writers.spawn(async move {
@@ -165,7 +185,7 @@ async fn nothing_is_created_below_a_workspace_that_is_being_deleted() {
         }
         admin.delete(&format!("{WORKSPACES}/outer")).await.ok();
         let refusals = writers.join_all().await;
-        assert_eq!(server.admin("*").await.names(ALL_MAPS).await, [""; 0]);
+        assert_eq!(server.admin("*").names(ALL_MAPS).await, [""; 0]);
         if refusals.iter().any(|it| it.contains("is being deleted")) {
             return;
         }

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 const MIB: usize = 1 << 20;
 
 #[tokio::test]
 async fn a_body_may_hold_three_mib() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let body = |size: usize| {
         let mut body = named("a").to_string().into_bytes();
         body.resize(size, b' ');
@@ -20,7 +20,7 @@ async fn a_body_may_hold_three_mib() {
 
 #[tokio::test]
 async fn patches_cannot_grow_an_object_past_four_mib() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let path = format!("{SITES}/a");
     admin.post(SITES, with_spec("a", json!({"a": "x".repeat(2 * MIB)}))).await.ok();
     let grow = |size: usize| admin.patch(&path, MERGE, json!({"spec": {"b": "x".repeat(size)}}));
@@ -29,17 +29,23 @@ async fn patches_cannot_grow_an_object_past_four_mib() {
 }
 
 #[tokio::test]
-async fn an_object_may_nest_a_hundred_levels_and_still_be_listed() {
-    let (_server, admin) = root().await;
+async fn an_object_may_nest_a_hundred_levels_and_still_be_listed_and_written() {
+    let (_server, admin) = root();
     let nested = |depth| with_spec("a", (1..depth).fold(json!(1), |inner, _| json!([inner])));
     admin.post(SITES, nested(101)).await.fails(400, "100 levels");
     admin.post(SITES, nested(100)).await.ok();
     assert_eq!(admin.names(SITES).await, ["a"]);
+
+    // The record of who set each field of a map is deeper than the map.
+    let maps = with_spec("b", (1..100).fold(json!(1), |inner, _| json!({"a": inner})));
+    let (made, path) = (admin.post(SITES, maps).await.ok(), format!("{SITES}/b"));
+    assert_eq!(admin.put(&path, made.clone()).await.ok(), made);
+    admin.patch(&path, MERGE, json!({"metadata": {"labels": {"a": "b"}}})).await.ok();
 }
 
 #[tokio::test]
 async fn a_json_patch_is_bounded_in_length_growth_and_depth() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     admin.post(SITES, with_spec("a", json!(["x".repeat(1024)]))).await.ok();
     let path = format!("{SITES}/a");
     let repeated =
@@ -62,16 +68,16 @@ async fn a_json_patch_is_bounded_in_length_growth_and_depth() {
 
 #[tokio::test]
 async fn a_workspace_is_refused_if_its_path_would_be_too_long_to_use() {
-    let (server, mut parent) = root().await;
+    let (server, mut parent) = root();
     let mut path = "root".to_owned();
     for _ in 0..63 {
         let name = "a".repeat(63);
         parent.workspace(&name).await;
         path = format!("{path}:{name}");
-        parent = server.admin(&path).await;
+        parent = server.admin(&path);
     }
     let fits = "b".repeat(4096 - path.len() - 1);
     parent.post(WORKSPACES, named(&format!("{fits}b"))).await.fails(422, "4096");
     parent.workspace(&fits).await;
-    server.admin(&format!("{path}:{fits}")).await.make(MAPS, "deep").await;
+    server.admin(&format!("{path}:{fits}")).make(MAPS, "deep").await;
 }

@@ -1,7 +1,6 @@
 //! The `apiserver` example, driven as its users drive it: by kube-rs and by kubectl.
 
 mod boundary;
-pub mod common;
 mod durability;
 mod homes;
 mod kubectl;

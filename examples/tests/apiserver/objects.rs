@@ -5,11 +5,11 @@ use kube::api::{Api, DeleteParams, ListParams, PostParams};
 use kube::{Discovery, ResourceExt};
 use serde_json::{from_value, json};
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 #[tokio::test]
 async fn every_kind_that_discovery_shows_can_be_listed() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     assert_eq!(admin.0.apiserver_version().await.unwrap().minor, "34");
     let discovery = Discovery::new(admin.0.clone()).run().await.unwrap();
     let mut listed = Vec::new();
@@ -30,7 +30,7 @@ async fn every_kind_that_discovery_shows_can_be_listed() {
 
 #[tokio::test]
 async fn an_object_is_created_replaced_and_deleted() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let (maps, post) =
         (Api::<ConfigMap>::default_namespaced(admin.0.clone()), PostParams::default());
     let first = maps.create(&post, &from_value(named("a")).unwrap()).await.unwrap();
@@ -51,7 +51,7 @@ async fn an_object_is_created_replaced_and_deleted() {
 
 #[tokio::test]
 async fn a_write_that_changes_nothing_keeps_the_version() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let web = deployment("web", json!([{"name": "a", "image": "a"}]));
     for (path, object) in [(MAPS, named("web")), (WORKSPACES, named("web")), (DEPLOYMENTS, web)] {
         let created = admin.post(path, object.clone()).await.ok();
@@ -61,7 +61,7 @@ async fn a_write_that_changes_nothing_keeps_the_version() {
 
 #[tokio::test]
 async fn lists_obey_namespaces_and_selectors() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     admin.make("/api/v1/namespaces", "shop").await;
     for (namespace, name, tier) in
         [("default", "a", "web"), ("default", "b", "db"), ("shop", "c", "web")]
@@ -86,7 +86,7 @@ async fn lists_obey_namespaces_and_selectors() {
 
 #[tokio::test]
 async fn only_the_status_subresource_writes_the_status() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let site = |n: u8| json!({"metadata": {"name": "s"}, "spec": {"n": n}, "status": {"n": n}});
     let seen = |site: serde_json::Value| {
         json!([site["spec"]["n"], site["status"]["n"], site["metadata"]["generation"]])
@@ -101,7 +101,7 @@ async fn only_the_status_subresource_writes_the_status() {
 
 #[tokio::test]
 async fn a_dry_run_answers_and_changes_nothing() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     admin.make(MAPS, "kept").await;
     let before = admin.get(MAPS).await.ok();
     assert_eq!(name(&admin.make(&format!("{MAPS}?dryRun=All"), "new").await), "new");
@@ -119,7 +119,7 @@ async fn a_dry_run_answers_and_changes_nothing() {
 
 #[tokio::test]
 async fn generated_names_differ() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let object = json!({"metadata": {"generateName": "job-"}});
     let (a, b) = (admin.post(MAPS, object.clone()).await.ok(), admin.post(MAPS, object).await.ok());
     assert!(name(&a).starts_with("job-") && name(&a).len() == 9 && name(&a) != name(&b));
@@ -127,7 +127,7 @@ async fn generated_names_differ() {
 
 #[tokio::test]
 async fn a_namespace_must_exist_and_takes_its_contents_with_it() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let maps = "/api/v1/namespaces/shop/configmaps";
     admin.post(maps, named("a")).await.fails(404, r#"namespaces "shop" not found"#);
     admin.make("/api/v1/namespaces", "shop").await;
@@ -140,7 +140,7 @@ async fn a_namespace_must_exist_and_takes_its_contents_with_it() {
 
 #[tokio::test]
 async fn a_deletion_waits_for_finalizers_and_obeys_preconditions() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let path = format!("{MAPS}/a");
     admin
         .post(MAPS, json!({"metadata": {"name": "a", "finalizers": ["example.com/x"]}}))
@@ -156,7 +156,7 @@ async fn a_deletion_waits_for_finalizers_and_obeys_preconditions() {
 
 #[tokio::test]
 async fn a_secret_takes_plain_text_and_can_be_frozen() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let secret = json!({"metadata": {"name": "s"}, "stringData": {"a": "b"}, "immutable": true});
     let secrets = "/api/v1/namespaces/default/secrets";
     let stored: Secret = from_value(admin.post(secrets, secret).await.ok()).unwrap();
@@ -167,7 +167,7 @@ async fn a_secret_takes_plain_text_and_can_be_frozen() {
 
 #[tokio::test]
 async fn a_bad_object_is_refused_with_its_cause() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let meta = |metadata| json!({"metadata": metadata});
     let clusters = "/apis/clusterregistry.k8s.io/v1alpha1/namespaces/default/clusters";
     let endpoints = json!({"serverEndpoints": [{"clientCIDR": "x", "serverAddress": "a"}]});
@@ -198,7 +198,7 @@ async fn a_bad_object_is_refused_with_its_cause() {
 
 #[tokio::test]
 async fn an_unknown_field_is_refused_or_reported() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let typo = json!({"metadata": {"name": "a"}, "date": {"k": "v"}});
     let strict = format!("{MAPS}?fieldValidation=Strict");
     admin.post(&strict, typo.clone()).await.fails(400, r#"unknown field "date""#);
@@ -209,7 +209,7 @@ async fn an_unknown_field_is_refused_or_reported() {
 
 #[tokio::test]
 async fn a_path_that_a_kind_lacks_is_not_served() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     admin.make(MAPS, "a").await;
     for path in [
         "/api/v1/configmaps/a",
@@ -225,7 +225,7 @@ async fn a_path_that_a_kind_lacks_is_not_served() {
 
 #[tokio::test]
 async fn protobuf_is_read_for_built_in_kinds_and_refused_for_others() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let field = |tag: u8, bytes: &[u8]| [&[tag << 3 | 2, bytes.len() as u8], bytes].concat();
     let pair = |key: &[u8], value: &[u8]| [field(1, key), field(2, value)].concat();
     let object =
@@ -241,7 +241,7 @@ async fn protobuf_is_read_for_built_in_kinds_and_refused_for_others() {
 
 #[tokio::test]
 async fn no_client_manages_the_annotation_that_the_server_writes() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let made = admin.post(MAPS, json!({"metadata": {"name": "a"}, "data": {"b": "c"}})).await.ok();
     let managed = &made["metadata"]["managedFields"][0]["fieldsV1"];
     assert_eq!(managed, &json!({"f:data": {".": {}, "f:b": {}}}));

@@ -5,11 +5,11 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 #[tokio::test]
 async fn apply_creates_and_then_merges() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let (maps, params) =
         (Api::<ConfigMap>::default_namespaced(admin.0.clone()), PatchParams::apply("test"));
     let apply = async |value: &str| {
@@ -26,7 +26,7 @@ async fn apply_creates_and_then_merges() {
 
 #[tokio::test]
 async fn a_json_patch_is_applied_whole_or_not_at_all() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let path = format!("{MAPS}/a");
     let created = admin.make(MAPS, "a").await;
     let add = json!({"op": "add", "path": "/data", "value": {"k": "v"}});
@@ -41,7 +41,7 @@ async fn a_json_patch_is_applied_whole_or_not_at_all() {
 
 #[tokio::test]
 async fn a_patch_cannot_break_an_object_or_pass_a_stale_version() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let path = format!("{MAPS}/a");
     let created = admin.make(MAPS, "a").await;
     for type_ in [MERGE, STRATEGIC] {
@@ -60,7 +60,7 @@ async fn a_patch_cannot_break_an_object_or_pass_a_stale_version() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn concurrent_patches_all_count() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let path = format!("{MAPS}/a");
     admin.make(MAPS, "a").await;
     let patches = (0..32).map(|n| admin.patch(&path, MERGE, json!({"data": {n.to_string(): ""}})));
@@ -70,7 +70,7 @@ async fn concurrent_patches_all_count() {
 
 #[tokio::test]
 async fn a_strategic_patch_merges_lists_by_their_keys() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let (a, b) =
         (json!({"name": "a", "image": "a", "args": ["1"]}), json!({"name": "b", "image": "b"}));
     admin.post(DEPLOYMENTS, deployment("web", json!([a, b]))).await.ok();
@@ -103,7 +103,7 @@ async fn a_strategic_patch_merges_lists_by_their_keys() {
 
 #[tokio::test]
 async fn a_strategic_patch_keeps_ports_that_share_a_number_and_edits_finalizers() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let services = "/api/v1/namespaces/default/services";
     let ports = json!([{"port": 53, "protocol": "TCP"}, {"port": 53, "protocol": "UDP"}]);
     let mut dns = with_spec("dns", json!({"ports": ports}));
@@ -118,7 +118,7 @@ async fn a_strategic_patch_keeps_ports_that_share_a_number_and_edits_finalizers(
 
 #[tokio::test]
 async fn scale_changes_only_the_replicas() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     admin.post(DEPLOYMENTS, deployment("web", json!([{"name": "a", "image": "a"}]))).await.ok();
     let path = format!("{DEPLOYMENTS}/web/scale");
     let stale = admin.get(&path).await.ok();

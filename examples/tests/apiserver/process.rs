@@ -5,7 +5,7 @@ use std::fs;
 use kcp_examples::testing::{example, run};
 use kube::config::Kubeconfig;
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 const OBJECTS: &str = "\
 apiVersion: v1
@@ -39,9 +39,9 @@ async fn files_are_loaded_in_any_order() {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("objects.yaml"), OBJECTS).unwrap();
     let server = Server::start(&["-f", dir.path().to_str().unwrap()]);
-    let team = server.admin("org1:team").await;
+    let team = server.admin("org1:team");
     assert_eq!(team.names("/api/v1/namespaces/shop/configmaps").await, ["deep"]);
-    let admin = server.admin("root").await;
+    let admin = server.admin("root");
     assert_eq!(admin.names("/api/v1/namespaces?labelSelector=from").await, ["default"]);
     assert_eq!(admin.get(&format!("{SITES}/west")).await.ok()["status"]["status"], "Ready");
     server.process().wait_for("Unrelated");
@@ -66,8 +66,8 @@ async fn a_bad_file_names_the_object_and_the_field_and_nothing_is_stored() {
             .failure();
         assert!(["standard input", "\"x\"", words].iter().all(|it| error.contains(it)), "{error}");
     }
-    let server = Server::start(&["--dir", dir.path().to_str().unwrap()]);
-    let admin = server.admin("root").await;
+    let server = Server::start_in(dir.path(), &[]);
+    let admin = server.admin("root");
     assert!(admin.names(MAPS).await.is_empty() && admin.names(WORKSPACES).await.is_empty());
 }
 
@@ -89,9 +89,7 @@ fn the_kubeconfig_is_private_and_survives_a_second_start_in_its_folder() {
 
     let before = fs::read(server.kubeconfig()).unwrap();
     let mut second = example("apiserver");
-    second
-        .args(["--listen", server.url().trim_start_matches("https://"), "--dir"])
-        .arg(server.dir());
+    second.args(["--listen", server.address(), "--dir"]).arg(server.dir());
     assert!(run(&mut second, "").failure().contains("another apiserver is using"));
     assert_eq!(fs::read(server.kubeconfig()).unwrap(), before);
 }
@@ -99,7 +97,7 @@ fn the_kubeconfig_is_private_and_survives_a_second_start_in_its_folder() {
 #[tokio::test]
 async fn workspaces_and_homes_carry_the_external_url() {
     let server = Server::start(&["--external-url", "https://kcp.example.com"]);
-    let admin = server.admin("root").await;
+    let admin = server.admin("root");
     let home = admin.get(&format!("{WORKSPACES}/~")).await.ok();
     for workspace in [admin.make(WORKSPACES, "a").await, home] {
         assert!(
@@ -112,7 +110,7 @@ async fn workspaces_and_homes_carry_the_external_url() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_signal_ends_open_watches_and_the_process_cleanly() {
     for signal in ["INT", "TERM"] {
-        let (server, admin) = root().await;
+        let (server, admin) = root();
         let mut watch = admin.watch(MAPS, "").await;
         server.process().signal(signal);
         assert_eq!(watch.next().await, None);
@@ -123,15 +121,10 @@ async fn a_signal_ends_open_watches_and_the_process_cleanly() {
 #[cfg(unix)]
 #[tokio::test]
 async fn the_server_outlives_a_shortage_of_file_descriptors() {
-    use kcp_examples::testing::{Process, kube_client};
-
-    let dir = tempfile::tempdir().unwrap();
-    let mut command = std::process::Command::new("sh");
-    command.args(["-c", r#"ulimit -n 40; exec "$0" --listen 127.0.0.1:0 --dir "$1""#]);
-    let process = Process::spawn(command.arg(example("apiserver").get_program()).arg(dir.path()));
-    let address = process.wait_for("ready:").replace("ready: https://", "");
-    let crowd: Vec<_> = (0..50).map(|_| std::net::TcpStream::connect(&address).unwrap()).collect();
-    process.wait_for("cannot accept a connection");
+    let server = Server::start_under("ulimit -n 40", &[]);
+    let connect = |_| std::net::TcpStream::connect(server.address()).unwrap();
+    let crowd: Vec<_> = (0..50).map(connect).collect();
+    server.process().wait_for("cannot accept a connection");
     drop(crowd);
-    Caller(kube_client(dir.path().join("kubeconfig"), "admin", None).await).get(MAPS).await.ok();
+    server.admin("root").get(MAPS).await.ok();
 }

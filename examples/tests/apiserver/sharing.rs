@@ -3,7 +3,7 @@
 use http::Request;
 use serde_json::{Value, json};
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
@@ -43,7 +43,7 @@ async fn visit(flags: &[&str], rules: Value) -> (Server, Caller, Caller) {
     let server = Server::start(flags);
     let alice = server.at_home("alice").await;
     share(&alice, bob(), rules).await;
-    let guest = server.caller("bob", &server.home("alice").await).await;
+    let guest = server.caller("bob", &server.home("alice").await);
     (server, alice, guest)
 }
 
@@ -123,10 +123,7 @@ async fn a_right_to_impersonate_that_a_workspace_gave_ends_at_its_border() {
     let link = json!({"URL": format!("/clusters/{bobs}"), "mount": {"type": "LogicalCluster"}});
     alice.post(WORKSPACES, with_spec("link", link)).await.ok();
     for path in [bobs, format!("{}:link", server.home("alice").await)] {
-        assert_eq!(
-            server.caller("alice", &path).await.request(acting(MAPS, "bob", "a")).await.code,
-            403
-        );
+        assert_eq!(server.caller("alice", &path).request(acting(MAPS, "bob", "a")).await.code, 403);
     }
 }
 
@@ -142,21 +139,11 @@ async fn a_service_account_is_routed_home_confined_there_and_ends_with_its_objec
         share(owner, robot.clone(), json!([rule("", "configmaps", &["list", "watch"])])).await;
     }
     let issued = alice.post(&format!("{ACCOUNTS}/robot/token"), json!({})).await.ok();
-    let with_token = async |prefix: String| {
-        let mut config =
-            kcp_examples::testing::kube_config(server.kubeconfig(), "admin", None).await;
-        config.auth_info.token = Some(text(&issued["status"]["token"]).to_owned().into());
-        config.cluster_url = format!("{}{prefix}", server.url()).parse().unwrap();
-        Caller(config.try_into().unwrap())
-    };
-    let at_home = with_token(String::new()).await;
+    let token = text(&issued["status"]["token"]);
+    let at_home = Caller::new(&server, token);
     let mut watch = at_home.watch(MAPS, "").await;
     assert_eq!(watch.summary().await, "ADDED hers");
-    with_token(format!("/clusters/{}", server.home("bob").await))
-        .await
-        .get(MAPS)
-        .await
-        .fails(403, "robot");
+    Caller::new(&server.at(&server.home("bob").await), token).get(MAPS).await.fails(403, "robot");
     alice.delete(&format!("{ACCOUNTS}/robot")).await.ok();
     assert_eq!(watch.next().await, None);
     at_home.get(MAPS).await.fails(401, "Unauthorized");
@@ -164,13 +151,13 @@ async fn a_service_account_is_routed_home_confined_there_and_ends_with_its_objec
 
 #[tokio::test]
 async fn a_workspace_with_picked_resources_has_one_content_by_path_and_by_name() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     let spec = json!({"URL": "https://picked.example", "mount": {"resources": [{"resource": "configmaps"}]}});
     let made = admin.post(WORKSPACES, with_spec("mixed", spec)).await.ok();
     assert_eq!(made["spec"]["type"], json!({"name": "organization", "path": "root"}));
     // No target is allowed, so the picked resource goes nowhere. It must not be served here instead.
     for workspace in ["root:mixed", text(&made["spec"]["cluster"])] {
-        let inside = server.admin(workspace).await;
+        let inside = server.admin(workspace);
         inside.post(MAPS, named("a")).await.fails(503, "picked.example");
         inside.get(SITES).await.ok();
     }
@@ -178,13 +165,13 @@ async fn a_workspace_with_picked_resources_has_one_content_by_path_and_by_name()
 
 #[tokio::test]
 async fn only_a_homes_owner_is_admin_of_what_others_make_below_it() {
-    let (server, admin) = root().await;
+    let (server, admin) = root();
     let all = || json!([rule("*", "*", &["*"])]);
     share(&admin, json!({"kind": "User", "name": "alice"}), all()).await;
-    server.caller("alice", "root").await.workspace("team").await;
+    server.caller("alice", "root").workspace("team").await;
     for (parent, code) in [(server.home("alice").await, 200), ("root:team".into(), 403)] {
-        share(&server.caller("alice", &parent).await, bob(), all()).await;
-        let made = server.caller("bob", &parent).await.workspace("secret").await;
-        assert_eq!(server.caller("alice", &made).await.get(MAPS).await.code, code, "{parent}");
+        share(&server.caller("alice", &parent), bob(), all()).await;
+        let made = server.caller("bob", &parent).workspace("secret").await;
+        assert_eq!(server.caller("alice", &made).get(MAPS).await.code, code, "{parent}");
     }
 }

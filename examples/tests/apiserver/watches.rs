@@ -7,11 +7,11 @@ use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use crate::apiserver::common::*;
+use crate::common::*;
 
 #[tokio::test]
 async fn a_watch_goes_on_from_a_version_with_nothing_missed_or_repeated() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     admin.make(MAPS, "before").await;
     let listed = admin.get(MAPS).await.ok();
     admin.make(MAPS, "a").await;
@@ -32,7 +32,7 @@ async fn a_watch_goes_on_from_a_version_with_nothing_missed_or_repeated() {
 
 #[tokio::test]
 async fn the_kube_rs_watcher_works_with_lists_and_with_streamed_lists() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     admin.make(MAPS, "old").await;
     for config in [Config::default(), Config::default().streaming_lists()] {
         let mut events = watcher(Api::<ConfigMap>::all(admin.0.clone()), config).boxed();
@@ -58,7 +58,7 @@ async fn the_kube_rs_watcher_works_with_lists_and_with_streamed_lists() {
 
 #[tokio::test]
 async fn an_object_comes_and_goes_as_it_matches_the_selector() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let mut watch = admin.watch(MAPS, "labelSelector=on%3Dyes").await;
     admin.make(MAPS, "a").await;
     for (on, event) in [("yes", "ADDED a"), ("no", "DELETED a")] {
@@ -70,7 +70,7 @@ async fn an_object_comes_and_goes_as_it_matches_the_selector() {
 
 #[tokio::test]
 async fn a_watch_ends_at_its_timeout_with_a_bookmark_if_asked() {
-    let (_server, admin) = root().await;
+    let (_server, admin) = root();
     let latest = admin.make(SITES, "other").await;
     let mut plain = admin.watch(MAPS, "timeoutSeconds=1").await;
     let mut marked = admin.watch(MAPS, "timeoutSeconds=1&allowWatchBookmarks=true").await;
@@ -88,7 +88,7 @@ async fn a_watch_ends_at_its_timeout_with_a_bookmark_if_asked() {
 #[tokio::test]
 async fn a_version_outside_the_history_is_gone() {
     let server = Server::start(&["--watch-history", "2"]);
-    let admin = server.admin("root").await;
+    let admin = server.admin("root");
     let mut made = Vec::new();
     for name in ["a", "b", "c", "d"] {
         made.push(admin.make(MAPS, name).await);
@@ -107,9 +107,9 @@ async fn a_version_outside_the_history_is_gone() {
 #[tokio::test]
 async fn a_watch_ends_with_its_workspace_and_no_neighbours_does() {
     let server = Server::start(&["--watch-history", "4"]);
-    let admin = server.admin("root").await;
+    let admin = server.admin("root");
     admin.workspace("team").await;
-    let team = server.admin("root:team").await;
+    let team = server.admin("root:team");
     for name in ["a", "b", "c", "d", "e", "f"] {
         team.make(MAPS, name).await;
     }

@@ -2,34 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use bytes::Bytes;
 use http::Request;
-use http_body_util::BodyExt;
 use kcp_examples::testing::KubeApiserver;
 use kcp_formats::{Patch, Writer, protobuf};
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
+use crate::common::Caller;
 use crate::formats::{APPLY, MERGE, writer};
-
-const JSON: &str = "application/json";
-
-pub struct Server(pub kube::Client);
-
-impl Server {
-    async fn bytes(&self, method: &str, path: &str, types: [&str; 2], body: &Value) -> Bytes {
-        let request = Request::builder().method(method).uri(path);
-        let request = request.header("content-type", types[0]).header("accept", types[1]);
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let response = self.0.send(request.body(body.into()).unwrap()).await.unwrap();
-        response.into_body().collect().await.unwrap().to_bytes()
-    }
-
-    pub async fn send(&self, method: &str, path: &str, media_type: &str, body: &Value) -> Value {
-        serde_json::from_slice(&self.bytes(method, path, [media_type, JSON], body).await).unwrap()
-    }
-}
 
 /// Leaves out what Go's JSON shows for a field that is not set.
 fn without_nulls(value: &Value) -> Value {
@@ -49,11 +30,13 @@ async fn protobuf_reads_as_the_json_of_the_same_object() {
     let real = KubeApiserver::shared();
     real.kubectl().ok(&["create", "namespace", "formats"]);
     real.kubectl().flag("namespace", "formats").apply(include_str!("objects.yaml"));
-    let server = Server(real.client("admin").await);
+    let server = Caller(real.client("admin"));
     let compare = async |method: &str, path: &str, body: Value| {
-        let json = server.send(method, path, JSON, &body).await;
-        assert_ne!(json["kind"], "Status", "{path}: {json}");
-        let bytes = server.bytes(method, path, [JSON, protobuf::MEDIA_TYPE], &body).await;
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let json = server.send(method, path, "application/json", body.clone()).await.ok();
+        let request = Request::builder().method(method).uri(path);
+        let request = request.header("accept", protobuf::MEDIA_TYPE).body(body.into());
+        let bytes = server.request(request.unwrap()).await.bytes;
         let mut both = [protobuf::decode(&bytes).unwrap().to_value(), without_nulls(&json)];
         for object in both.iter_mut().filter(|_| method == "POST") {
             // Each answer has times and a token of its own.
@@ -104,30 +87,30 @@ async fn protobuf_reads_as_the_json_of_the_same_object() {
 }
 
 /// Writes of a few managers to one object, which often meet.
-pub struct Script {
+struct Script {
     rng: TestRng,
-    pub kind: &'static str,
+    kind: &'static str,
 }
 
-pub struct Step {
-    pub manager: &'static str,
-    pub media_type: &'static str,
-    pub force: bool,
-    pub is_status: bool,
-    pub body: Value,
+struct Step {
+    manager: &'static str,
+    media_type: &'static str,
+    force: bool,
+    is_status: bool,
+    body: Value,
 }
 
 impl Step {
-    pub async fn send(&self, server: &Server, path: &str) -> Value {
+    async fn send(&self, server: &Caller, path: &str) -> Value {
         let subresource = if self.is_status { "/status" } else { "" };
         let force = if self.force { "&force=true" } else { "" };
         let path = format!("{path}{subresource}?fieldManager={}{force}", self.manager);
-        server.send("PATCH", &path, self.media_type, &self.body).await
+        server.send("PATCH", &path, self.media_type, self.body.to_string()).await.body
     }
 }
 
 impl Script {
-    pub fn new(kind: &'static str) -> Self {
+    fn new(kind: &'static str) -> Self {
         Self { rng: TestRng::deterministic_rng(RngAlgorithm::ChaCha), kind }
     }
 
@@ -194,7 +177,7 @@ impl Script {
         ("v1", spec)
     }
 
-    pub fn step(&mut self, is_first: bool) -> Step {
+    fn step(&mut self, is_first: bool) -> Step {
         let optional = json!({
             "labels": self.words(),
             "annotations": self.words(),
@@ -245,7 +228,7 @@ fn owners(object: &Value) -> BTreeSet<String> {
 }
 
 #[track_caller]
-pub fn assert_same_owners(ours: &Value, real: &Value, context: &str) {
+fn assert_same_owners(ours: &Value, real: &Value, context: &str) {
     let (ours, real) = (owners(ours), owners(real));
     let (more, fewer): (Vec<_>, Vec<_>) =
         (ours.difference(&real).collect(), real.difference(&ours).collect());
@@ -255,12 +238,12 @@ pub fn assert_same_owners(ours: &Value, real: &Value, context: &str) {
     );
 }
 
-pub fn conflicts(status: &Value) -> BTreeSet<String> {
+fn conflicts(status: &Value) -> BTreeSet<String> {
     let causes = status["details"]["causes"].as_array().into_iter().flatten();
     causes.map(|it| format!("{} {} {}", it["reason"], it["message"], it["field"])).collect()
 }
 
-pub fn content(object: &Value) -> Value {
+fn content(object: &Value) -> Value {
     let metadata = &object["metadata"];
     json!([metadata["labels"], metadata["annotations"], metadata["finalizers"], object["spec"]])
 }
@@ -269,7 +252,7 @@ pub fn content(object: &Value) -> Value {
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn every_write_has_kube_apiservers_result_and_managers() {
-    let server = Server(KubeApiserver::shared().client("admin").await);
+    let server = Caller(KubeApiserver::shared().client("admin"));
     for (kind, path) in [
         ("Deployment", "/apis/apps/v1/namespaces/default/deployments/shared"),
         ("Service", "/api/v1/namespaces/default/services/shared"),
@@ -303,10 +286,10 @@ async fn every_write_has_kube_apiservers_result_and_managers() {
                     ours["metadata"]["resourceVersion"].take();
                     if step.is_status {
                         let status = format!("{path}/status?dryRun=All");
-                        let ours = server.send("PUT", &status, JSON, &ours).await;
+                        let ours = server.put(&status, ours.clone()).await.body;
                         assert_eq!(ours["status"], real["status"], "{context}");
                     }
-                    let ours = server.send("PUT", &format!("{path}?dryRun=All"), JSON, &ours).await;
+                    let ours = server.put(&format!("{path}?dryRun=All"), ours).await.body;
                     assert_eq!(content(&ours), content(&real), "{context}\n{}", ours["message"]);
                     outcomes[2] += 1;
                 }

@@ -3,16 +3,15 @@
 use kcp_examples::testing::{ExampleServer, eventually};
 use serde_json::json;
 
+use crate::common::workspace;
+
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn kubectl_works_in_a_shards_workspaces_through_the_gateway() {
     let shard = ExampleServer::start("apiserver", &[]);
-    let gateway =
-        ExampleServer::start("gateway", &["--kubeconfig", shard.kubeconfig().to_str().unwrap()]);
-    let trusting = shard
-        .kubectl()
-        .flag("certificate-authority", gateway.dir().join("ca.crt").to_str().unwrap());
-    let through = |path: &str| trusting.server(&format!("{}/clusters/{path}", gateway.url()));
+    let gateway = ExampleServer::start("gateway", &["--kubeconfig", &shard.file("kubeconfig")]);
+    let kubectl = shard.kubectl();
+    let through = |path: &str| kubectl.through(&gateway, path);
     let wait_for = |path: &str| {
         eventually("the workspace to be routed", || {
             (through(path).run(&["get", "--raw", "/api"]).code == Some(0)).then_some(())
@@ -21,9 +20,7 @@ fn kubectl_works_in_a_shards_workspaces_through_the_gateway() {
 
     let link = json!({"URL": "/clusters/root:a", "mount": {"type": "LogicalCluster"}});
     for (name, spec) in [("a", json!({})), ("b", json!({})), ("link", link)] {
-        let workspace = json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace",
-            "metadata": {"name": name}, "spec": spec});
-        through("root").apply(&workspace.to_string());
+        through("root").apply(&workspace(name, spec).to_string());
         wait_for(&format!("root:{name}"));
     }
     let watch = through("root:a").spawn(&["get", "configmaps", "--watch"]);

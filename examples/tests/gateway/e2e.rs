@@ -1,14 +1,13 @@
 //! The `gateway` program with real kubectl, watching a real kube-apiserver that is also its target.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
+use std::{fs, path::Path, time::Duration};
 
-use crate::gateway::common::{Caller, echo};
-use base64::{Engine, engine::general_purpose::STANDARD};
-use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually, eventually_async};
-use kcp_hyper::Authority;
+use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+use crate::common::{Caller, MAPS, Writer, assert_none_lost, echo, list};
 
 /// The cluster with the shipped manifests. `gateway` in its folder is the kubeconfig of an account
 /// that has only the shipped role. alice may use what is in `root`, and edit ConfigMaps in `default`.
@@ -47,7 +46,7 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 fn apply(kubectl: &Kubectl, objects: &[Value]) {
-    kubectl.apply(&json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+    kubectl.apply(&list(objects));
 }
 
 fn binding(namespace: Option<&str>, role: &str, user: &str) -> Value {
@@ -73,21 +72,8 @@ fn mount_of(kube: &KubeApiserver, name: &str) -> Value {
 
 /// A gateway that is the kube-apiserver's front proxy.
 fn start(kube: &KubeApiserver, dir: &Path, flags: &[&str]) -> ExampleServer {
-    let file = |name| kube.dir().join(name).display().to_string();
-    #[rustfmt::skip]
-    let own = [
-        "--kubeconfig", &file("gateway"), "--dir", dir.to_str().unwrap(),
-        "--allow-target", "127.0.0.1", "--target-ca", &file("ca.crt"),
-        "--target-cert", kube.url(), &file("front-proxy-client.crt"), &file("front-proxy-client.key"),
-    ];
-    ExampleServer::start("gateway", &[&own, flags].concat())
-}
-
-/// kubectl as the `ready:` message suggests it.
-fn through(kube: &KubeApiserver, gateway: &ExampleServer, path: &str) -> Kubectl {
-    let ca = gateway.dir().join("ca.crt");
-    let server = format!("{}/clusters/{path}", gateway.url());
-    kube.kubectl().flag("certificate-authority", ca.to_str().unwrap()).server(&server)
+    let own = ["--kubeconfig", &kube.file("gateway"), "--dir", dir.to_str().unwrap()];
+    kube.front("gateway", &[&own, flags].concat())
 }
 
 #[test]
@@ -104,10 +90,10 @@ fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
         workspace("root", "picked", json!({"cluster": "root", "URL": kube.url(), "mount": picked})),
     ]);
     let gateway = start(&kube, dir.path(), &[]);
-    let alice = through(&kube, &gateway, "root:kube").context("alice");
+    let alice = kube.kubectl().through(&gateway, "root:kube").context("alice");
 
     for name in ["kube", "link", "moved", "picked"] {
-        let alice = through(&kube, &gateway, &format!("root:{name}")).context("alice");
+        let alice = kube.kubectl().through(&gateway, &format!("root:{name}")).context("alice");
         let watch = alice.spawn(&["get", "configmaps", "--watch"]);
         let map = format!("by-{name}");
         apply(
@@ -130,7 +116,7 @@ fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
         "{refusal}"
     );
 
-    let listing = through(&kube, &gateway, "root").context("alice").ok(&["get", "ws"]);
+    let listing = kube.kubectl().through(&gateway, "root").context("alice").ok(&["get", "ws"]);
     assert!(
         listing.lines().any(|line| line.starts_with("kube ") && line.contains(kube.url())),
         "{listing}"
@@ -142,7 +128,7 @@ fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
 fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
     let (kube, dir) = (kube(), TempDir::new().unwrap());
     let (admin, gateway) = (kube.kubectl(), start(&kube, dir.path(), &[]));
-    let ca = STANDARD.encode(fs::read(kube.dir().join("ca.crt")).unwrap());
+    let ca = kube.ca_bundle();
     let registered = |namespace| {
         json!({"apiVersion": REGISTRY, "kind": "Cluster", "metadata": {"namespace": namespace, "name": "prod"},
             "spec": {"kubernetesApiEndpoints": {"caBundle": ca, "serverEndpoints": [{"serverAddress": kube.url()}]}}})
@@ -164,9 +150,10 @@ fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
         workspace("root", "shop", json!({"cluster": "shop"})), mount_of(&kube, "outside"),
         mount("own", None, "Cluster"), mount("theirs", Some("bank"), "Cluster"), mount("odd", None, "Odd"),
     ]);
-    let alice = Caller::new(&gateway, &kube.token("alice"));
-    let robot = Caller::new(&gateway, admin.ok(&["create", "token", "robot", "-n", "shop"]).trim());
     block_on(async {
+        let alice = Caller::new(&gateway, &kube.token("alice"));
+        let robot =
+            Caller::new(&gateway, admin.ok(&["create", "token", "robot", "-n", "shop"]).trim());
         alice.until("/clusters/root:shop:own/api", 503, "MountObjectNotFound").await;
         alice.until("/clusters/root:shop:odd/api", 503, "no such custom kind").await;
         apply(&admin, &[registered("shop")]);
@@ -174,28 +161,18 @@ fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
         alice.until("/clusters/root:shop:theirs/api", 503, "MountObjectNotFound").await;
         let claimed =
             Caller::new(&gateway, &kube.token("admin")).get("/clusters/default:own/api").await;
-        assert_eq!(claimed.status(), 403);
-        assert_eq!(alice.get("/clusters/bank/api").await.status(), 403);
+        assert_eq!(claimed.code, 403);
+        assert_eq!(alice.get("/clusters/bank/api").await.code, 403);
 
-        let refusal = robot.get("/clusters/root:shop:own/api/v1/secrets").await.into_body();
+        let refusal = robot.get("/clusters/root:shop:own/api/v1/secrets").await.body;
         assert!(
             refusal.to_string().contains("system:kcp:serviceaccount:shop:shop:robot"),
             "{refusal}"
         );
-        assert_eq!(robot.get("/clusters/root:outside/api").await.status(), 403);
+        assert_eq!(robot.get("/clusters/root:outside/api").await.code, 403);
 
-        let failing = r#"{"status": {"conditions": [{"type": "OK", "status": "False"}]}}"#;
-        admin.ok(&[
-            "-n",
-            "shop",
-            "patch",
-            "cluster",
-            "prod",
-            "--subresource=status",
-            "--type=merge",
-            "-p",
-            failing,
-        ]);
+        let failing = json!({"status": {"conditions": [{"type": "OK", "status": "False"}]}});
+        admin.flag("namespace", "shop").patch_status("cluster/prod", &failing);
         alice.until("/clusters/root:shop:own/api", 503, "OK condition is False").await;
     });
 
@@ -215,79 +192,51 @@ fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
 fn a_namespace_that_names_a_shard_is_served_there_for_those_who_may_enter() {
     let (kube, dir) = (kube(), TempDir::new().unwrap());
     block_on(async {
-        let (authority, ca) = (Authority::generate().unwrap(), dir.path().join("shard.crt"));
-        std::fs::write(&ca, authority.pem()).unwrap();
-        let shard = echo(&authority).await;
+        let shard = echo().await;
         #[rustfmt::skip]
         apply(&kube.kubectl(), &[
             json!({"apiVersion": "core.kcp.io/v1alpha1", "kind": "Shard", "metadata": {"name": "east"},
-                "spec": {"baseURL": shard.url}}),
+                "spec": {"baseURL": shard.url()}}),
             namespace("c1", json!({"kcp.io/shard": "east"})), binding(Some("c1"), "kcp-workspace-user", "bob"),
             workspace("root", "far", json!({"cluster": "c1"})),
         ]);
-        let gateway = start(&kube, dir.path(), &["--target-ca", ca.to_str().unwrap()]);
+        let gateway = start(&kube, dir.path(), &["--target-ca", &shard.file("ca.crt")]);
         let [alice, bob] = ["alice", "bob"].map(|user| Caller::new(&gateway, &kube.token(user)));
-        let seen = bob.until("/clusters/root:far/api/v1/pods", 200, "").await.into_body();
+        let seen = bob.until("/clusters/root:far/api/v1/pods", 200, "").await.body;
         assert_eq!(seen, json!({"uri": "/clusters/c1/api/v1/pods", "user": "bob", "token": null}));
-        assert_eq!(alice.get("/clusters/root:far/api/v1/pods").await.status(), 403);
+        assert_eq!(alice.get("/clusters/root:far/api/v1/pods").await.code, 403);
     });
 }
 
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn no_acknowledged_write_is_lost_when_a_replica_dies_or_the_api_server_restarts() {
-    const MAPS: &str = "/clusters/root:durable/api/v1/namespaces/default/configmaps";
     let (kube, dir) = (kube(), TempDir::new().unwrap());
     apply(&kube.kubectl(), &[mount_of(&kube, "durable")]);
     let replicas = [start(&kube, dir.path(), &[]), start(&kube, dir.path(), &[])];
-    let callers = replicas.each_ref().map(|replica| Caller::new(replica, &kube.token("alice")));
-    let acknowledged = Arc::new(Mutex::new(BTreeSet::new()));
 
-    block_on(async {
-        let writers = [0, 1].map(|replica| {
-            let (caller, acknowledged) = (callers[replica].clone(), Arc::clone(&acknowledged));
-            tokio::spawn(async move {
-                for number in 0.. {
-                    let name = format!("write-{replica}-{number}");
-                    match caller
-                        .send("POST", MAPS, &json!({"metadata": {"name": name}}).to_string())
-                        .await
-                    {
-                        Ok(reply) if reply.status() == 201 => {
-                            acknowledged.lock().unwrap().insert(name);
-                        }
-                        _ => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
-                    }
-                }
-            })
-        });
-        let more_writes = async |replica: usize| {
-            let prefix = format!("write-{replica}-");
-            let count = || {
-                acknowledged.lock().unwrap().iter().filter(|name| name.starts_with(&prefix)).count()
-            };
-            let goal = count() + 10;
-            eventually_async("more writes", async || (count() >= goal).then_some(())).await;
-        };
-        more_writes(0).await;
+    let acknowledged = block_on(async {
+        let alice = |at: usize| Caller::new(&replicas[at], &kube.token("alice"));
+        let path = format!("/clusters/root:durable{MAPS}");
+        let [mut first, mut second] =
+            [0, 1].map(|at| Writer::start(alice(at), path.clone(), Duration::ZERO));
+        first.advance(10).await;
         // The writer is stopped too, since another program could take the dead replica's port.
         replicas[0].process().kill();
-        writers[0].abort();
-        more_writes(1).await;
+        let first = first.stop();
+        second.advance(10).await;
 
         kube.crash();
-        callers[1].until("/clusters/root:later/api", 503, "").await;
+        alice(1).until("/clusters/root:later/api", 503, "").await;
         kube.restart();
-        more_writes(1).await;
+        second.advance(10).await;
         apply(&kube.kubectl(), &[mount_of(&kube, "later")]);
-        callers[1].until("/clusters/root:later/api", 200, "APIVersions").await;
+        alice(1).until("/clusters/root:later/api", 200, "APIVersions").await;
+        [first, second.stop()].concat()
     });
 
-    let acknowledged = acknowledged.lock().unwrap();
-    let stored =
-        kube.kubectl().ok(&["get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"]);
-    let stored: BTreeSet<String> = stored.split(' ').map(Into::into).collect();
-    assert_eq!(acknowledged.difference(&stored).next(), None);
+    let stored = kube.kubectl().run(&["get", "--raw", MAPS]).json();
+    assert_none_lost(&acknowledged, &stored);
     let replacement = start(&kube, dir.path(), &[]);
-    through(&kube, &replacement, "root:later").context("alice").ok(&["get", "configmaps"]);
+    kube.kubectl().through(&replacement, "root:later").context("alice").ok(&["get", "configmaps"]);
 }

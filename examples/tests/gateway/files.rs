@@ -10,40 +10,24 @@ use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::gateway::common::{Caller, echo};
+use crate::common::{Caller, echo, list, workspace};
 
 const WORKSPACES: &str = "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces";
 
-fn workspace(name: &str, spec: Value) -> Value {
-    let metadata = json!({"name": name, "labels": {"is": name}});
-    json!({"apiVersion": "tenancy.kcp.io/v1alpha1", "kind": "Workspace", "metadata": metadata, "spec": spec})
-}
-
 fn start(dir: &Path, objects: &[Value], flags: &[&str]) -> ExampleServer {
-    let file = dir.join("objects.json");
-    fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
-        .unwrap();
-    let own = [
-        "-f",
-        file.to_str().unwrap(),
-        "--dir",
-        dir.to_str().unwrap(),
-        "--allow-target",
-        "127.0.0.1",
-    ];
+    let (file, dir) = (dir.join("objects.json"), dir.to_str().unwrap());
+    fs::write(&file, list(objects)).unwrap();
+    let own = ["-f", file.to_str().unwrap(), "--dir", dir, "--allow-target", "127.0.0.1"];
     ExampleServer::start("gateway", &[&own, flags].concat())
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
-    let (authority, dir) = (Authority::generate().unwrap(), TempDir::new().unwrap());
-    let (backend, ca) = (echo(&authority).await, dir.path().join("backend.crt"));
-    std::fs::write(&ca, authority.pem()).unwrap();
+    let (backend, other, dir) = (echo().await, echo().await, TempDir::new().unwrap());
     let (core, registry) = ("core.kcp.io/v1alpha1", "clusterregistry.k8s.io/v1alpha1");
-    let other = echo(&authority).await;
-    let hidden = format!("{}/hidden", other.url);
+    let hidden = format!("{}/hidden", other.url());
     let objects = [
-        json!({"apiVersion": core, "kind": "Shard", "metadata": {"name": "s"}, "spec": {"baseURL": backend.url}}),
+        json!({"apiVersion": core, "kind": "Shard", "metadata": {"name": "s"}, "spec": {"baseURL": backend.url()}}),
         json!({"apiVersion": core, "kind": "LogicalCluster",
             "metadata": {"name": "cluster", "annotations": {"kcp.io/cluster": "c1", "kcp.io/shard": "s"}}}),
         workspace("team", json!({"cluster": "c1"})),
@@ -53,39 +37,40 @@ async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
         ),
         workspace("moved", json!({"URL": "/clusters/root:team", "mount": {"type": "Redirect"}})),
         workspace("hidden", json!({"URL": hidden, "mount": {}})),
-        workspace("beside", json!({"URL": other.url, "mount": {}})),
+        workspace("beside", json!({"URL": other.url(), "mount": {}})),
         workspace(
             "prod",
             json!({"mount": {"ref": {"apiVersion": registry, "kind": "Cluster", "name": "p"}}}),
         ),
         json!({"apiVersion": registry, "kind": "Cluster", "metadata": {"name": "p"},
-            "spec": {"kubernetesApiEndpoints": {"serverEndpoints": [{"serverAddress": backend.url}]}}}),
+            "spec": {"kubernetesApiEndpoints": {"serverEndpoints": [{"serverAddress": backend.url()}]}}}),
     ];
-    let flags = ["--target-ca", ca.to_str().unwrap(), "--target-no-identity", &hidden];
+    let [first, second] = [&backend, &other].map(|it| it.file("ca.crt"));
+    let flags = ["--target-ca", &first, "--target-ca", &second, "--target-no-identity", &hidden];
     let gateway = start(dir.path(), &objects, &flags);
     let [admin, alice] = ["admin", "alice"].map(|user| Caller::new(&gateway, &gateway.token(user)));
 
     for (path, uri) in
         [("team", "/clusters/c1/api"), ("link", "/clusters/c1/api"), ("prod", "/api")]
     {
-        let seen = alice.get(&format!("/clusters/root:{path}/api")).await.into_body();
+        let seen = alice.get(&format!("/clusters/root:{path}/api")).await.body;
         assert_eq!(seen, json!({"uri": uri, "user": "alice", "token": null}));
     }
     assert_eq!(
-        alice.get("/clusters/root:moved/api").await.headers()["location"],
+        alice.get("/clusters/root:moved/api").await.headers["location"],
         "/clusters/root:team/api"
     );
-    assert_eq!(alice.get("/clusters/root:hidden/api").await.status(), 403);
-    assert_eq!(alice.get("/clusters/root:beside/hidden/api").await.status(), 403);
-    assert_eq!(admin.get("/clusters/root:hidden/api").await.status(), 200);
-    assert_eq!(admin.get("/clusters/root:nope/api").await.status(), 403);
-    assert_eq!(admin.get("/clusters/*/api/v1/pods").await.status(), 403);
-    assert_eq!(Caller::new(&gateway, "made-up").get("/clusters/root:prod/api").await.status(), 401);
+    assert_eq!(alice.get("/clusters/root:hidden/api").await.code, 403);
+    assert_eq!(alice.get("/clusters/root:beside/hidden/api").await.code, 403);
+    assert_eq!(admin.get("/clusters/root:hidden/api").await.code, 200);
+    assert_eq!(admin.get("/clusters/root:nope/api").await.code, 403);
+    assert_eq!(admin.get("/clusters/*/api/v1/pods").await.code, 403);
+    assert_eq!(Caller::new(&gateway, "made-up").get("/clusters/root:prod/api").await.code, 401);
 
-    let prod = alice.get(&format!("{WORKSPACES}/prod")).await.into_body();
+    let prod = alice.get(&format!("{WORKSPACES}/prod")).await.body;
     assert_eq!(
         (&prod["spec"]["URL"], &prod["status"]["phase"]),
-        (&json!(backend.url), &json!("Ready"))
+        (&json!(backend.url()), &json!("Ready"))
     );
 }
 
@@ -94,26 +79,20 @@ async fn a_cluster_on_no_shard_shows_its_own_workspaces_and_takes_no_writes() {
     let dir = TempDir::new().unwrap();
     let mut elsewhere = workspace("c", json!({}));
     elsewhere["metadata"]["annotations"] = json!({"kcp.io/cluster": "rootless"});
-    let gateway =
-        start(dir.path(), &[workspace("b", json!({})), workspace("a", json!({})), elsewhere], &[]);
+    let [a, mut b] = ["a", "b"].map(|name| workspace(name, json!({})));
+    b["metadata"]["labels"] = json!({"is": "b"});
+    let gateway = start(dir.path(), &[b, a, elsewhere], &[]);
     let admin = Caller::new(&gateway, &gateway.token("admin"));
     for (query, expected) in [
         ("", &["a", "b"][..]),
         ("?labelSelector=is%3Db", &["b"]),
         ("?fieldSelector=metadata.name%3Da", &["a"]),
     ] {
-        let list = admin.get(&format!("{WORKSPACES}{query}")).await.into_body();
-        let names: Vec<_> = list["items"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|item| &item["metadata"]["name"])
-            .collect();
-        assert_eq!(names, expected);
+        assert_eq!(admin.names(&format!("{WORKSPACES}{query}")).await, expected);
     }
-    assert_eq!(admin.get(&format!("{WORKSPACES}/c")).await.status(), 404);
-    assert_eq!(admin.get("/clusters/root/api/v1/pods").await.status(), 404);
-    assert_eq!(admin.send("DELETE", &format!("{WORKSPACES}/a"), "").await.unwrap().status(), 405);
+    assert_eq!(admin.get(&format!("{WORKSPACES}/c")).await.code, 404);
+    assert_eq!(admin.get("/clusters/root/api/v1/pods").await.code, 404);
+    assert_eq!(admin.delete(&format!("{WORKSPACES}/a")).await.code, 405);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -123,12 +102,9 @@ async fn replicas_that_share_a_folder_share_an_authority_and_users() {
     let token = first.token("bob");
     let (second, stranger) = (start(shared.path(), &[], &[]), start(apart.path(), &[], &[]));
     for replica in [&first, &second] {
-        assert_eq!(
-            Caller::at(replica.url(), shared.path(), &token).get(WORKSPACES).await.status(),
-            200
-        );
+        assert_eq!(Caller::new(replica, &token).get(WORKSPACES).await.code, 200);
     }
-    assert_eq!(Caller::new(&stranger, &token).get(WORKSPACES).await.status(), 401);
+    assert_eq!(Caller::new(&stranger, &token).get(WORKSPACES).await.code, 401);
 }
 
 #[test]
@@ -164,7 +140,7 @@ async fn the_certificate_has_the_names_that_were_asked_for_and_its_key_is_privat
     let tls = Authority::open(dir.path()).unwrap().client_config().unwrap();
     let connector = tokio_rustls::TlsConnector::from(Arc::new(tls));
     for (name, is_valid) in [("lb.test", true), ("other.test", false)] {
-        let tcp = tokio::net::TcpStream::connect(gateway.url().trim_start_matches("https://"));
+        let tcp = tokio::net::TcpStream::connect(gateway.address());
         let handshake = connector.connect(name.try_into().unwrap(), tcp.await.unwrap()).await;
         assert_eq!(handshake.is_ok(), is_valid, "{name}");
     }
@@ -178,11 +154,9 @@ async fn the_certificate_has_the_names_that_were_asked_for_and_its_key_is_privat
 
 /// A gateway with `router` mounted at `root:m`, and alice.
 async fn mounting(router: Router, dir: &Path) -> (MockServer, ExampleServer, Caller) {
-    let (authority, ca) = (Authority::generate().unwrap(), dir.join("backend.crt"));
-    std::fs::write(&ca, authority.pem()).unwrap();
-    let backend = MockServer::start(&authority, router).await.unwrap();
-    let mount = workspace("m", json!({"URL": backend.url, "mount": {}}));
-    let gateway = start(dir, &[mount], &["--target-ca", ca.to_str().unwrap()]);
+    let backend = MockServer::start(router).await.unwrap();
+    let mount = workspace("m", json!({"URL": backend.url(), "mount": {}}));
+    let gateway = start(dir, &[mount], &["--target-ca", &backend.file("ca.crt")]);
     let alice = Caller::new(&gateway, &gateway.token("alice"));
     (backend, gateway, alice)
 }
@@ -193,8 +167,8 @@ async fn a_proxied_body_is_the_targets_to_limit() {
     let count = async |body: Body| body.collect().await.unwrap().to_bytes().len().to_string();
     let (_backend, _gateway, alice) = mounting(Router::new().fallback(count), dir.path()).await;
     let body = " ".repeat((3 << 20) + 1);
-    let response = alice.send("POST", "/clusters/root:m/api/v1/pods", &body).await.unwrap();
-    assert_eq!(*response.body(), body.len());
+    let response = alice.send("POST", "/clusters/root:m/api/v1/pods", "", body.clone()).await;
+    assert_eq!(response.body, body.len());
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -210,7 +184,7 @@ async fn sigterm_ends_a_proxied_watch_cleanly() {
         tokio::spawn(async move { alice.get("/clusters/root:m/api/v1/pods?watch=1").await });
     opened.notified().await;
     gateway.process().signal("TERM");
-    assert_eq!(watch.await.unwrap().status(), 200);
+    assert_eq!(watch.await.unwrap().code, 200);
     let output = gateway.process().wait();
     assert!(output.code == Some(0) && !output.stderr.contains("did not finish"), "{output}");
 }

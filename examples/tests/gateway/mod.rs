@@ -1,7 +1,6 @@
 //! The `gateway` program, and the watch that feeds it.
 
 mod apiserver;
-mod common;
 mod e2e;
 mod files;
 mod shard;

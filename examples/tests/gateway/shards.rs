@@ -1,14 +1,12 @@
 //! Two gateways before two `apiserver`s, and what an operator sees of them.
 
-use std::collections::BTreeSet;
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
-use kcp_examples::testing::{ExampleServer, eventually, eventually_async, example, run};
+use kcp_examples::testing::{ExampleServer, eventually, example, run};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::apiserver::common::{MAPS, WORKSPACES, named, with_spec};
-use crate::gateway::common::Caller;
+use crate::common::*;
 
 fn path(dir: &Path, name: &str) -> String {
     dir.join(name).to_str().unwrap().into()
@@ -35,30 +33,14 @@ fn gateway(dir: &Path, flags: &[&str]) -> ExampleServer {
     ExampleServer::start("gateway", &[&own, flags].concat())
 }
 
-fn address(server: &ExampleServer) -> String {
-    server.url().trim_start_matches("https://").into()
-}
-
 /// Makes `root:near` on the root shard, and `root:far` and `root:far:deep` on the other.
 async fn populate(admin: &Caller) {
     let far = with_spec("far", json!({"location": {"selector": {"matchLabels": {"name": "two"}}}}));
     for (parent, workspace) in [("root", named("near")), ("root", far), ("root:far", named("deep"))]
     {
-        let made = admin
-            .send("POST", &format!("/clusters/{parent}{WORKSPACES}"), &workspace.to_string())
-            .await
-            .unwrap();
-        assert_eq!(made.status(), 201, "{}", made.body());
-        admin
-            .until(
-                &format!(
-                    "/clusters/{parent}:{}{MAPS}",
-                    workspace["metadata"]["name"].as_str().unwrap()
-                ),
-                200,
-                "",
-            )
-            .await;
+        let child = format!("/clusters/{parent}:{}{MAPS}", name(&workspace));
+        admin.post(&format!("/clusters/{parent}{WORKSPACES}"), workspace).await.ok();
+        admin.until(&child, 200, "").await;
     }
 }
 
@@ -73,18 +55,18 @@ async fn a_dead_shard_stops_only_its_own_and_nothing_shows_which_those_are() {
     let forged = json!({"location": {"selector": {"matchLabels": {"name": "two"}}},
         "mount": {"resources": []}, "URL": "https://a.example/clusters/root:bank"});
     let (path, forged) = (format!("/clusters/root{WORKSPACES}"), with_spec("forged", forged));
-    assert_eq!(admin.send("POST", &path, &forged.to_string()).await.unwrap().status(), 422);
+    assert_eq!(admin.post(&path, forged).await.code, 422);
     populate(&admin).await;
-    let (at, _) = (address(&two), drop((two, first)));
+    let (at, _) = (two.address().to_owned(), drop((two, first)));
 
     let front = gateway(dir.path(), &[]);
     let [admin, bob] = ["admin", "bob"].map(|user| Caller::new(&front, &root.token(user)));
     let stranger = Caller::new(&front, "made-up");
-    assert_eq!(admin.get(&format!("/clusters/root:near{MAPS}")).await.status(), 200);
+    assert_eq!(admin.get(&format!("/clusters/root:near{MAPS}")).await.code, 200);
     for workspace in ["root:far:deep", "root:near", "root:nope"] {
         for caller in [&bob, &stranger] {
             let response = caller.get(&format!("/clusters/{workspace}{MAPS}")).await;
-            assert_eq!(response.status(), 503, "{workspace}");
+            assert_eq!(response.code, 503, "{workspace}");
         }
     }
     let _two = second_shard(dir.path(), &at);
@@ -111,13 +93,10 @@ async fn an_operator_gets_metrics_an_audit_log_and_a_gateway_that_outlives_its_s
     front.process().signal("HUP");
 
     // Her home is made through the gateway.
-    let home = alice.get(&format!("/clusters/root{WORKSPACES}/~")).await.into_body();
+    let home = alice.get(&format!("/clusters/root{WORKSPACES}/~")).await.body;
     let home = home["spec"]["URL"].as_str().unwrap().rsplit_once('/').unwrap().1.to_owned();
     alice.until(&format!("/clusters/{home}{MAPS}"), 200, "ConfigMapList").await;
-    assert_eq!(
-        alice.send("DELETE", &format!("/clusters/root{MAPS}/a"), "").await.unwrap().status(),
-        403
-    );
+    assert_eq!(alice.delete(&format!("/clusters/root{MAPS}/a")).await.code, 403);
     let refused = eventually("the audit event", || {
         let events = fs::read_to_string(&log).unwrap();
         assert!(!events.contains(&token));
@@ -141,16 +120,12 @@ async fn an_operator_gets_metrics_an_audit_log_and_a_gateway_that_outlives_its_s
         "{refused}"
     );
 
-    let read = async |url: &str| alice.fetch("GET", url, "").await.unwrap().into_body();
-    let metrics =
-        read(front.process().wait_for("metrics are at").rsplit(' ').next().unwrap()).await;
+    let metrics = metrics(&front).await;
     assert!(metrics.contains(r#"code="403""#) && !metrics.contains("alice"), "{metrics}");
-    let readiness = format!("{}/readyz?verbose", front.url());
-    assert!(read(&readiness).await.contains("kubeconfig is live"));
+    assert!(alice.get("/readyz?verbose").await.text().contains("kubeconfig is live"));
 
-    let (at, _) = (address(&root), drop(root));
-    let has_failed = async || read(&readiness).await.contains("kubeconfig is failed").then_some(());
-    eventually_async("the gateway to say so", has_failed).await;
+    let (at, _) = (root.address().to_owned(), drop(root));
+    alice.until("/readyz?verbose", 503, "kubeconfig is failed").await;
     let root = root_shard(dir.path(), &at, &["--in-memory"]);
     Caller::new(&front, &root.token("admin"))
         .until(&format!("/clusters/root{MAPS}"), 200, "")
@@ -173,50 +148,22 @@ async fn nothing_that_was_acknowledged_is_lost_when_each_gateway_and_shard_is_ki
     let callers = [2, 3].map(|at| Caller::new(&servers[at], &servers[0].token("admin")));
     populate(&callers[0]).await;
 
-    let acknowledged = std::sync::Arc::new(std::sync::Mutex::new(BTreeSet::new()));
-    let mut writers = tokio::task::JoinSet::new();
-    for (writer, (caller, workspace)) in
-        callers.iter().flat_map(|it| [(it, "near"), (it, "far:deep")]).enumerate()
-    {
-        let (caller, acknowledged) = (caller.clone(), acknowledged.clone());
-        writers.spawn(async move {
-            for number in 0.. {
-                let (maps, name) =
-                    (format!("/clusters/root:{workspace}{MAPS}"), format!("w{writer}-{number}"));
-                if caller
-                    .send("POST", &maps, &named(&name).to_string())
-                    .await
-                    .is_ok_and(|it| it.status() == 201)
-                {
-                    acknowledged.lock().unwrap().insert((writer, workspace, name));
-                }
-                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-            }
-        });
-    }
+    // The isolation check below reads all that they write.
+    let pause = Duration::from_millis(20);
+    let places = [(0, "root:near"), (0, "root:far:deep"), (1, "root:near"), (1, "root:far:deep")];
+    let mut writers = places.map(|(at, path)| {
+        Writer::start(callers[at].clone(), format!("/clusters/{path}{MAPS}"), pause)
+    });
     for (at, server) in servers.iter_mut().enumerate() {
         server.process().kill();
-        *server = start(at, &address(server));
-        for writer in 0..4 {
-            let count = || acknowledged.lock().unwrap().iter().filter(|it| it.0 == writer).count();
-            let goal = count() + 3;
-            eventually_async("more writes", async || (count() >= goal).then_some(())).await;
+        *server = start(at, server.address());
+        for writer in &mut writers {
+            writer.advance(3).await;
         }
     }
-    writers.shutdown().await;
-    for (front, workspace) in [(2, "near"), (3, "far:deep")] {
-        let stored = servers[front].kubectl_in(&format!("root:{workspace}")).ok(&[
-            "get",
-            "configmaps",
-            "-o",
-            "name",
-        ]);
-        for (.., name) in acknowledged.lock().unwrap().iter().filter(|it| it.1 == workspace) {
-            assert!(
-                stored.lines().any(|line| line == format!("configmap/{name}")),
-                "{name} is lost"
-            );
-        }
+    for ((at, path), acknowledged) in places.into_iter().zip(writers.map(Writer::stop)) {
+        let listed = ["get", "configmaps", "--show-managed-fields"];
+        assert_none_lost(&acknowledged, &servers[2 + at].kubectl_in(path).json(&listed));
     }
 
     let through = dir.path().join("through");

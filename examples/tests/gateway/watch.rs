@@ -3,16 +3,15 @@
 use futures_util::stream::{Stream, StreamExt};
 use kcp_core::{WatchEvent, workspace::Workspace};
 use kcp_examples::testing::{DEADLINE, HANGING_TOKEN, Health, MockServer, MockShard};
-use kcp_hyper::Authority;
-use kcp_kube::{Client, Kind, Kubeconfig, RequestError, Style};
+use kcp_kube::{Client, Kind, RequestError, Style};
 use serde_json::{Value, json};
 
+use crate::common::connect;
+
 async fn start() -> (MockShard, Client) {
-    let (authority, dir) = (Authority::generate().unwrap(), tempfile::tempdir().unwrap());
-    let (shard, file) =
-        (MockShard::start(&authority).await.unwrap(), dir.path().join("kubeconfig"));
-    shard.write_kubeconfig(&authority, &file).unwrap();
-    (shard, Client::new(Kubeconfig::load(Some(&file), None).unwrap()).await.unwrap())
+    let shard = MockShard::start().await.unwrap();
+    let client = connect(&shard.server.kubeconfig()).await;
+    (shard, client)
 }
 
 fn kind(plural: &str) -> Kind {
@@ -150,15 +149,12 @@ async fn a_wildcard_watch_names_the_exports_identity() {
 
 #[tokio::test]
 async fn a_watch_that_ends_at_once_is_a_failure_and_is_opened_ever_more_slowly() {
-    let (authority, dir) = (Authority::generate().unwrap(), tempfile::tempdir().unwrap());
     let answer = async |uri: http::Uri| match uri.query().unwrap_or_default().contains("watch=") {
         true => "",
         false => r#"{"metadata": {"resourceVersion": "1"}, "items": []}"#,
     };
-    let server = MockServer::start(&authority, axum::Router::new().fallback(answer)).await.unwrap();
-    let file = dir.path().join("kubeconfig");
-    authority.write_kubeconfig(&file, &server.url, &[("me", "token")]).unwrap();
-    let client = Client::new(Kubeconfig::load(Some(&file), None).unwrap()).await.unwrap();
+    let server = MockServer::start(axum::Router::new().fallback(answer)).await.unwrap();
+    let client = connect(&server.kubeconfig()).await;
     let events = client.watch_raw(kind("workspaces")).with_errors();
     let mut failures = std::pin::pin!(events.filter_map(async |event| event.err()));
     assert!(next(&mut failures).await.to_string().contains("ends each watch at once"));

@@ -2,12 +2,13 @@
 
 use std::{fs, sync::LazyLock};
 
+use crate::common::list;
 use crate::registry::common::{API, GLOBAL, health, manual_manifests};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::{ClusterName, Condition, RequestInfo};
-use kcp_examples::testing::{self, ExampleServer, KubeApiserver, Kubectl, eventually};
+use kcp_examples::testing::{self, ExampleServer, KubeApiserver, eventually};
 use kcp_registry::{Cluster, ClusterStatus, GlobalReaders, ObjectReference};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 /// The server, set up as the manual says, with one global Cluster, `shared`.
@@ -24,11 +25,6 @@ static KUBE: LazyLock<&KubeApiserver> = LazyLock::new(|| {
     kube
 });
 
-fn report(kubectl: &Kubectl, namespace: &str, name: &str, patch: &Value) {
-    let target = ["patch", "cluster", name, "-n", namespace, "--subresource=status"];
-    kubectl.ok(&[&target[..], &["--type=merge", "-p", &patch.to_string()]].concat());
-}
-
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn a_kube_apiserver_stores_a_whole_cluster_and_prints_its_columns() {
@@ -43,7 +39,7 @@ fn a_kube_apiserver_stores_a_whole_cluster_and_prints_its_columns() {
     cluster.unknown.insert("later".into(), json!({"kept": true}));
     admin.apply(&json!(cluster).to_string());
     cluster.status.report(Condition::new(ClusterStatus::OK, true), std::time::SystemTime::now());
-    report(&admin, "default", "whole", &json!({"status": cluster.status}));
+    admin.patch_status("cluster/whole", &json!({"status": cluster.status}));
 
     let stored: Cluster = serde_json::from_value(admin.json(&["get", "cluster", "whole"])).unwrap();
     cluster.metadata = stored.metadata.clone();
@@ -57,7 +53,7 @@ fn a_kube_apiserver_stores_a_whole_cluster_and_prints_its_columns() {
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 async fn the_crd_admits_no_time_that_would_stop_a_watch() {
     KUBE.kubectl().apply(&json!(Cluster::new("default", "timed")).to_string());
-    let admin = KUBE.client("admin").await;
+    let admin = KUBE.client("admin");
     for (time, admitted) in [
         ("2026-01-31T12:00:00.123456789-08:00", true),
         ("2026-01-31T12:00:00.1234567891Z", false),
@@ -131,8 +127,7 @@ async fn rbac_decides_as_our_authorizer_does() {
 
     let mut allowed = Vec::new();
     for (user, token) in users {
-        let mut config = testing::kube_config(KUBE.kubeconfig(), "admin", None).await;
-        config.auth_info.token = token.map(Into::into);
+        let config = KUBE.config(token.as_deref());
         let (client, mut count) = (kube::Client::try_from(config).unwrap(), 0);
         for (method, uri) in requests() {
             let info = RequestInfo::parse(&method.parse().unwrap(), &uri).unwrap();
@@ -151,20 +146,8 @@ async fn rbac_decides_as_our_authorizer_does() {
     assert_eq!(allowed, [requests().len(), 4 + 9, 4 + 9, 0]);
 }
 
-/// A gateway that is the kube-apiserver's front proxy.
-fn gateway(source: [&str; 2]) -> ExampleServer {
-    let file = |name| KUBE.dir().join(name).display().to_string();
-    let (certificate, key) = (file("front-proxy-client.crt"), file("front-proxy-client.key"));
-    let flags = ["--allow-target", "127.0.0.1", "--target-cert", KUBE.url(), &certificate, &key];
-    ExampleServer::start(
-        "gateway",
-        &[&source[..], &flags, &["--target-ca", &file("ca.crt")]].concat(),
-    )
-}
-
-fn kube_as_a_mount() -> Value {
-    let items = manual_manifests(KUBE.url(), &fs::read(KUBE.dir().join("ca.crt")).unwrap());
-    json!({"apiVersion": "v1", "kind": "List", "items": items})
+fn kube_as_a_mount() -> String {
+    list(&manual_manifests(KUBE.address(), &KUBE.ca_bundle()))
 }
 
 #[test]
@@ -172,8 +155,8 @@ fn kube_as_a_mount() -> Value {
 fn kubectl_reaches_a_registered_cluster_through_the_gateway_as_its_own_user() {
     let dir = TempDir::new().unwrap();
     let file = dir.path().join("prod.json");
-    fs::write(&file, kube_as_a_mount().to_string()).unwrap();
-    let gateway = gateway(["-f", file.to_str().unwrap()]);
+    fs::write(&file, kube_as_a_mount()).unwrap();
+    let gateway = KUBE.front("gateway", &["-f", file.to_str().unwrap()]);
 
     let alice = gateway.kubectl_in("root:prod").context("alice");
     assert_eq!(
@@ -188,15 +171,14 @@ fn kubectl_reaches_a_registered_cluster_through_the_gateway_as_its_own_user() {
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn a_watching_gateway_follows_the_clusters_health() {
     let registry = ExampleServer::start("apiserver", &[]);
-    registry.kubectl().apply(&kube_as_a_mount().to_string());
-    let gateway = gateway(["--kubeconfig", registry.kubeconfig().to_str().unwrap()]);
+    registry.kubectl().apply(&kube_as_a_mount());
+    let gateway = KUBE.front("gateway", &["--kubeconfig", &registry.file("kubeconfig")]);
 
-    let (ca, url) = (gateway.dir().join("ca.crt"), format!("{}/clusters/root:prod", gateway.url()));
-    let admin = registry.kubectl().flag("certificate-authority", ca.to_str().unwrap()).server(&url);
+    let admin = registry.kubectl().through(&gateway, "root:prod");
     assert!(admin.ok(&["get", "clusters", "-n", GLOBAL]).contains("shared"));
 
     for (ok, answer) in [("False", "probed"), ("True", "gitVersion")] {
-        report(&registry.kubectl(), GLOBAL, "prod", &health(ok));
+        registry.kubectl().flag("namespace", GLOBAL).patch_status("cluster/prod", &health(ok));
         eventually("the gateway to follow", || {
             let output = admin.run(&["get", "--raw", "/version"]);
             (output.stdout + &output.stderr).contains(answer).then_some(())

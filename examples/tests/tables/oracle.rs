@@ -2,11 +2,12 @@
 
 use std::time::{Duration, SystemTime};
 
-use http::{Method, Request, header};
+use http::{Request, header};
 use kcp_examples::testing::{KubeApiserver, eventually_async};
 use kcp_handlers::table::{Column, Table, TableProvider};
 use serde_json::{Value, json};
 
+use crate::common::{Caller, MERGE};
 use crate::tables::{built_in_kinds, pods, read, text, widgets};
 
 const JSON: &str = "application/json";
@@ -16,20 +17,12 @@ pub struct Api(pub kube::Client);
 
 impl Api {
     pub async fn connect() -> Self {
-        Self(KubeApiserver::shared().client("admin").await)
+        Self(KubeApiserver::shared().client("admin"))
     }
 
     pub async fn get(&self, path: &str, accept: &str) -> kube::Result<Value> {
         let request = Request::get(path).header(header::ACCEPT, accept);
         self.0.request(request.body(Vec::new()).unwrap()).await
-    }
-
-    async fn write(&self, method: Method, path: &str, body: &Value) {
-        let media = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
-        let request =
-            Request::builder().method(method).uri(path).header(header::CONTENT_TYPE, media);
-        let answer = self.0.request_text(request.body(body.to_string().into()).unwrap()).await;
-        answer.unwrap_or_else(|error| panic!("{path}: {error}\n{body}"));
     }
 
     /// Where objects like this one are created. It waits for a new CRD to be served.
@@ -51,6 +44,7 @@ impl Api {
 
     /// Brings the server to hold `objects`, their statuses and deletions included.
     pub async fn create(&self, objects: &[Value]) {
+        let admin = Caller(self.0.clone());
         for alike in objects.chunk_by(|a, b| {
             ["/apiVersion", "/kind", "/metadata/namespace"]
                 .iter()
@@ -64,21 +58,19 @@ impl Api {
                     object["metadata"]["finalizers"] = json!(["example.com/held"]);
                 }
                 let status = object.as_object_mut().unwrap().remove("status");
-                self.write(Method::POST, &collection, &object).await;
+                admin.post(&collection, object.clone()).await.ok();
                 if let Some(status) = status {
                     if object["kind"] == "CertificateSigningRequest" {
                         let decision = json!({"status": {"conditions": status["conditions"]}});
-                        self.write(Method::PATCH, &format!("{path}/approval"), &decision).await;
+                        admin.patch(&format!("{path}/approval"), MERGE, decision).await.ok();
                     }
-                    self.write(
-                        Method::PATCH,
-                        &format!("{path}/status"),
-                        &json!({"status": status}),
-                    )
-                    .await;
+                    admin
+                        .patch(&format!("{path}/status"), MERGE, json!({"status": status}))
+                        .await
+                        .ok();
                 }
                 if deleted {
-                    self.write(Method::DELETE, &path, &json!({})).await;
+                    admin.delete(&path).await.ok();
                 }
             }
         }

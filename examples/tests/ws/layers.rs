@@ -5,24 +5,25 @@ use std::sync::mpsc;
 use futures_util::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kcp_core::RequestedCluster;
-use kcp_examples::testing::{ExampleServer, kube_config};
+use kcp_examples::testing::ExampleServer;
 use kcp_handlers::client::{
     AddIdentityLayer, ClientError, FollowRedirectLayer, InCluster, TargetClusterLayer,
     split_server_url,
 };
 use kube::api::{Api, ListParams, Patch, WatchEvent};
 use kube::{Client, ResourceExt, client::ClientBuilder};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::common::MAPS;
 use crate::ws::apiserver;
 
 /// A client with all three layers, and the server URLs that it is told of.
-async fn client(
+fn client(
     server: &ExampleServer,
     cluster: &str,
     identities: AddIdentityLayer,
 ) -> (Client, mpsc::Receiver<String>) {
-    let mut config = kube_config(server.kubeconfig(), "admin", None).await;
+    let mut config = server.at("root").config(Some(&server.token("admin")));
     (config.cluster_url, _) = split_server_url(&config.cluster_url);
     let (tell, told) = mpsc::channel();
     let follow = FollowRedirectLayer::new(config.cluster_url.clone())
@@ -52,10 +53,10 @@ async fn names(maps: Api<ConfigMap>) -> Vec<String> {
 #[tokio::test]
 async fn the_clients_cluster_gives_way_to_a_requests_own() {
     let server = apiserver();
-    let (org, _) = client(&server, "root:org", AddIdentityLayer::new()).await;
+    let (org, _) = client(&server, "root:org", AddIdentityLayer::new());
     create(org.clone(), "in-org").await.unwrap();
-    create(server.client("admin", "root").await, "in-root").await.unwrap();
-    assert_eq!(names(maps(server.client("admin", "root:org").await)).await, ["in-org"]);
+    server.admin("root").make(MAPS, "in-root").await;
+    assert_eq!(server.admin("root:org").names(MAPS).await, ["in-org"]);
 
     let request = http::Request::get("/api/v1/namespaces/default/configmaps/in-root")
         .extension(InCluster::new(kcp_core::WorkspacePath::root()));
@@ -66,17 +67,16 @@ async fn the_clients_cluster_gives_way_to_a_requests_own() {
 #[tokio::test]
 async fn an_identity_narrows_a_wildcard_list_to_its_export() {
     let server = apiserver();
-    let root = server.client("admin", "root").await;
-    create(root.clone(), "plain").await.unwrap();
-    create(server.client("admin", "root:org").await, "exported").await.unwrap();
-    let export = http::Request::get("/apis/apis.kcp.io/v1alpha2/apiexports/settings");
-    let export: Value = root.request(export.body(Vec::new()).unwrap()).await.unwrap();
+    let root = server.admin("root");
+    root.make(MAPS, "plain").await;
+    server.admin("root:org").make(MAPS, "exported").await;
+    let export = root.get("/apis/apis.kcp.io/v1alpha2/apiexports/settings").await.ok();
     let identity = export["status"]["identityHash"].as_str().unwrap().parse().unwrap();
 
-    let (all, _) = client(&server, "*", AddIdentityLayer::new()).await;
+    let (all, _) = client(&server, "*", AddIdentityLayer::new());
     assert_eq!(names(Api::all(all)).await.len(), 2);
     let identities = AddIdentityLayer::new().identity("", "configmaps", identity);
-    let (narrowed, _) = client(&server, "*", identities).await;
+    let (narrowed, _) = client(&server, "*", identities);
     assert_eq!(names(Api::all(narrowed.clone())).await, ["exported"]);
     assert_eq!(names(maps(narrowed)).await, ["exported"]);
 }
@@ -84,8 +84,8 @@ async fn an_identity_narrows_a_wildcard_list_to_its_export() {
 #[tokio::test]
 async fn writes_and_watches_pass_through_a_redirect() {
     let server = apiserver();
-    let (old, told) = client(&server, "root:old", AddIdentityLayer::new()).await;
-    let (redirected, direct) = (maps(old.clone()), maps(server.client("admin", "root:org").await));
+    let (old, told) = client(&server, "root:old", AddIdentityLayer::new());
+    let (redirected, direct) = (maps(old.clone()), maps(server.admin("root:org").0));
 
     create(old, "a").await.unwrap();
     assert_eq!(told.try_recv().unwrap(), format!("{}/clusters/root:org", server.url()));
@@ -103,12 +103,12 @@ async fn writes_and_watches_pass_through_a_redirect() {
 #[tokio::test]
 async fn a_client_that_is_fixed_to_the_mount_learns_the_new_url_and_writes_nothing() {
     let server = apiserver();
-    let config = kube_config(server.kubeconfig(), "admin", Some("root:old")).await;
+    let config = server.at("root:old").config(Some(&server.token("admin")));
     let follow = FollowRedirectLayer::new(config.cluster_url.clone());
     let fixed = ClientBuilder::try_from(config).unwrap().with_layer(&follow).build();
 
     let Err(kube::Error::Service(error)) = create(fixed, "a").await else { panic!("no error") };
     let to = error.downcast_ref().and_then(ClientError::redirected_to).unwrap();
     assert_eq!(to.to_string(), format!("{}/clusters/root:org", server.url()));
-    assert!(names(maps(server.client("admin", "root:org").await)).await.is_empty());
+    assert!(server.admin("root:org").names(MAPS).await.is_empty());
 }

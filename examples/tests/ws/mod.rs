@@ -6,12 +6,13 @@ mod moves;
 
 use std::{fs, path::Path};
 
-use kcp_examples::testing::{ExampleServer, Output, example, run};
+use kcp_examples::testing::{Output, example, run};
 use kube::config::Kubeconfig;
 
-fn apiserver() -> ExampleServer {
-    let tree = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ws/tree.yaml");
-    ExampleServer::start("apiserver", &["-f", tree])
+use crate::common::Server;
+
+fn apiserver() -> Server {
+    Server::start(&["-f", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ws/tree.yaml")])
 }
 
 fn ws(kubeconfig: &Path, args: &[&str]) -> Output {

@@ -1,76 +1,28 @@
-//! A server for each test, and short ways to call it.
-
-use std::ops::Deref;
+//! Short ways to call any server.
 
 use bytes::Bytes;
 use http::{HeaderMap, Request, header::CONTENT_TYPE};
 use http_body_util::BodyExt;
-use kcp_examples::testing::{DEADLINE, ExampleServer};
+use kcp_examples::testing::{DEADLINE, Endpoint, eventually_async};
 use kube::client::Body;
 use serde_json::{Value, json};
 
-pub const MAPS: &str = "/api/v1/namespaces/default/configmaps";
-pub const ALL_MAPS: &str = "/api/v1/configmaps";
-pub const DEPLOYMENTS: &str = "/apis/apps/v1/namespaces/default/deployments";
-pub const WORKSPACES: &str = "/apis/tenancy.kcp.io/v1alpha1/workspaces";
-pub const SITES: &str = "/apis/skupper.io/v2alpha1/namespaces/default/sites";
+use super::{WORKSPACES, name, named, text};
 
-pub const MERGE: &str = "application/merge-patch+json";
-pub const STRATEGIC: &str = "application/strategic-merge-patch+json";
-pub const JSON_PATCH: &str = "application/json-patch+json";
-
-pub struct Server(ExampleServer);
-
-impl Deref for Server {
-    type Target = ExampleServer;
-
-    fn deref(&self) -> &ExampleServer {
-        &self.0
-    }
-}
-
-impl Server {
-    pub fn start(args: &[&str]) -> Self {
-        Self(ExampleServer::start("apiserver", args))
-    }
-
-    pub async fn caller(&self, user: &str, workspace: &str) -> Caller {
-        Caller(self.client(user, workspace).await)
-    }
-
-    pub async fn admin(&self, workspace: &str) -> Caller {
-        self.caller("admin", workspace).await
-    }
-
-    /// The path of a user's home.
-    pub async fn home(&self, user: &str) -> String {
-        let home = self.caller(user, "root").await.get(&format!("{WORKSPACES}/~")).await.ok();
-        let prefix = format!("{}/clusters/", self.url());
-        text(&home["spec"]["URL"]).strip_prefix(&prefix).unwrap().into()
-    }
-
-    pub async fn at_home(&self, user: &str) -> Caller {
-        self.caller(user, &self.home(user).await).await
-    }
-}
-
-/// A new server, and admin in its root.
-pub async fn root() -> (Server, Caller) {
-    let server = Server::start(&[]);
-    let admin = server.admin("root").await;
-    (server, admin)
-}
-
-/// One user in one workspace.
+/// One user, at a server or in one of its workspaces.
 #[derive(Clone)]
 pub struct Caller(pub kube::Client);
 
 impl Caller {
+    pub fn new(server: &Endpoint, token: &str) -> Self {
+        Self(server.config(Some(token)).try_into().unwrap())
+    }
+
     pub async fn request(&self, request: Request<Vec<u8>>) -> Reply {
         let (head, body) = self.0.send(request.map(Body::from)).await.unwrap().into_parts();
         let bytes = body.collect().await.unwrap().to_bytes();
         let body = serde_json::from_slice(&bytes).unwrap_or_default();
-        Reply { code: head.status.as_u16(), headers: head.headers, body }
+        Reply { code: head.status.as_u16(), headers: head.headers, body, bytes }
     }
 
     pub async fn send(
@@ -86,6 +38,14 @@ impl Caller {
 
     pub async fn get(&self, path: &str) -> Reply {
         self.send("GET", path, "", "").await
+    }
+
+    /// Waits until `path` gives `code` and a body that holds `words`.
+    pub async fn until(&self, path: &str, code: u16, words: &str) -> Reply {
+        eventually_async(&format!("{code} {words:?} from {path}"), async || {
+            Some(self.get(path).await).filter(|it| it.code == code && it.text().contains(words))
+        })
+        .await
     }
 
     pub async fn post(&self, path: &str, object: Value) -> Reply {
@@ -130,10 +90,16 @@ impl Caller {
 pub struct Reply {
     pub code: u16,
     pub headers: HeaderMap,
+    /// Null if it is not JSON.
     pub body: Value,
+    pub bytes: Bytes,
 }
 
 impl Reply {
+    pub fn text(&self) -> &str {
+        str::from_utf8(&self.bytes).unwrap()
+    }
+
     #[track_caller]
     pub fn ok(self) -> Value {
         assert!(matches!(self.code, 200 | 201), "{}: {}", self.code, self.body);
@@ -179,35 +145,4 @@ impl Watch {
         let event = self.next().await.unwrap();
         format!("{} {}", text(&event["type"]), name(&event["object"]))
     }
-}
-
-pub fn named(name: &str) -> Value {
-    json!({"metadata": {"name": name}})
-}
-
-pub fn with_spec(name: &str, spec: Value) -> Value {
-    json!({"metadata": {"name": name}, "spec": spec})
-}
-
-pub fn deployment(name: &str, containers: Value) -> Value {
-    let labels = json!({"app": name});
-    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": containers}});
-    with_spec(name, json!({"selector": {"matchLabels": labels}, "template": template}))
-}
-
-#[track_caller]
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
-}
-
-pub fn name(object: &Value) -> &str {
-    text(&object["metadata"]["name"])
-}
-
-pub fn version(object: &Value) -> &str {
-    text(&object["metadata"]["resourceVersion"])
-}
-
-pub fn cluster(object: &Value) -> &str {
-    text(&object["metadata"]["annotations"]["kcp.io/cluster"])
 }
