@@ -11,7 +11,7 @@ mod watch;
 mod workspace;
 
 pub use client::{Client, Style};
-pub use controller::{Action, Controller, Queue, Reconcile};
+pub use controller::{Action, Controller, Queue, Reconcile, Store};
 pub use error::{ConfigError, RequestError};
 pub use kubeconfig::Kubeconfig;
 pub use leader::Leader;

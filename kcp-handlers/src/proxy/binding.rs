@@ -106,7 +106,18 @@ impl Binding {
 
 /// A token of the host's. It never shows in `Debug` or in an error.
 #[derive(Clone)]
-pub struct BearerToken(pub(super) HeaderValue);
+pub struct BearerToken(Arc<dyn Fn() -> HeaderValue + Send + Sync>);
+
+impl BearerToken {
+    /// A token that is rotated: `current` is asked at each request.
+    pub fn from_fn(current: impl Fn() -> Self + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move || current().header()))
+    }
+
+    pub(super) fn header(&self) -> HeaderValue {
+        (self.0)()
+    }
+}
 
 /// Text that cannot be a bearer token.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -124,7 +135,7 @@ impl FromStr for BearerToken {
         let mut value =
             HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| BearerTokenError)?;
         value.set_sensitive(true);
-        Ok(Self(value))
+        Ok(Self(Arc::new(move || value.clone())))
     }
 }
 

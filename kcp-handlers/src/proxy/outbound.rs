@@ -131,7 +131,7 @@ pub(super) fn introduce(
     }
     headers.insert(&HOPS, next_hop?);
     if let Disclosure::Impersonation(Some(token)) = &binding.disclosure {
-        headers.insert(AUTHORIZATION, token.0.clone());
+        headers.insert(AUTHORIZATION, token.header());
     }
     told.try_for_each(|(style, user)| style.write(user, headers)).map_err(|fault| {
         let message = format!("the caller's identity cannot be forwarded: {fault}");

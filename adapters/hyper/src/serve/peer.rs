@@ -85,18 +85,20 @@ impl fmt::Debug for Peer {
 /// A client's certificate, which a [`ClientCa`] has verified.
 #[derive(Clone, Debug)]
 pub struct PeerCertificate {
+    der: CertificateDer<'static>,
     common_name: Option<String>,
     organizations: Vec<String>,
 }
 
 impl PeerCertificate {
-    fn new(der: &[u8]) -> Result<Self> {
+    fn new(der: &CertificateDer<'static>) -> Result<Self> {
         let certificate = pem::parse(der)?;
         let text = |part: &AttributeTypeAndValue<'_>| {
             part.as_str().map(str::to_owned).context("its subject is not UTF-8")
         };
         let subject = certificate.subject();
         Ok(Self {
+            der: der.clone(),
             common_name: subject.iter_common_name().last().map(text).transpose()?,
             organizations: subject.iter_organization().map(text).collect::<Result<_>>()?,
         })
@@ -110,6 +112,11 @@ impl PeerCertificate {
     /// Each `O` of the subject.
     pub fn organizations(&self) -> impl Iterator<Item = &str> {
         self.organizations.iter().map(String::as_str)
+    }
+
+    /// The whole certificate.
+    pub fn der(&self) -> &[u8] {
+        &self.der
     }
 }
 

@@ -1,18 +1,22 @@
-//! The host's credentials for a target, from files.
+//! The host's credentials for a target, from files that may be replaced.
 
 use std::path::Path;
 
 use kcp_handlers::proxy::{BearerToken, ClientCertificate};
 
 use crate::error::{Context, Error};
-use crate::reload::read;
+use crate::reload::Reloading;
 use crate::tls::pem;
 
-/// The token in a file, for a [`Binding`](kcp_handlers::proxy::Binding). It is read once.
+/// The token in a file, for a [`Binding`](kcp_handlers::proxy::Binding). A second after it is
+/// replaced, new requests use the new one. While it holds none, the last is used.
 pub fn token_file(path: impl AsRef<Path>) -> Result<BearerToken, Error> {
-    let path = path.as_ref();
-    let token = String::from_utf8_lossy(&read(path)?).trim().parse::<BearerToken>();
-    token.context(format_args!("{} does not hold a token", path.display()))
+    let path = path.as_ref().to_owned();
+    let token = Reloading::new(vec![path.clone()], move |contents| {
+        let token = String::from_utf8_lossy(&contents.concat()).trim().parse::<BearerToken>();
+        token.context(format_args!("{} does not hold a token", path.display()))
+    })?;
+    Ok(BearerToken::from_fn(move || token.get()))
 }
 
 /// The certificate chain and the key in two PEM files, for a

@@ -3,7 +3,7 @@
 use std::{fs, sync::atomic::Ordering::SeqCst};
 
 use kcp_handlers::proxy::{Binding, ProxyLayer};
-use kcp_hyper::{Authority, Transport, certificate_files};
+use kcp_hyper::{Authority, Transport, certificate_files, token_file};
 use rcgen::{
     BasicConstraints, CertificateParams, ExtendedKeyUsagePurpose, IsCa, KeyPair, date_time_ymd,
 };
@@ -169,4 +169,21 @@ async fn replaced_files_come_into_use() {
     fs::write(&chain, new_chain).unwrap();
     fs::write(&key, new_key).unwrap();
     until("the new files", async || get(&front, "0/version").await.1 == "certified").await;
+}
+
+#[tokio::test]
+async fn a_replaced_token_comes_into_use() {
+    let (backend, dir) = (Backend::start().await, TempDir::new().unwrap());
+    let file = dir.path().join("token");
+    fs::write(&file, "old\n").unwrap();
+    let binding = Binding::impersonate(token_file(&file).unwrap());
+    let proxy = trusting(&backend.ca_pem).bind(backend.url.parse().unwrap(), binding);
+    let front = front(proxy, &[mount(&backend.url, None)]);
+    let sent = async || {
+        get(&front, "0/version").await;
+        backend.seen.requests.lock().unwrap().pop().unwrap().headers["authorization"].clone()
+    };
+    assert_eq!(sent().await, "Bearer old");
+    fs::write(&file, "new\n").unwrap();
+    until("the new token", async || sent().await == "Bearer new").await;
 }

@@ -1,8 +1,8 @@
 mod queue;
 mod schedule;
+mod store;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{collections::BTreeMap, convert::Infallible, fmt};
+use std::{convert::Infallible, fmt, sync::Arc};
 
 use futures_util::stream::{self, StreamExt};
 use kcp_core::{ClusterName, ObjectKey, Relist, WatchEvent};
@@ -10,6 +10,7 @@ use kube::core::{ObjectMeta, Resource};
 use serde::{Deserialize, de::DeserializeOwned};
 
 pub use queue::{Action, Queue};
+pub use store::Store;
 
 use crate::{Client, Kind};
 
@@ -24,7 +25,7 @@ pub struct Controller<K> {
     kind: Kind,
     owned: Vec<Kind>,
     concurrency: usize,
-    objects: Mutex<BTreeMap<ObjectKey, Arc<K>>>,
+    store: Store<K>,
 }
 
 /// What a reconciler is given.
@@ -57,7 +58,7 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
             kind: Kind::of::<K>(),
             owned: Vec::new(),
             concurrency: 64,
-            objects: Mutex::default(),
+            store: Store::new(),
         }
     }
 
@@ -81,6 +82,11 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
         Self { concurrency, ..self }
     }
 
+    /// The objects that it has seen.
+    pub fn store(&self) -> Store<K> {
+        self.store.clone()
+    }
+
     /// Runs for ever. To stop it, drop the future.
     pub async fn run<F, E>(self, reconcile: impl Fn(Reconcile<K>) -> F) -> Infallible
     where
@@ -89,8 +95,7 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
     {
         let queue = Queue::new();
         let work = queue.run(self.concurrency, |key: ObjectKey| {
-            let object = self.objects().get(&key).cloned();
-            let work = object.map(|object| {
+            let work = self.store.get(&key).map(|object| {
                 let (cluster, client) =
                     (key.cluster().clone(), self.client.in_cluster(key.cluster().clone()));
                 reconcile(Reconcile { object, cluster, client })
@@ -120,15 +125,17 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
                 Event::Own(event) => {
                     let read = |cluster, object: K| {
                         let ObjectMeta { namespace, name, .. } = object.meta();
-                        let name = name.as_deref().unwrap_or_default();
-                        (ObjectKey::new(cluster, namespace.as_deref(), name), object)
+                        (
+                            ObjectKey::new(
+                                cluster,
+                                namespace.as_deref(),
+                                name.as_deref().unwrap_or_default(),
+                            ),
+                            object,
+                        )
                     };
-                    let mut objects = self.objects();
-                    for (key, object) in relist.apply(event, read, || objects.keys().cloned()) {
-                        match object {
-                            Some(object) => objects.insert(key.clone(), Arc::new(object)),
-                            None => objects.remove(&key),
-                        };
+                    for (key, object) in relist.apply(event, read, || self.store.keys()) {
+                        self.store.set(key.clone(), object);
                         queue.add(key);
                     }
                 }
@@ -140,7 +147,7 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
                     // What was deleted meanwhile is not in the list, so any object may have lost one.
                     WatchEvent::RelistDone => {
                         is_listing[at] = false;
-                        self.objects().keys().for_each(|key| queue.add(key.clone()));
+                        self.store.keys().into_iter().for_each(|key| queue.add(key));
                     }
                     _ => {}
                 },
@@ -161,11 +168,7 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned + Send + 'static> Controll
         let keys = owners.flat_map(move |owner| {
             places.map(|it| ObjectKey::new(cluster.clone(), it, &owner.name))
         });
-        keys.filter(|key| self.objects().contains_key(key))
-    }
-
-    fn objects(&self) -> MutexGuard<'_, BTreeMap<ObjectKey, Arc<K>>> {
-        self.objects.lock().unwrap_or_else(PoisonError::into_inner)
+        keys.filter(|key| self.store.get(key).is_some())
     }
 }
 
