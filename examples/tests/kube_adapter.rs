@@ -27,6 +27,7 @@ async fn five_tenants_namesakes_are_each_reconciled_and_again_when_what_they_own
     let failed_once = Arc::new(Mutex::new(std::collections::HashSet::new()));
     let controller = Controller::<ConfigMap>::new(connect(&server.kubeconfig()).await)
         .owns(Kind::of::<Secret>());
+    let store = controller.store();
     let _running = AbortOnDropHandle::new(tokio::spawn(controller.run(move |Reconcile { object, cluster, client, .. }| {
         let is_first = failed_once.lock().unwrap().insert(cluster.clone());
         async move {
@@ -43,6 +44,7 @@ async fn five_tenants_namesakes_are_each_reconciled_and_again_when_what_they_own
     for (cluster, tenant) in tenants.iter().chain(&tenants[..1]) {
         let path = format!("{SECRETS}/web");
         assert_eq!(tenant.until(&path, 200, "").await.body["type"], **cluster);
+        assert_eq!(store.list(&cluster.parse().unwrap()).len(), 1);
         tenant.delete(&path).await.ok();
     }
 }

@@ -129,3 +129,17 @@ async fn a_replaced_serving_certificate_is_used_once_its_key_is_there() {
     fs::write(&key, new.signing_key.serialize_pem()).unwrap();
     until("the new certificate", async || presents(&new.cert).await).await;
 }
+
+#[tokio::test]
+async fn a_handler_can_read_the_whole_certificate() {
+    let (server, ca) = (Authority::generate().unwrap(), fixture("ec-ca.crt"));
+    let (ca, chain) = (ClientCa::from_files([ca]).unwrap(), read("v1.crt"));
+    let sent = CertificateDer::from_pem_slice(chain.as_bytes()).unwrap();
+    let is_whole = async move |request: Request| {
+        let seen = Peer::of(request.extensions()).unwrap().certificate(&ca).unwrap();
+        (seen.der() == &*sent).to_string()
+    };
+    let address = start(&server, Router::new().fallback(is_whole)).await;
+    let stream = presenting((address, &server), &TLS13, (&chain, &read("v1.key"))).await;
+    assert_eq!(Caller::new(stream).await.get().await, "true");
+}
