@@ -4,14 +4,12 @@ use std::{collections::VecDeque, time::SystemTime};
 
 use axum::body::Body;
 use http::{HeaderValue, Response, StatusCode, header};
-use kcp_core::api::{
-    DeleteOptions, FieldValidation, ListWriter, Part, Result, Stamp, StoredObject,
-};
+use kcp_core::api::{DeleteOptions, FieldValidation, ListWriter, Part, Result, StoredObject};
 use kcp_core::json::{Json, JsonBuf, Outlined};
 use kcp_core::lifecycle::NewCluster;
 use kcp_core::rbac::REQUIRED_GROUPS_ANNOTATION;
 use kcp_core::{ObjectKey, Quoted, Status, Time, Verb, workspace::Workspace};
-use kcp_formats::{MAX_DEPTH, Patch, Writer, manager_name, record_update};
+use kcp_formats::{Patch, Writer, manager_name, record_update};
 use kcp_registry::MountAdmission;
 
 use super::Exchange;
@@ -75,7 +73,7 @@ impl Exchange<'_> {
             }
         };
         drop(patch);
-        let key = self.identify(&mut sent, &mut stamp)?;
+        let key = call.identify(&mut sent, &mut stamp)?;
         let part = if call.subresource() == Some("status") { Part::Status } else { Part::Main };
         let mut draft = Draft::new(self.kind, key, sent, old, part, &mut stamp)?;
         if options.field_validation == FieldValidation::Strict && !draft.unknown_fields.is_empty() {
@@ -88,19 +86,6 @@ impl Exchange<'_> {
             record_update(draft.old.as_ref().map(|old| &*old.value), &mut draft.value, &writer);
         }
         Ok(draft)
-    }
-
-    /// The `managedFields` of the deepest objects are too deep for the library, which would keep those
-    /// from being written again. The [`Draft`] measures them apart.
-    fn identify(&self, sent: &mut JsonBuf, stamp: &mut Stamp) -> Result<ObjectKey> {
-        const PATH: &[&str] = &["metadata", "managedFields"];
-        let is_record = sent.at(PATH).is_array() && sent.at(PATH).items().all(Json::is_object);
-        if !is_record || sent.at(PATH).depth() + PATH.len() <= MAX_DEPTH {
-            return self.call.identify(sent, stamp);
-        }
-        let managed = sent.at(PATH).to_owned();
-        sent.remove(PATH);
-        self.call.identify(sent, stamp).inspect(|_| sent.set(PATH, managed))
     }
 
     /// The checks that depend on who is writing.

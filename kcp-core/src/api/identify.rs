@@ -9,7 +9,13 @@ use crate::{ClusterName, ObjectKey, Quoted, Status};
 use crate::{check_dns_label, check_dns_subdomain, check_label_key, check_label_value};
 
 /// The deepest object. Parsers give up at 128 levels, and lists, watches and tables add some.
+///
+/// Each field set of its `managedFields` is measured apart, since that mirrors the object: what was
+/// accepted once can be written back.
 pub const MAX_DEPTH: usize = 100;
+
+/// The levels above the root of a field set: `metadata.managedFields[0].fieldsV1`.
+const MANAGED_DEPTH: usize = 4;
 
 /// As in Kubernetes.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -36,7 +42,10 @@ pub fn identify(
             Status::bad_request(format_args!("a {kind} and its metadata must be objects")).into()
         );
     }
-    if sent.depth() > MAX_DEPTH {
+    let managed = &sent["metadata"]["managedFields"];
+    if depth(sent, managed).max(depth(managed, Json::NULL).saturating_sub(MANAGED_DEPTH))
+        > MAX_DEPTH
+    {
         return Err(Status::bad_request(format_args!(
             "an object may nest {MAX_DEPTH} levels deep"
         ))
@@ -66,6 +75,12 @@ pub fn identify(
         return Err(Status::invalid(resource, name, faults).into());
     }
     Ok(ObjectKey::new(cluster.clone(), namespace, name))
+}
+
+/// How deep `value` nests, leaving out its part `apart`.
+fn depth(value: &Json, apart: &Json) -> usize {
+    let inner = value.items().chain(value.fields().map(|(_, value)| value));
+    inner.filter(|it| !std::ptr::eq(*it, apart)).map(|it| depth(it, apart) + 1).max().unwrap_or(0)
 }
 
 /// Fills in a field that the URL states, unless the object contradicts it.

@@ -177,12 +177,6 @@ impl Json {
         })
     }
 
-    /// In how many lists and maps its deepest value is.
-    pub fn depth(&self) -> usize {
-        let inner = self.items().chain(self.fields().map(|(_, value)| value));
-        inner.map(|value| value.depth() + 1).max().unwrap_or(0)
-    }
-
     #[inline]
     fn body(&self, wanted: u8) -> Option<&str> {
         let bytes = Some(self.0.as_bytes()).filter(|bytes| bytes.first() == Some(&wanted))?;
