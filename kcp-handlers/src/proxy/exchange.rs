@@ -140,7 +140,7 @@ impl Relay {
 }
 
 /// An error with its sources, since hyper's own message is only `client error (Connect)`.
-pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source()).take(8);
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

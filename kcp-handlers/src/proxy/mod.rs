@@ -65,6 +65,8 @@ mod target;
 
 pub use binding::{BearerToken, BearerTokenError, Binding, ClientCertificate};
 pub use body::RequestBody;
+#[cfg(feature = "proptest")]
+pub(crate) use exchange::causes;
 pub use front_proxy::FrontProxyAuthenticator;
 pub(crate) use headers::{MAX_HOPS, hops_made};
 pub use layer::{ProxyFuture, ProxyLayer, ProxyService};

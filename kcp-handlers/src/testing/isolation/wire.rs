@@ -18,7 +18,7 @@ use serde_json::Value;
 use tower::Service;
 
 use super::Credentials;
-use crate::testing::TestBody;
+use crate::{proxy::causes, testing::TestBody};
 
 pub(super) const JSON: &str = "application/json";
 /// The most that is read of one answer, or of one watch.
@@ -226,9 +226,4 @@ impl Wire<'_> {
     pub(super) async fn delete(&self, party: &Party, rest: &str) -> Result<Answer, Halt> {
         self.send(party, &Call::new(Method::DELETE, party, rest)).await
     }
-}
-
-fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    Vec::from_iter(chain.map(ToString::to_string)).join(": ")
 }

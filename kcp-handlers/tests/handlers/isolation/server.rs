@@ -63,8 +63,9 @@ impl Asked {
 
     /// All but the workspace.
     fn selects(&self, key: &Key, object: &Value) -> bool {
+        let labels = serde_json::from_value(object["metadata"]["labels"].clone());
         self.info.namespace().is_none_or(|it| it == key.1)
-            && self.labels.matches_with(|label| object["metadata"]["labels"][label].as_str())
+            && self.labels.matches(&labels.unwrap_or_default())
             && (self.fields.is_empty() || self.fields.matches(object))
     }
 }
