@@ -3,8 +3,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kcp_core::auth::User;
-use kcp_core::{ClusterName, RequestInfo, RequestedCluster};
-use smallvec::SmallVec;
+use kcp_core::{ClusterName, ObjectMeta, RequestInfo, RequestedCluster};
 
 const DECISION: &str = "authorization.k8s.io/decision";
 const REASON: &str = "authorization.k8s.io/reason";
@@ -25,18 +24,43 @@ const REASON: &str = "authorization.k8s.io/reason";
 #[derive(Clone, Default)]
 pub struct AuditAnnotations(Arc<Mutex<Record>>);
 
+/// The layers' own annotations are kept as what they are, and become text only for a reader.
 #[derive(Default)]
-struct Record {
-    entries: SmallVec<[(Cow<'static, str>, Value); 3]>,
-    user: Option<User>,
-    cluster: Option<RequestedCluster>,
-    info: Option<Arc<RequestInfo>>,
+pub(crate) struct Record {
+    pub(crate) user: Option<User>,
+    pub(crate) info: Option<Arc<RequestInfo>>,
+    pub(crate) requested: Option<RequestedCluster>,
+    /// The key under which `requested` is an annotation.
+    pub(crate) requested_key: Option<&'static str>,
+    pub(crate) resolved: Option<ClusterName>,
+    pub(crate) is_allowed: Option<bool>,
+    texts: Option<Box<Texts>>,
 }
 
-/// Names are kept as they are, because copying them to a `String` would allocate.
-pub(crate) enum Value {
-    Text(Cow<'static, str>),
-    Cluster(RequestedCluster),
+/// What few requests have.
+#[derive(Default)]
+struct Texts {
+    reason: Option<Cow<'static, str>>,
+    added: Vec<(Cow<'static, str>, Cow<'static, str>)>,
+}
+
+impl Record {
+    fn own(&self) -> [Option<(&str, &str)>; 4] {
+        [
+            self.requested_key.zip(self.requested.as_ref().map(RequestedCluster::as_str)),
+            self.resolved.as_ref().map(|name| (ObjectMeta::CLUSTER_ANNOTATION, name.as_str())),
+            self.is_allowed
+                .map(|is_allowed| (DECISION, if is_allowed { "allow" } else { "forbid" })),
+            self.texts.as_ref().and_then(|texts| Some((REASON, texts.reason.as_deref()?))),
+        ]
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        let own = self.own();
+        let added = self.texts.iter().flat_map(|it| &it.added).map(|(key, it)| (&**key, &**it));
+        let added = added.filter(move |it| own.iter().flatten().all(|own| own.0 != it.0));
+        own.into_iter().flatten().chain(added)
+    }
 }
 
 impl AuditAnnotations {
@@ -53,77 +77,39 @@ impl AuditAnnotations {
 
     /// The workspace that the client named, or the default.
     pub fn requested_cluster(&self) -> Option<RequestedCluster> {
-        self.record().cluster.clone()
+        self.record().requested.clone()
     }
 
-    /// Adds an annotation. As in Kubernetes, a key keeps its first value.
+    /// Adds an annotation. As in Kubernetes, a key keeps its first value. It never hides the
+    /// workspace, the cluster or the decision.
     pub fn add(&self, key: impl Into<Cow<'static, str>>, value: impl Into<Cow<'static, str>>) {
-        self.add_value(key.into(), Value::Text(value.into()));
+        let (key, value, mut record) = (key.into(), value.into(), self.record());
+        let added = &mut record.texts.get_or_insert_default().added;
+        if added.iter().all(|(own, _)| *own != key) {
+            added.push((key, value));
+        }
     }
 
     /// The value under `key`.
     pub fn get(&self, key: &str) -> Option<String> {
-        self.record()
-            .entries
-            .iter()
-            .find(|(own, _)| own == key)
-            .map(|(_, value)| value.as_str().to_owned())
+        self.record().entries().find(|(own, _)| *own == key).map(|(_, value)| value.to_owned())
     }
 
-    /// All keys and values, in the order in which they were added.
+    /// All keys and values: the workspace, the cluster and the decision, then the rest in the order in
+    /// which they were added.
     pub fn to_vec(&self) -> Vec<(String, String)> {
-        self.record()
-            .entries
-            .iter()
-            .map(|(key, value)| (key.to_string(), value.as_str().to_owned()))
-            .collect()
-    }
-
-    #[inline]
-    pub(crate) fn add_value(&self, key: Cow<'static, str>, value: Value) {
-        let entries = &mut self.record().entries;
-        if entries.iter().all(|(own, _)| *own != key) {
-            entries.push((key, value));
-        }
-    }
-
-    #[inline]
-    pub(crate) fn set_request(
-        &self,
-        cluster: Option<&RequestedCluster>,
-        info: Option<&Arc<RequestInfo>>,
-    ) {
-        let mut record = self.record();
-        (record.cluster, record.info) = (cluster.cloned(), info.cloned());
-    }
-
-    #[inline]
-    pub(crate) fn set_user(&self, user: &User) {
-        self.record().user = Some(user.clone());
-    }
-
-    #[inline]
-    pub(crate) fn allow(&self) {
-        self.replace(DECISION, "allow".into());
+        self.record().entries().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
 
     #[cold]
     pub(crate) fn forbid(&self, reason: impl Into<Cow<'static, str>>) {
-        self.replace(DECISION, "forbid".into());
-        self.replace(REASON, reason.into().into());
+        let mut record = self.record();
+        record.is_allowed = Some(false);
+        record.texts.get_or_insert_default().reason = Some(reason.into());
     }
 
     #[inline]
-    fn replace(&self, key: &'static str, value: Value) {
-        let entries = &mut self.record().entries;
-        match entries.iter_mut().find(|(own, _)| own == key) {
-            Some((_, old)) => *old = value,
-            None => entries.push((key.into(), value)),
-        }
-    }
-
-    #[inline]
-    fn record(&self) -> MutexGuard<'_, Record> {
+    pub(crate) fn record(&self) -> MutexGuard<'_, Record> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -131,39 +117,5 @@ impl AuditAnnotations {
 impl fmt::Debug for AuditAnnotations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.to_vec()).finish()
-    }
-}
-
-impl Value {
-    fn as_str(&self) -> &str {
-        match self {
-            Self::Text(text) => text,
-            Self::Cluster(cluster) => cluster.as_str(),
-        }
-    }
-}
-
-impl From<&'static str> for Value {
-    fn from(text: &'static str) -> Self {
-        Self::Text(text.into())
-    }
-}
-
-impl From<Cow<'static, str>> for Value {
-    fn from(text: Cow<'static, str>) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl From<&RequestedCluster> for Value {
-    #[inline]
-    fn from(cluster: &RequestedCluster) -> Self {
-        Self::Cluster(cluster.clone())
-    }
-}
-
-impl From<&ClusterName> for Value {
-    fn from(cluster: &ClusterName) -> Self {
-        Self::Cluster(RequestedCluster::Path(cluster.clone().into()))
     }
 }

@@ -11,7 +11,8 @@ use pin_project_lite::pin_project;
 use tower::Service;
 
 use crate::filter::Answer;
-use crate::stage::Stage;
+use crate::stage::{Stage, report};
+use crate::{AuditAnnotations, RequestContext};
 
 /// The asynchronous counterpart of [`Filter`](crate::Filter). Users cannot name it.
 pub trait Check: Send + Sync + 'static {
@@ -35,6 +36,13 @@ pub trait Attach<B> {
 impl<B> Attach<B> for () {
     #[inline]
     fn attach(self, _: &mut Response<B>) {}
+}
+
+impl<B> Attach<B> for AuditAnnotations {
+    #[inline]
+    fn attach(self, response: &mut Response<B>) {
+        response.extensions_mut().insert(self);
+    }
 }
 
 impl<B, H: Attach<B>> Attach<B> for Option<H> {
@@ -87,10 +95,13 @@ where
         let (mut parts, body) = request.into_parts();
         match self.check.start(&mut parts) {
             Ok(Ok(held)) => {
+                report(&parts);
                 let (held, request) = (Some(held), Request::from_parts(parts, body));
                 CheckFuture { state: State::Passed { future: self.inner.call(request), held } }
             }
-            Ok(Err(answer)) => CheckFuture { state: State::Answered { answer } },
+            Ok(Err(answer)) => {
+                CheckFuture { state: State::Answered { answer: annotated(answer, &parts) } }
+            }
             Err(paused) => {
                 let check = Arc::clone(&self.check);
                 // The clone stays behind: the service that was polled ready is the one to call.
@@ -125,6 +136,15 @@ pin_project! {
     }
 }
 
+/// Gives the response the request's audit annotations, which would otherwise be lost with it.
+#[cold]
+fn annotated(mut answer: Answer, request: &Parts) -> Answer {
+    if let Some(audit) = RequestContext::of(&request.extensions).and_then(RequestContext::audit) {
+        audit.clone().attach(&mut answer.0);
+    }
+    answer
+}
+
 impl<S, H, ReqBody, ResBody> Future for CheckFuture<S, ReqBody, H>
 where
     S: Service<Request<ReqBody>, Response = Response<ResBody>>,
@@ -154,12 +174,13 @@ where
                     let Some((mut inner, body)) = rest.take().map(|rest| *rest) else {
                         return Poll::Pending;
                     };
+                    report(&parts);
                     state.set(match outcome {
                         Ok(held) => State::Passed {
                             future: inner.call(Request::from_parts(parts, body)),
                             held: Some(held),
                         },
-                        Err(answer) => State::Answered { answer },
+                        Err(answer) => State::Answered { answer: annotated(answer, &parts) },
                     });
                 }
             }

@@ -1,12 +1,13 @@
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::sync::{Arc, MutexGuard};
+use std::{borrow::Cow, fmt};
 
 use http::uri::PathAndQuery;
 use http::{Extensions, HeaderValue, Uri, request::Parts};
-use kcp_core::auth::User;
+use kcp_core::auth::{Scope, User};
 use kcp_core::resolve::{Resolution, ResolvedCluster, Route};
 use kcp_core::{Accept, Identity, RequestInfo, RequestedCluster};
 
-use crate::{AuditAnnotations, Refusal};
+use crate::{AuditAnnotations, Refusal, annotations::Record};
 
 /// What the layers have learnt about a request so far, as a request extension.
 ///
@@ -19,6 +20,8 @@ pub struct RequestContext {
     pub(crate) original_uri: Option<Uri>,
     pub(crate) scope: Option<ClusterScope>,
     pub(crate) audit: Option<AuditAnnotations>,
+    /// The key of the annotation that has the requested cluster.
+    pub(crate) requested_key: Option<&'static str>,
     pub(crate) request_info: Option<Arc<RequestInfo>>,
     pub(crate) identity: Option<SplitIdentity>,
     pub(crate) user: Option<User>,
@@ -26,7 +29,7 @@ pub struct RequestContext {
     pub(crate) asked_user: Option<User>,
     /// A long-running request's head as the authenticator saw it, to show it again.
     pub(crate) credentials: Option<Arc<Parts>>,
-    pub(crate) resolution: Option<Arc<Resolution>>,
+    pub(crate) resolution: Option<Resolution>,
     pub(crate) is_authorized: bool,
 }
 
@@ -101,7 +104,7 @@ impl RequestContext {
     /// Where the request goes.
     #[inline]
     pub fn resolution(&self) -> Option<&Resolution> {
-        self.resolution.as_deref()
+        self.resolution.as_ref()
     }
 
     /// The URI as the client sent it.
@@ -126,6 +129,7 @@ impl RequestContext {
 
     /// The request's audit annotations.
     pub fn audit(&self) -> Option<&AuditAnnotations> {
+        self.report();
         self.audit.as_ref()
     }
 
@@ -138,6 +142,7 @@ impl RequestContext {
             original_uri: None,
             scope: None,
             audit: None,
+            requested_key: None,
             request_info: None,
             identity: None,
             user: None,
@@ -165,7 +170,7 @@ impl RequestContext {
     }
 
     #[inline]
-    pub(crate) fn need_resolution(&self, by: &str) -> Result<&Arc<Resolution>, Refusal> {
+    pub(crate) fn need_resolution(&self, by: &str) -> Result<&Resolution, Refusal> {
         self.resolution.as_ref().ok_or_else(|| Refusal::misordered("ResolveLayer", by))
     }
 
@@ -181,23 +186,41 @@ impl RequestContext {
         rest.unwrap_or_else(|| Cow::Owned(PathAndQuery::from_static("/")))
     }
 
+    /// Tells the annotations what the layers have learnt. That takes their lock, so stages that run
+    /// as one service leave it until they end or wait. After authorization there is nothing to add.
+    #[inline]
+    pub(crate) fn report(&self) {
+        if !self.is_authorized {
+            self.reported();
+        }
+    }
+
     #[inline]
     pub(crate) fn audit_allowed(&self) {
-        self.audit.iter().for_each(AuditAnnotations::allow);
+        if let Some(mut record) = self.reported() {
+            record.is_allowed = Some(true);
+        }
     }
 
     pub(crate) fn audit_forbidden(&self, reason: impl Into<Cow<'static, str>>) {
-        if let Some(audit) = &self.audit {
+        if let Some(audit) = self.audit() {
             audit.forbid(reason);
         }
     }
 
-    /// Adds an audit annotation, if anything collects them.
     #[inline]
-    pub(crate) fn annotate(&self, key: &'static str, value: impl Into<crate::annotations::Value>) {
-        if let Some(audit) = &self.audit {
-            audit.add_value(key.into(), value.into());
+    fn reported(&self) -> Option<MutexGuard<'_, Record>> {
+        let mut record = self.audit.as_ref()?.record();
+        if let Some(user) = &self.user {
+            record.user = Some(user.clone());
         }
+        if let Some(Scope::Cluster(name)) = self.resolution().and_then(Resolution::scope) {
+            record.resolved = Some(name.clone());
+        }
+        record.info = self.request_info.clone();
+        record.requested = self.requested_cluster().cloned();
+        record.requested_key = self.requested_key;
+        Some(record)
     }
 }
 

@@ -3,7 +3,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::header::{LOCATION, WARNING};
-use http::{HeaderValue, Request, Response, StatusCode, request::Parts};
+use http::{Extensions, HeaderValue, Request, Response, StatusCode};
 use kcp_core::resolve::{Redirect, Route};
 use pin_project_lite::pin_project;
 use tower::{Layer, Service};
@@ -54,43 +54,43 @@ where
         self.0.poll_ready(cx)
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
-        let (mut parts, body) = request.into_parts();
-        let (route, outcome) = settle(&mut parts);
-        let state = match outcome {
-            Ok(()) => State::Served { future: self.0.call(Request::from_parts(parts, body)) },
-            Err(answer) => State::Answered { answer },
+        let mut notes = Extensions::new();
+        let state = match Permit::need(request.extensions(), "DispatchLayer") {
+            Ok(permit) => {
+                notes.insert(permit.route().clone());
+                match permit.route() {
+                    Route::Serve(_) | Route::Wildcard => {
+                        State::Served { future: self.0.call(request) }
+                    }
+                    _ => State::Answered { answer: elsewhere(permit, &request) },
+                }
+            }
+            Err(refusal) => State::Answered { answer: refusal.into() },
         };
-        DispatchFuture { state, route }
+        DispatchFuture { state, notes }
     }
 }
 
-/// The route, and the answer unless the host's service is to give it.
-fn settle(request: &mut Parts) -> (Option<Route>, Result<(), Answer>) {
-    let permit = match Permit::need(&request.extensions, "DispatchLayer") {
-        Ok(permit) => permit,
-        Err(refusal) => return (None, Err(refusal.into())),
-    };
-    let (route, clearance) = (permit.route().clone(), permit.clearance);
-    if matches!(route, Route::Serve(_) | Route::Wildcard) {
-        return (Some(route), Ok(()));
-    }
-    let context = &*RequestContext::entry(&mut request.extensions);
-    let outcome = match &route {
-        Route::Redirect(to) => Err(redirect(to, context, &request.method, &request.uri).into()),
-        _ if clearance == Clearance::Delegated => {
+/// The answer to a request that is not served here.
+#[cold]
+fn elsewhere<B>(permit: &Permit, request: &Request<B>) -> Answer {
+    match (permit.route(), RequestContext::of(request.extensions())) {
+        (Route::Redirect(to), Some(context)) => {
+            redirect(to, context, request.method(), request.uri()).into()
+        }
+        (_, Some(context)) if permit.clearance == Clearance::Delegated => {
             let reason =
                 "the authorizer left the decision to a backend, and there is no ProxyLayer";
-            Err(forbidden(context, reason).into())
+            forbidden(context, reason).into()
         }
-        _ => Err(Refusal::new(
+        _ => Refusal::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "the workspace is served elsewhere, and this server has no ProxyLayer",
         )
-        .into()),
-    };
-    (Some(route), outcome)
+        .into(),
+    }
 }
 
 /// The body is a `Status` for the sake of clients that follow no redirect, such as kube-rs.
@@ -123,7 +123,8 @@ pin_project! {
     pub struct DispatchFuture<F> {
         #[pin]
         state: State<F>,
-        route: Option<Route>,
+        // For the response. They are one pointer, where a route would be moved with the future.
+        notes: Extensions,
     }
 }
 
@@ -148,9 +149,7 @@ impl<F: Future<Output = Result<Response<B>, E>>, B, E> Future for DispatchFuture
             }
             StateProjection::Answered { answer } => answer.take(),
         };
-        if let Some(route) = this.route.take() {
-            response.extensions_mut().insert(route);
-        }
+        response.extensions_mut().extend(std::mem::take(this.notes));
         Poll::Ready(Ok(response))
     }
 }

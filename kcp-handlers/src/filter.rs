@@ -137,7 +137,7 @@ where
 
 /// A response that a layer gives in place of the inner service's.
 #[derive(Debug)]
-pub struct Answer(Box<Response<Bytes>>);
+pub struct Answer(pub(crate) Box<Response<Bytes>>);
 
 impl From<Refusal> for Answer {
     fn from(refusal: Refusal) -> Self {

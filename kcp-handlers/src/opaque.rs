@@ -23,7 +23,7 @@ impl<T> Opaque<T> {
 impl<S: Service<R>, R> Service<R> for Opaque<S> {
     type Response = S::Response;
     type Error = S::Error;
-    type Future = Opaque<S::Future>;
+    type Future = S::Future;
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
@@ -32,7 +32,7 @@ impl<S: Service<R>, R> Service<R> for Opaque<S> {
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
-        Opaque::new(self.inner.call(request))
+        self.inner.call(request)
     }
 }
 

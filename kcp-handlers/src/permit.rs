@@ -27,7 +27,7 @@ pub struct Permit {
     pub(crate) info: Arc<RequestInfo>,
     pub(crate) identity: Option<Identity>,
     /// Its route is never a refusal.
-    pub(crate) resolution: Arc<Resolution>,
+    pub(crate) resolution: Resolution,
     pub(crate) place: Place,
     pub(crate) clearance: Clearance,
     /// For the resolution's picked discovery; `None` if the caller may not see it.

@@ -11,11 +11,11 @@ use tower::{Layer, Service, layer::layer_fn};
 
 use crate::access::Stages;
 use crate::home::{HomeLayer, HomeStore};
-use crate::stage::{And, Now};
+use crate::stage::And;
 use crate::{
-    AuditLayer, AuditService, AuthenticationLayer, Authenticator, AuthorizationLayer, CheckService,
-    DispatchLayer, Filter, FrontLayer, GuardLayer, LimitLayer, ProjectionLayer, ResolveLayer,
-    RevocationLayer, Revocations, Then,
+    AuthenticationLayer, Authenticator, AuthorizationLayer, CheckService, DispatchLayer, Filter,
+    FrontLayer, GuardLayer, LimitLayer, ProjectionLayer, ResolveLayer, RevocationLayer,
+    Revocations, Then,
 };
 use crate::{opaque::Opaque, proxy::ProxyLayer};
 
@@ -181,7 +181,7 @@ impl<N: Authenticator, L: Lookup, Z: Authorizer, H, D, G> StackLayer<N, L, Z, H,
 }
 
 /// The home layer, or its absence. Users cannot name it.
-pub trait HomeStage {
+pub trait HomeStage: Clone {
     /// The same stage, in `api`.
     fn with_api(self, api: TenancyApi) -> Self;
 }
@@ -198,23 +198,21 @@ impl<T: HomeStore, Z: Authorizer> HomeStage for HomeLayer<T, Z> {
     }
 }
 
-type Guard = Now<Then<GuardLayer, Option<ProjectionLayer>>>;
-type Admit = And<And<Guard, LimitLayer>, RevocationLayer>;
-type Resolved<L, Z, S> =
-    CheckService<And<And<Now<ResolveLayer<L>>, AuthorizationLayer<Z>>, Admit>, S>;
+type Identify<N, H> = And<And<FrontLayer, AuthenticationLayer<N>>, H>;
+type Authorize<L, Z> = And<ResolveLayer<L>, AuthorizationLayer<Z>>;
+type Admit = And<And<Then<GuardLayer, Option<ProjectionLayer>>, LimitLayer>, RevocationLayer>;
 
 impl<N, L, Z, H, D, G, S> Layer<S> for StackLayer<N, L, Z, H, D, G>
 where
     N: Authenticator + 'static,
     L: Lookup + 'static,
     Z: Authorizer + 'static,
+    H: HomeStage,
     D: Layer<S>,
     G: Layer<D::Service>,
-    H: Layer<Resolved<L, Z, G::Service>>,
 {
-    type Service = Opaque<
-        AuditService<CheckService<And<Now<FrontLayer>, AuthenticationLayer<N>>, H::Service>>,
-    >;
+    type Service =
+        Opaque<CheckService<And<And<Identify<N, H>, Authorize<L, Z>>, Admit>, G::Service>>;
 
     fn layer(&self, inner: S) -> Self::Service {
         let Stages { authentication, resolve, authorization } = &self.stages;
@@ -223,13 +221,11 @@ where
             GuardLayer::new().then(projection.then(|| ProjectionLayer::new().tenancy_api(*api)));
         let mut revocation = RevocationLayer::new(authentication, resolve, authorization);
         revocation.ended = revocations.clone();
-        let identify = And(Now(front.clone()), authentication.clone());
-        let permit = And(Now(resolve.clone()), authorization.clone());
-        let admit = And(And(Now(guard), limits.clone()), revocation);
-
-        let inner =
-            CheckService::new(And(permit, admit), (&self.slot, &self.dispatch).layer(inner));
-        Opaque::new(AuditLayer::new().layer(CheckService::new(identify, self.homes.layer(inner))))
+        let identify = And(And(front.clone(), authentication.clone()), self.homes.clone());
+        let authorize = And(resolve.clone(), authorization.clone());
+        let admit = And(And(guard, limits.clone()), revocation);
+        let inner = (&self.slot, &self.dispatch).layer(inner);
+        Opaque::new(CheckService::new(And(And(identify, authorize), admit), inner))
     }
 }
 

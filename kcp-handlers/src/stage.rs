@@ -2,9 +2,10 @@
 //! from each to the next.
 
 use http::{Response, request::Parts};
+use tower::layer::util::Identity;
 
 use crate::check::{Attach, Check};
-use crate::{Filter, filter::Answer};
+use crate::{Filter, Refusal, RequestContext, Then, filter::Answer};
 
 /// One or more [`Check`]s. Users cannot name it.
 pub trait Stage: Send + Sync + 'static {
@@ -37,25 +38,57 @@ impl<C: Check> Stage for C {
     }
 
     fn resume(&self, (): (), request: &mut Parts) -> impl Future<Output = Outcome<Self>> + Send {
+        // The request may be cancelled while it waits.
+        report(request);
         self.check(request)
     }
 }
 
-/// A filter as a check that never waits.
-#[derive(Debug)]
-pub struct Now<F>(pub(crate) F);
+/// A [`Check`] that never waits. Unlike a [`Filter`] it leaves the [`report`] to its service.
+pub trait Step {
+    /// See [`Check::Held`].
+    type Held: Send + 'static;
 
-impl<F: Filter + Send + Sync + 'static> Check for Now<F> {
-    type Held = ();
+    /// Passes the request or refuses it.
+    fn run(&self, request: &mut Parts) -> Result<Self::Held, Refusal>;
+}
+
+impl<S: Step + Send + Sync + 'static> Check for S {
+    type Held = S::Held;
 
     #[inline]
     fn check_now(&self, request: &mut Parts) -> Option<Outcome<Self>> {
-        Some(self.0.apply(request).map_err(Answer::from))
+        Some(self.run(request).map_err(Answer::from))
     }
 
     async fn check(&self, request: &mut Parts) -> Outcome<Self> {
-        Ok(self.0.apply(request)?)
+        Ok(self.run(request)?)
     }
+}
+
+impl<A: Filter, B: Filter> Step for Then<A, B> {
+    type Held = ();
+
+    #[inline]
+    fn run(&self, request: &mut Parts) -> Result<(), Refusal> {
+        self.apply(request)
+    }
+}
+
+/// Stands for a stage that is left out.
+impl Step for Identity {
+    type Held = ();
+
+    #[inline]
+    fn run(&self, _: &mut Parts) -> Result<(), Refusal> {
+        Ok(())
+    }
+}
+
+/// Brings the request's audit annotations up to date.
+#[inline]
+pub(crate) fn report(request: &Parts) {
+    RequestContext::of(&request.extensions).inspect(|context| context.report());
 }
 
 /// The second runs on what the first passes.

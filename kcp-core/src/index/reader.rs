@@ -27,6 +27,9 @@ pub(super) struct Shared {
     pub(super) workspaces: Arc<Table<ChildKey, Child>>,
     /// The keys of `workspaces`, if the host has asked for them.
     pub(super) sorted: OnceLock<RwLock<BTreeSet<ChildKey>>>,
+    /// Whether root is open, served here and has no owner. Nearly every path starts there, and is
+    /// spared a lookup.
+    pub(super) is_root_plain: AtomicBool,
     pub(super) is_synced: AtomicBool,
     pub(super) is_complete: AtomicBool,
     pub(super) announcer: Announcer,
@@ -110,6 +113,9 @@ impl Lookup for Index {
     }
 
     fn cluster_entry(&self, name: &ClusterName) -> Option<ClusterEntry> {
+        if name == "root" && self.0.is_root_plain.load(Ordering::Acquire) {
+            return Some(ClusterEntry::new(Placement::Local));
+        }
         let mut tried = None;
         // The cluster may have left its shard just before that was deleted, so a miss is read again.
         loop {

@@ -48,6 +48,7 @@ impl IndexWriter {
             clusters: clusters.table.reader(),
             workspaces: workspaces.table.reader(),
             sorted: OnceLock::new(),
+            is_root_plain: false.into(),
             is_synced: false.into(),
             is_complete: false.into(),
             announcer: Announcer::new(),
@@ -216,6 +217,12 @@ impl IndexWriter {
         let before = owner(self);
         if !self.clusters.update(name, replace(source, cluster), Cluster::rank) {
             return;
+        }
+        if name == "root" {
+            let is_plain = self.clusters.table.get(name).is_some_and(|Cluster { owner, site }| {
+                owner.is_none() && site.shard.is_none() && site.access == Access::Open
+            });
+            self.index.0.is_root_plain.store(is_plain, Ordering::Release);
         }
         for owner in
             [owner(self).filter(|now| before.as_ref() != Some(now)), before].iter().flatten()

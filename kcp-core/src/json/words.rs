@@ -27,6 +27,23 @@ impl Words {
         })
     }
 
+    /// Whether `word` or `*` is among them.
+    #[cfg(feature = "rbac")]
+    #[inline]
+    pub(crate) fn cover(&self, word: &str) -> bool {
+        let mut rest = self.0.as_bytes();
+        while let Some(own) = packed::body(rest, 0).and_then(|own| {
+            let before;
+            (before, rest) = rest.split_at_checked(own.end)?;
+            before.get(own.start..)
+        }) {
+            if own == b"*" || own == word.as_bytes() {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Whether it has none.
     #[inline]
     pub fn is_empty(&self) -> bool {

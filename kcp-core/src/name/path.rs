@@ -82,6 +82,9 @@ impl WorkspacePath {
     /// The cluster that a walk starts from, and the segments that follow it.
     #[inline]
     pub(crate) fn split_start(&self) -> (ClusterName, &str) {
+        if let Some(below) = self.0.strip_prefix("root:") {
+            return (ClusterName::root(), below);
+        }
         match self.0.bytes().position(|byte| byte == b':') {
             Some(end) if !self.is_system() => {
                 (ClusterName(self.0[..end].into()), &self.0[end + 1..])

@@ -102,7 +102,7 @@ impl RequestInfo {
     /// The namespace. A request for a Namespace object has that object's name here too.
     #[inline]
     pub fn namespace(&self) -> Option<&str> {
-        non_empty(self.layout.namespace.of(&self.path))
+        self.layout.namespace.get(&self.path)
     }
 
     /// The resource, such as `pods`; empty for non-resource requests.
@@ -114,14 +114,13 @@ impl RequestInfo {
     /// The subresource, such as `status`.
     #[inline]
     pub fn subresource(&self) -> Option<&str> {
-        non_empty(self.layout.subresource.of(&self.path))
+        self.layout.subresource.get(&self.path)
     }
 
     /// The object's name: from the path or, on a list or watch, from a `metadata.name` selector.
     #[inline]
     pub fn name(&self) -> Option<&str> {
-        non_empty(self.layout.name.of(&self.path))
-            .or_else(|| self.selectors.as_ref()?.name.as_deref())
+        self.layout.name.get(&self.path).or_else(|| self.selectors.as_ref()?.name.as_deref())
     }
 
     /// Whether the response may stay open for as long as the caller likes: a watch, a log, or a
@@ -156,7 +155,7 @@ impl RequestInfo {
     /// Where the resource is among the pieces of `path().split('/')`, for rewriting a URI.
     pub fn resource_position(&self) -> Option<usize> {
         let before = self.path.as_bytes().get(..self.layout.resource.start as usize)?;
-        self.layout.is_resource.then(|| before.iter().filter(|&&byte| byte == b'/').count())
+        self.layout.is_resource.then(|| memchr::memchr_iter(b'/', before).count())
     }
 
     /// Takes the identity off a `resource:identity`, and out of [`path`](Self::path).

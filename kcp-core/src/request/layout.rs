@@ -10,7 +10,12 @@ pub(super) struct Span {
 impl Span {
     #[inline]
     pub(super) fn of(self, path: &str) -> &str {
-        path.get(self.start as usize..self.end as usize).unwrap_or_default()
+        self.get(path).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn get(self, path: &str) -> Option<&str> {
+        if self.is_empty() { None } else { path.get(self.start as usize..self.end as usize) }
     }
 
     #[inline]

@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::{Forward, Route, Unroutable, WorkspaceRef};
 use crate::ClusterName;
 use crate::auth::Scope;
@@ -15,17 +13,25 @@ use crate::workspace::PickedResource;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resolution {
     pub(super) route: Route,
+    /// Apart, because few outcomes have any, and each is moved and cloned.
+    pub(super) details: Option<Arc<Details>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Details {
     /// The gates of a refusal, or the loop ahead of a redirect. Other routes name their mount themselves.
-    pub(super) gates: SmallVec<[WorkspaceRef; 1]>,
+    pub(super) gates: Vec<WorkspaceRef>,
     /// Only for a refusal that concerns one existing cluster.
-    pub(super) cluster: Option<ClusterName>,
-    pub(super) discovery: Option<Box<PickedDiscovery>>,
+    cluster: Option<ClusterName>,
+    discovery: Option<PickedDiscovery>,
 }
 
 impl Resolution {
     #[inline]
-    pub(super) fn new(route: Route) -> Self {
-        Self { route, gates: SmallVec::new(), cluster: None, discovery: None }
+    pub(super) fn new(route: Route, discovery: Option<PickedDiscovery>) -> Self {
+        let details =
+            discovery.map(|it| Details { discovery: Some(it), ..Details::default() }.into());
+        Self { route, details }
     }
 
     pub(super) fn refuse(
@@ -33,7 +39,14 @@ impl Resolution {
         gate: Option<WorkspaceRef>,
         cluster: Option<ClusterName>,
     ) -> Self {
-        Self { gates: gate.into_iter().collect(), cluster, ..Self::new(Route::Refuse(why)) }
+        let details = (gate.is_some() || cluster.is_some())
+            .then(|| Details { gates: Vec::from_iter(gate), cluster, discovery: None }.into());
+        Self { route: Route::Refuse(why), details }
+    }
+
+    #[inline]
+    fn own_gates(&self) -> &[WorkspaceRef] {
+        self.details.as_ref().map_or(&[], |details| &details.gates)
     }
 
     pub(super) fn is_loop(&self) -> bool {
@@ -52,7 +65,7 @@ impl Resolution {
         match &self.route {
             Route::Proxy(forward) => forward.mount().map_or(&[], std::slice::from_ref),
             Route::Redirect(redirect) => std::slice::from_ref(redirect.mount()),
-            Route::Serve(_) | Route::Wildcard | Route::Refuse(_) => &self.gates,
+            Route::Serve(_) | Route::Wildcard | Route::Refuse(_) => self.own_gates(),
         }
     }
 
@@ -63,7 +76,7 @@ impl Resolution {
     #[inline]
     pub fn loop_ahead(&self) -> Option<&[WorkspaceRef]> {
         let is_redirect = matches!(self.route, Route::Redirect(_));
-        (is_redirect && !self.gates.is_empty()).then_some(&self.gates)
+        Some(self.own_gates()).filter(|gates| is_redirect && !gates.is_empty())
     }
 
     /// Where the request itself is to be authorized.
@@ -74,7 +87,7 @@ impl Resolution {
             Route::Wildcard => Some(Scope::Wildcard),
             Route::Proxy(forward) => Some(forward.scope()),
             Route::Redirect(redirect) => Some(Scope::Mount(redirect.mount())),
-            Route::Refuse(_) => self.cluster.as_ref().map(Scope::Cluster),
+            Route::Refuse(_) => self.details.as_ref()?.cluster.as_ref().map(Scope::Cluster),
         }
     }
 
@@ -82,7 +95,7 @@ impl Resolution {
     /// It is authorized apart from the route, like a request through that mount.
     #[inline]
     pub fn picked_discovery(&self) -> Option<&PickedDiscovery> {
-        self.discovery.as_deref()
+        self.details.as_ref()?.discovery.as_ref()
     }
 }
 

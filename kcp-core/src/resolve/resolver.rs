@@ -1,5 +1,3 @@
-#![allow(clippy::result_large_err, reason = "boxing a refusal would make resolution allocate")]
-
 use std::sync::Arc;
 
 use smol_str::SmolStr;
@@ -104,7 +102,7 @@ impl<L: Lookup> Resolver<L> {
     ) -> Resolution {
         let RequestedCluster::Path(path) = cluster else {
             trace.note(format_args!("the wildcard stands for every cluster that is served here"));
-            return Resolution::new(Route::Wildcard);
+            return Resolution::new(Route::Wildcard, None);
         };
         if !self.lookup.is_synced() {
             trace.note(format_args!("the tree has not been read in full yet"));
@@ -115,7 +113,7 @@ impl<L: Lookup> Resolver<L> {
             Ok(Position::Cluster(inside)) => self.enter(inside, request, &mut walk),
             Ok(Position::Mount { workspace, exit: Exit::Proxy(backend), below }) => self
                 .proxy(workspace, backend, below, request)
-                .map(|forward| Resolution::new(Route::Proxy(forward))),
+                .map(|forward| Resolution::new(Route::Proxy(forward), None)),
             Ok(Position::Mount { workspace, exit: Exit::Redirect(destination), below }) => self
                 .redirect(
                     Redirect { destination, workspace, below },
@@ -165,13 +163,12 @@ impl<L: Lookup> Resolver<L> {
             }
             (_, Placement::Local) => {
                 walk.trace.note(format_args!("cluster {name} is served here"));
-                let route = Route::Serve(ResolvedCluster(name));
-                return Ok(Resolution { discovery, ..Resolution::new(route) });
+                return Ok(Resolution::new(Route::Serve(ResolvedCluster(name)), discovery));
             }
         };
         check_leaving(self.policy.check_shard(&url), request, None, Some(&name))?;
         let forward = Forward { backend: Backend { url, ca_bundle: None }, via: via(name) };
-        Ok(Resolution { discovery, ..Resolution::new(Route::Proxy(forward)) })
+        Ok(Resolution::new(Route::Proxy(forward), discovery))
     }
 
     /// The outcome of a request for one of the picked resources.
@@ -190,7 +187,7 @@ impl<L: Lookup> Resolver<L> {
             let refuse = |why| Resolution::refuse(why, Some(workspace.clone()), None);
             let backend = special.backend().map_err(refuse)?.clone();
             let forward = self.proxy(workspace.clone(), backend, SmolStr::default(), request)?;
-            Ok(Resolution::new(Route::Proxy(forward)))
+            Ok(Resolution::new(Route::Proxy(forward), None))
         })
     }
 
@@ -199,11 +196,11 @@ impl<L: Lookup> Resolver<L> {
         &self,
         (workspace, special): Picker,
         request: &RequestInfo,
-    ) -> Option<Box<PickedDiscovery>> {
+    ) -> Option<PickedDiscovery> {
         let resources = special.picks.as_ref().filter(|picks| discovers(request, picks))?;
         let backend = special.backend().ok()?.clone();
         let forward = self.proxy(workspace, backend, SmolStr::default(), request).ok()?;
-        Some(PickedDiscovery { forward, resources: Arc::clone(resources) }.into())
+        Some(PickedDiscovery { forward, resources: Arc::clone(resources) })
     }
 
     fn proxy(
@@ -230,8 +227,8 @@ impl<L: Lookup> Resolver<L> {
             }
         };
         check_leaving(allowed, request, Some(&redirect.workspace), None)?;
-        let gates = chain.err().map(|found| found.gates).unwrap_or_default();
-        Ok(Resolution { gates, ..Resolution::new(Route::Redirect(redirect)) })
+        let details = chain.err().and_then(|found| found.details);
+        Ok(Resolution { route: Route::Redirect(redirect), details })
     }
 }
 

@@ -48,7 +48,6 @@ pub(super) struct Walk<'a, L, T> {
     links: usize,
 }
 
-#[allow(clippy::result_large_err, reason = "boxing a refusal would make resolution allocate")]
 impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
     pub(super) fn new(lookup: &'a L, trace: &'a mut T) -> Self {
         Self { lookup, trace, links: 0 }
@@ -128,8 +127,8 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
             false => follow(self),
         };
         outcome.map_err(|mut refusal| {
-            if refusal.is_loop() && !refusal.gates.contains(link) {
-                refusal.gates.push(link.clone());
+            if refusal.is_loop() && !refusal.gates().contains(link) {
+                Arc::make_mut(refusal.details.get_or_insert_default()).gates.push(link.clone());
             }
             refusal
         })

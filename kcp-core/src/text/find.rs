@@ -5,17 +5,16 @@
 #[inline]
 pub(crate) fn find(wanted: u8, text: &[u8]) -> usize {
     const ONES: u64 = u64::from_ne_bytes([1; 8]);
-    let mut at = 0;
-    while let Some(word) = text.get(at..).and_then(<[u8]>::first_chunk) {
+    let (words, tail) = text.as_chunks();
+    for (index, word) in words.iter().enumerate() {
         let others = u64::from_le_bytes(*word) ^ (ONES * u64::from(wanted));
         // The lowest bit that is set here is in the first byte that is zero.
         let zeros = others.wrapping_sub(ONES) & !others & (ONES << 7);
         if zeros != 0 {
-            return at + zeros.trailing_zeros() as usize / 8;
+            return index * 8 + zeros.trailing_zeros() as usize / 8;
         }
-        at += 8;
     }
-    at + text.iter().skip(at).take_while(|&&byte| byte != wanted).count()
+    words.len() * 8 + tail.iter().position(|&byte| byte == wanted).unwrap_or(tail.len())
 }
 
 #[cfg(test)]

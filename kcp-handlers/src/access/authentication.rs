@@ -134,12 +134,9 @@ fn record(request: &mut Parts, Caller { user, asked }: Caller) -> Result<(), Ref
     if context.is_authorized {
         return Err(Refusal::misordered("AuthenticationLayer", "AuthorizationLayer"));
     }
-    if let Some(audit) = &context.audit {
-        audit.set_user(&user);
-        if let Some(caller) = user.impersonator() {
-            audit.add("authentication.kcp.io/impersonator", caller.name().to_owned());
-            audit.add("authentication.kcp.io/impersonated-user", user.name().to_owned());
-        }
+    if let (Some(caller), Some(audit)) = (user.impersonator(), &context.audit) {
+        audit.add("authentication.kcp.io/impersonator", caller.name().to_owned());
+        audit.add("authentication.kcp.io/impersonated-user", user.name().to_owned());
     }
     (context.user, context.asked_user) = (Some(user), asked);
     if context.request_info().is_some_and(RequestInfo::is_long_running) {

@@ -1,16 +1,17 @@
-use std::{fmt, sync::Arc};
+use std::{fmt, pin::pin, sync::Arc};
 
 use futures_util::FutureExt;
-use http::request::Parts;
+use http::{Extensions, request::Parts};
 use kcp_core::BoxError;
 use kcp_core::auth::{Attributes, Authorizer, Decision};
 use kcp_core::workspace::TenancyApi;
 use tower::Layer;
 
-use super::denial::objection;
+use super::denial::{forbidden, objection};
 use super::judge::{Case, Judge, Rules, Verdict};
 use crate::check::{Check, CheckService};
 use crate::filter::Answer;
+use crate::permit::Place;
 use crate::{Permit, Refusal, RequestContext};
 
 /// Asks the host's [`Authorizer`] about the resolved request, and gives it a [`Permit`] or a 403.
@@ -58,37 +59,37 @@ impl<Z: Authorizer + 'static> Check for AuthorizationLayer<Z> {
 
     #[inline]
     fn check_now(&self, request: &mut Parts) -> Option<Result<(), Answer>> {
-        let context = RequestContext::entry(&mut request.extensions);
-        let permit = permit(&Impatient(&*self.authorizer), self.rules, context).now_or_never()?;
-        Some(permit.map(|permit| drop(request.extensions.insert(permit))).map_err(Answer::from))
+        let authorizer = Impatient(&*self.authorizer);
+        pin!(permit(&authorizer, self.rules, &mut request.extensions)).now_or_never()
     }
 
     async fn check(&self, request: &mut Parts) -> Result<(), Answer> {
-        let context = RequestContext::entry(&mut request.extensions);
-        let permit = permit(&*self.authorizer, self.rules, context).await?;
-        request.extensions.insert(permit);
-        Ok(())
+        permit(&*self.authorizer, self.rules, &mut request.extensions).await
     }
 }
 
 async fn permit(
     authorizer: &impl Authorizer,
     rules: Rules,
-    context: &mut RequestContext,
-) -> Result<Permit, Refusal> {
+    extensions: &mut Extensions,
+) -> Result<(), Answer> {
     const NAME: &str = "AuthorizationLayer";
+    let context = RequestContext::entry(extensions);
     let (user, resolution) = (context.need_user(NAME)?, context.need_resolution(NAME)?);
     let (info, identity) = (context.need_request_info(NAME)?, context.identity());
     let requested = context.requested_cluster();
     let requested = requested.ok_or_else(|| Refusal::misordered("ClusterScopeLayer", NAME))?;
     let case = Case { user, requested, info, identity, resolution };
     let verdict = Judge { authorizer, rules, case }.verdict().await;
-    let Verdict { place, request, discovery } = verdict.map_err(|it| objection(context, it))?;
+    let Verdict { request, discovery } = verdict.map_err(|it| objection(context, it))?;
+    let Some(place) = Place::of(resolution) else {
+        return Err(forbidden(context, "the route leads to no place").into());
+    };
     let permit = Permit {
         user: user.clone(),
         info: info.clone(),
         identity: identity.cloned(),
-        resolution: Arc::clone(resolution),
+        resolution: resolution.clone(),
         place,
         clearance: request,
         discovery,
@@ -96,7 +97,8 @@ async fn permit(
     };
     context.audit_allowed();
     context.is_authorized = true;
-    Ok(permit)
+    extensions.insert(permit);
+    Ok(())
 }
 
 /// Gives only the answers that are ready, so that one set of rules serves with and without waiting.

@@ -23,7 +23,7 @@ pub(super) async fn settle(
 ) -> Result<(User, User), Refusal> {
     let context = RequestContext::of(&request.extensions);
     let audit = context.and_then(RequestContext::audit);
-    audit.inspect(|audit| audit.set_user(&caller));
+    audit.inspect(|audit| audit.record().user = Some(caller.clone()));
     let refuse = |cause: String| {
         audit.inspect(|audit| audit.forbid(cause.clone()));
         let message = format!("User {} cannot impersonate: {cause}", Quoted(caller.name()));

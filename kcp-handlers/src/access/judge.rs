@@ -6,9 +6,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Denied, Scope, TryAgain, User};
 use kcp_core::resolve::{Resolution, Route, Unroutable, WorkspaceRef};
 use kcp_core::workspace::TenancyApi;
-use kcp_core::{ClusterName, Identity, RequestInfo, RequestedCluster};
+use kcp_core::{BoxError, ClusterName, Identity, RequestInfo, RequestedCluster};
 
-use crate::permit::{Clearance, Place};
+use crate::permit::Clearance;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Rules {
@@ -27,7 +27,6 @@ pub(super) struct Case<'a> {
 }
 
 pub(super) struct Verdict {
-    pub(super) place: Place,
     pub(super) request: Clearance,
     pub(super) discovery: Option<Clearance>,
 }
@@ -58,18 +57,23 @@ pub(super) struct Judge<'a, Z> {
 impl<Z: Authorizer> Judge<'_, Z> {
     pub(super) async fn verdict(&self) -> Result<Verdict, Objection> {
         let resolution = self.case.resolution;
-        let (Some(place), Some(scope)) = (Place::of(resolution), resolution.scope()) else {
+        let (route, scope) = (resolution.route(), resolution.scope());
+        let Some(scope) = scope.filter(|_| !matches!(route, Route::Refuse(_))) else {
             return Err(Box::pin(self.dead_end()).await.unwrap_or_else(Objection::TryAgain));
         };
-        self.pass(resolution.gates()).await?;
-        let request = match resolution.route() {
-            // A virtual workspace is in no one cluster, so only its shard can tell what is in scope.
-            Route::Proxy(to) if to.is_services() && self.case.user.is_confined() => {
-                self.consult(&self.question(scope)).await.map(|_| Clearance::Delegated)?
-            }
-            _ => self.ask(&self.question(scope)).await?,
-        };
-        if matches!(place, Place::Cluster(_) | Place::Wildcard) {
+        if let gates @ [_, ..] = resolution.gates() {
+            self.pass(gates).await?;
+        }
+        let question = self.question(scope);
+        // A virtual workspace is in no one cluster, so only its shard can tell what is in scope.
+        let is_for_shard =
+            matches!(route, Route::Proxy(to) if to.is_services()) && self.case.user.is_confined();
+        if !is_for_shard {
+            self.confine(&question)?;
+        }
+        let request = weigh(self.authorizer.authorize(&question).await)?;
+        let request = if is_for_shard { Clearance::Delegated } else { request };
+        if !matches!(route, Route::Proxy(_) | Route::Redirect(_)) {
             settled_here(request)?;
         }
         if let Some(links) = resolution.loop_ahead()
@@ -87,7 +91,7 @@ impl<Z: Authorizer> Judge<'_, Z> {
             // A client would keep a document that lacks the picked resources.
             discovery = answer(through.await).map_err(Objection::TryAgain)?;
         }
-        Ok(Verdict { place, request, discovery })
+        Ok(Verdict { request, discovery })
     }
 
     /// What the caller is told of a request that goes nowhere.
@@ -115,7 +119,10 @@ impl<Z: Authorizer> Judge<'_, Z> {
     #[inline]
     fn question<'q>(&'q self, scope: Scope<'q>) -> Attributes<'q> {
         let question = Attributes::for_request(self.case.user, scope, self.case.info);
-        self.case.identity.map_or(question, |identity| question.with_identity(identity))
+        match self.case.identity {
+            Some(identity) => question.with_identity(identity),
+            None => question,
+        }
     }
 
     /// Whether the user may `get` each Workspace in its parent.
@@ -133,6 +140,13 @@ impl<Z: Authorizer> Judge<'_, Z> {
     }
 
     async fn ask(&self, question: &Attributes<'_>) -> Result<Clearance, Denied> {
+        self.confine(question)?;
+        weigh(self.authorizer.authorize(question).await)
+    }
+
+    /// Refuses a confined user elsewhere, whatever the authorizer would say.
+    #[inline]
+    fn confine(&self, question: &Attributes<'_>) -> Result<(), Denied> {
         if question.user().is_confined() {
             let is_lent = question.user().impersonator().is_some();
             if question.is_out_of_scope()
@@ -144,22 +158,23 @@ impl<Z: Authorizer> Judge<'_, Z> {
                 return Err(Denied::No("the user was issued by another logical cluster".into()));
             }
         }
-        self.consult(question).await
+        Ok(())
     }
+}
 
-    async fn consult(&self, question: &Attributes<'_>) -> Result<Clearance, Denied> {
-        match self.authorizer.authorize(question).await {
-            Ok(Decision::Allow) => Ok(Clearance::Allowed),
-            Ok(Decision::Delegate) => Ok(Clearance::Delegated),
-            Ok(Decision::Deny(reason)) => Err(Denied::No(reason)),
-            Ok(_) => Err(Denied::No("no rule allows it".into())),
-            Err(error) => {
-                let denied = Denied::from(error);
-                if let Denied::No(cause) = &denied {
-                    tracing::warn!(%cause, "authorization failed");
-                }
-                Err(denied)
+#[inline]
+fn weigh(answer: Result<Decision, BoxError>) -> Result<Clearance, Denied> {
+    match answer {
+        Ok(Decision::Allow) => Ok(Clearance::Allowed),
+        Ok(Decision::Delegate) => Ok(Clearance::Delegated),
+        Ok(Decision::Deny(reason)) => Err(Denied::No(reason)),
+        Ok(_) => Err(Denied::No("no rule allows it".into())),
+        Err(error) => {
+            let denied = Denied::from(error);
+            if let Denied::No(cause) = &denied {
+                tracing::warn!(%cause, "authorization failed");
             }
+            Err(denied)
         }
     }
 }

@@ -63,7 +63,7 @@ impl<N: Authenticator, L: Lookup, Z: Authorizer> Recheck for Stages<N, L, Z> {
                 return false;
             };
             let resolution = match now.route() {
-                Route::Refuse(Unroutable::NotSynced) => &*permit.resolution,
+                Route::Refuse(Unroutable::NotSynced) => &permit.resolution,
                 route
                     if Place::of(&now).as_ref() == Some(&permit.place)
                         && leads_alike(route, permit.route()) =>

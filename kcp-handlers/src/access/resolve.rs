@@ -2,10 +2,11 @@ use std::{fmt, sync::Arc};
 
 use http::request::Parts;
 use kcp_core::resolve::{Lookup, Resolution, Resolver, Route, Unroutable};
-use kcp_core::{ObjectMeta, RequestedCluster, auth::Scope, change::Subscription};
+use kcp_core::{RequestInfo, RequestedCluster, change::Subscription};
 
 use super::denial::unroutable;
 use crate::filter::filter_layer;
+use crate::stage::{Step, report};
 use crate::{Filter, Refusal, RequestContext};
 
 const NAME: &str = "ResolveLayer";
@@ -36,19 +37,12 @@ impl<L: Lookup> ResolveLayer<L> {
     }
 
     /// Where the request goes now, with what that depends on added to `subscription`.
-    #[inline]
     pub(super) fn resolve<'a>(
         &self,
         context: &'a RequestContext,
         subscription: Option<&mut Subscription>,
     ) -> Result<(&'a RequestedCluster, Resolution), Refusal> {
-        context.need_scope(NAME)?;
-        let info = context.need_request_info(NAME)?;
-        let cluster = context.requested_cluster().ok_or_else(|| {
-            Refusal::bad_request(
-                "the request names no workspace: start its path with /clusters/<path>",
-            )
-        })?;
+        let (cluster, info) = subject(context)?;
         if let Some(subscription) = subscription {
             self.resolver.subscribe(cluster, info, subscription);
         }
@@ -56,14 +50,28 @@ impl<L: Lookup> ResolveLayer<L> {
     }
 }
 
-impl<L: Lookup> Filter for ResolveLayer<L> {
+/// What there is to resolve.
+#[inline]
+fn subject(context: &RequestContext) -> Result<(&RequestedCluster, &RequestInfo), Refusal> {
+    context.need_scope(NAME)?;
+    let info = context.need_request_info(NAME)?;
+    let cluster = context.requested_cluster().ok_or_else(|| {
+        Refusal::bad_request("the request names no workspace: start its path with /clusters/<path>")
+    })?;
+    Ok((cluster, info))
+}
+
+impl<L: Lookup> Step for ResolveLayer<L> {
+    type Held = ();
+
     #[inline]
-    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
+    fn run(&self, request: &mut Parts) -> Result<(), Refusal> {
         let context = RequestContext::entry(&mut request.extensions);
         if context.is_authorized {
             return Err(Refusal::misordered(NAME, "AuthorizationLayer"));
         }
-        let resolution = Arc::new(self.resolve(context, None)?.1);
+        let (cluster, info) = subject(context)?;
+        let resolution = self.resolver.resolve(cluster, info);
         match resolution.route() {
             Route::Refuse(Unroutable::Unknown) if self.passes_unknown => {}
             Route::Refuse(why @ (Unroutable::Unknown | Unroutable::NotSynced)) => {
@@ -71,11 +79,14 @@ impl<L: Lookup> Filter for ResolveLayer<L> {
             }
             _ => {}
         }
-        if let Some(Scope::Cluster(name)) = resolution.scope() {
-            context.annotate(ObjectMeta::CLUSTER_ANNOTATION, name);
-        }
         context.resolution = Some(resolution);
         Ok(())
+    }
+}
+
+impl<L: Lookup> Filter for ResolveLayer<L> {
+    fn apply(&self, request: &mut Parts) -> Result<(), Refusal> {
+        self.run(request).map(|()| report(request))
     }
 }
 

@@ -24,9 +24,12 @@ impl ClusterAnnotationLayer {
         const NAME: &str = "ClusterAnnotationLayer";
         let context = &mut *head.context;
         context.need_scope(NAME)?;
-        context.audit().ok_or_else(|| Refusal::misordered("AuditLayer", NAME))?;
-        if let Some(cluster) = context.requested_cluster() {
-            context.annotate(self.key, cluster);
+        let audit =
+            context.audit.as_ref().ok_or_else(|| Refusal::misordered("AuditLayer", NAME))?;
+        if context.requested_key.is_none() {
+            context.requested_key = Some(self.key);
+        } else if let Some(cluster) = context.requested_cluster() {
+            audit.add(self.key, cluster.to_string());
         }
         Ok(())
     }

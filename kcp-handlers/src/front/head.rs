@@ -52,28 +52,21 @@ impl Target<'_> {
     }
 }
 
-impl Head<'_> {
+impl<'a> Head<'a> {
     #[inline]
-    pub(super) fn run(
-        request: &mut Parts,
-        steps: impl FnOnce(&mut Head<'_>) -> Result<(), Refusal>,
-    ) -> Result<(), Refusal> {
+    pub(super) fn of(request: &'a mut Parts) -> Self {
         let Parts { method, uri, headers, extensions, .. } = request;
-        let mut head = Head {
-            method,
-            headers,
-            context: RequestContext::entry(extensions),
-            target: Target { uri, skipped: 0 },
-        };
-        let outcome = steps(&mut head);
-        if let Some(audit) = &head.context.audit {
-            audit.set_request(head.context.requested_cluster(), head.context.request_info.as_ref());
-        }
-        outcome?;
-        if head.target.skipped > 0 {
-            head.rewrite(uri::parse(head.target.as_str())?)?;
-        } else if head.context.scope.is_some() && head.context.original_uri.is_none() {
-            head.context.original_uri = Some(head.target.uri.clone());
+        let context = RequestContext::entry(extensions);
+        Self { method, headers, context, target: Target { uri, skipped: 0 } }
+    }
+
+    /// Gives the URI what the steps have left of it.
+    #[inline]
+    pub(super) fn finish(&mut self) -> Result<(), Refusal> {
+        if self.target.skipped > 0 {
+            self.rewrite(uri::parse(self.target.as_str())?)?;
+        } else if self.context.scope.is_some() && self.context.original_uri.is_none() {
+            self.context.original_uri = Some(self.target.uri.clone());
         }
         Ok(())
     }
@@ -92,7 +85,10 @@ macro_rules! front_filter {
     ($name:ident) => {
         impl $crate::Filter for $name {
             fn apply(&self, request: &mut http::request::Parts) -> Result<(), Refusal> {
-                Head::run(request, |head| self.step(head))
+                let mut head = Head::of(request);
+                let outcome = self.step(&mut head);
+                head.context.report();
+                outcome.and_then(|()| head.finish())
             }
         }
 

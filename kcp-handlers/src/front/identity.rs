@@ -68,7 +68,8 @@ fn find_in_segment(path: &[u8], position: usize) -> Option<(usize, usize)> {
     let mut slashes = memchr::memchr_iter(b'/', path);
     let start = slashes.nth(position.checked_sub(1)?)?;
     let end = slashes.next().unwrap_or(path.len());
-    let colon = (start..end)
+    let colon = memchr::memchr2_iter(b':', b'%', path.get(start..end)?)
+        .map(|at| start + at)
         .find(|&at| matches!(path[at..], [b':', ..] | [b'%', b'3', b'A' | b'a', ..]))?;
     Some((colon, end))
 }

@@ -16,9 +16,9 @@ pub use request_info::RequestInfoLayer;
 pub use scope::ClusterScopeLayer;
 pub use service_account::ServiceAccountLayer;
 
-use http::HeaderName;
+use http::{HeaderName, request::Parts};
 
-use crate::Refusal;
+use crate::{AuditAnnotations, Refusal, stage::Step};
 use head::{Head, front_filter};
 
 /// Names the cluster when the path does not.
@@ -85,3 +85,16 @@ impl FrontLayer {
 }
 
 front_filter!(FrontLayer);
+
+/// In the stack it stands for the [`AuditLayer`](crate::AuditLayer) too.
+impl Step for FrontLayer {
+    type Held = AuditAnnotations;
+
+    #[inline]
+    fn run(&self, request: &mut Parts) -> Result<AuditAnnotations, Refusal> {
+        let mut head = Head::of(request);
+        let audit = head.context.audit.get_or_insert_default().clone();
+        self.step(&mut head)?;
+        head.finish().map(|()| audit)
+    }
+}

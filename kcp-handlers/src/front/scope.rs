@@ -43,45 +43,38 @@ impl ClusterScopeLayer {
         if head.context.request_info.is_some() {
             return Err(Refusal::misordered("ClusterScopeLayer", "RequestInfoLayer"));
         }
-        let named = match take_prefix(head)? {
-            None => from_header(head.headers)?,
-            in_path => in_path,
+        if let Cow::Owned(plain) = ambiguity::canonical(head.target.path())? {
+            let query = head.target.as_str().get(head.target.path().len()..).unwrap_or_default();
+            head.rewrite(uri::parse(plain + query)?)?;
+        }
+        let sent = head.target.as_str();
+        let Some((cluster, rest)) = uri::split_cluster(sent) else {
+            head.context.scope = Some(match (from_header(head.headers)?, &self.default) {
+                (Some(cluster), _) => ClusterScope::Named(cluster),
+                (None, Some(default)) => ClusterScope::Default(default.clone().into()),
+                (None, None) => ClusterScope::Missing,
+            });
+            return Ok(());
         };
-        head.context.scope = Some(match (named, &self.default) {
-            (Some(cluster), _) => ClusterScope::Named(cluster),
-            (None, Some(default)) => ClusterScope::Default(default.clone().into()),
-            (None, None) => ClusterScope::Missing,
-        });
-        Ok(())
+        head.context.scope = Some(ClusterScope::Named(from_segment(cluster)?));
+        if rest.starts_with('/') {
+            head.target.skip(sent.len() - rest.len());
+            return Ok(());
+        }
+        head.rewrite(uri::parse(["/", rest].concat())?)
     }
 }
 
 front_filter!(ClusterScopeLayer);
 
-/// Checks the path, and takes `/clusters/<path>` off it.
 #[inline]
-fn take_prefix(head: &mut Head<'_>) -> Result<Option<RequestedCluster>, Refusal> {
-    if let Cow::Owned(plain) = ambiguity::canonical(head.target.path())? {
-        let query = head.target.as_str().get(head.target.path().len()..).unwrap_or_default();
-        head.rewrite(uri::parse(plain + query)?)?;
+fn from_segment(segment: &str) -> Result<RequestedCluster, Refusal> {
+    // client-go escapes the wildcard, and nothing else.
+    let decoded = || percent_decode_str(segment).decode_utf8_lossy().parse();
+    match if segment == "%2A" { "*" } else { segment }.parse() {
+        Ok(cluster) => Ok(cluster),
+        Err(_) => decoded().map_err(Refusal::bad_request),
     }
-    let sent = head.target.as_str();
-    let Some((cluster, rest)) = uri::split_cluster(sent) else {
-        return Ok(None);
-    };
-    let cluster = match cluster.bytes().any(|byte| byte == b'%') {
-        // As client-go sends it.
-        true if cluster == "%2A" => Ok(RequestedCluster::Wildcard),
-        true => percent_decode_str(cluster).decode_utf8_lossy().parse(),
-        false => cluster.parse(),
-    };
-    let cluster = cluster.map_err(Refusal::bad_request)?;
-    if rest.starts_with('/') {
-        head.target.skip(sent.len() - rest.len());
-    } else {
-        head.rewrite(uri::parse(["/", rest].concat())?)?;
-    }
-    Ok(Some(cluster))
 }
 
 fn from_header(headers: &HeaderMap) -> Result<Option<RequestedCluster>, Refusal> {

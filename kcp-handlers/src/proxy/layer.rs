@@ -109,7 +109,7 @@ where
 
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        let resolution = Permit::of(&parts.extensions).map(|permit| &*permit.resolution);
+        let resolution = Permit::of(&parts.extensions).map(|permit| &permit.resolution);
         let forward = resolution.and_then(|resolution| match resolution.route() {
             Route::Proxy(forward) => Some(forward.clone()),
             _ => None,

@@ -3,6 +3,7 @@
 
 use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
+use std::ops::ControlFlow::{self, Continue};
 use std::sync::{Arc, LazyLock};
 
 use rpds::{HashTrieMapSync, RedBlackTreeMapSync};
@@ -168,8 +169,11 @@ impl<V> Bag<V> {
     }
 
     #[inline]
-    pub(super) fn iter(&self) -> impl Iterator<Item = &V> {
-        let rest = (!self.rest.is_empty()).then(|| self.rest.values());
-        self.few.iter().map(|(_, value)| value).chain(rest.into_iter().flatten())
+    pub(super) fn try_for_each<'a>(
+        &'a self,
+        mut visit: impl FnMut(&'a V) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        self.few.iter().try_for_each(|(_, value)| visit(value))?;
+        if self.rest.is_empty() { Continue(()) } else { self.rest.values().try_for_each(visit) }
     }
 }

@@ -29,13 +29,22 @@ pub enum Entry {
 pub struct RoleEntry {
     pub(super) name: Name,
     pub(super) rules: Box<[PolicyRule]>,
+    /// The first rule that lets its holder enter the workspace, which every question looks for.
+    pub(super) entry_rule: Option<usize>,
     pub(super) selectors: Box<[Selector]>,
     pub(super) labels: BTreeMap<String, String>,
 }
 
 impl RoleEntry {
     pub(super) fn new(name: Name, rules: &[PolicyRule]) -> Self {
-        Self { name, rules: rules.into(), selectors: [].into(), labels: BTreeMap::new() }
+        let entry_rule = rules.iter().position(PolicyRule::allows_entry);
+        Self {
+            name,
+            rules: rules.into(),
+            entry_rule,
+            selectors: [].into(),
+            labels: BTreeMap::new(),
+        }
     }
 
     pub(super) fn of_cluster_role(name: Name, role: &ClusterRole) -> Self {

@@ -154,8 +154,7 @@ fn search<'a>(policies: Policies<'a>, question: &Attributes<'_>) -> Search<'a> {
     _ = walk.held(question, &mut |held| {
         let rules = &held.role.rules;
         if entry.is_none() && !held.via.is_namespaced {
-            entry =
-                rules.iter().position(PolicyRule::allows_entry).map(|at| Entry::Rule((held, at)));
+            entry = held.role.entry_rule.map(|at| Entry::Rule((held, at)));
         }
         if matches!(scope, Scope::Wildcard) && held.via.is_hosts_choice() {
             entry.get_or_insert(Entry::Named);

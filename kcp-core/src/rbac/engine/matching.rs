@@ -1,42 +1,41 @@
 //! Whether a rule's words reach what is asked for.
 
 use crate::auth::Attributes;
-use crate::json::Words;
 use crate::rbac::PolicyRule;
 
 impl PolicyRule {
     #[inline]
     pub(super) fn allows(&self, question: &Attributes<'_>) -> bool {
-        self.has_verb(question.verb().as_str())
-            && match question.non_resource_path() {
-                Some(path) => self.has_path(path),
-                None => {
-                    self.has_group(question.api_group())
-                        && self.has_resource(question.resource(), question.subresource())
-                        && self.has_name(Some(question.name().unwrap_or_default()))
-                }
+        // A role's rules mostly have the same verbs, so those come last.
+        let is_covered = match question.non_resource_path() {
+            Some(path) => self.has_path(path),
+            None => {
+                self.has_group(question.api_group())
+                    && self.has_resource(question.resource(), question.subresource())
+                    && self.has_name(Some(question.name().unwrap_or_default()))
             }
+        };
+        is_covered && self.has_verb(question.verb().as_str())
     }
 
-    #[inline]
     pub(super) fn allows_entry(&self) -> bool {
         self.has_path("/") && self.has_verb("access")
     }
 
     #[inline]
     pub(super) fn has_verb(&self, verb: &str) -> bool {
-        has_word(&self.verbs, verb)
+        self.verbs.cover(verb)
     }
 
     #[inline]
     pub(super) fn has_group(&self, group: &str) -> bool {
-        has_word(&self.api_groups, group)
+        self.api_groups.cover(group)
     }
 
     #[inline]
     pub(super) fn has_resource(&self, resource: &str, subresource: Option<&str>) -> bool {
         let Some(subresource) = subresource else {
-            return has_word(&self.resources, resource);
+            return self.resources.cover(resource);
         };
         self.resources.iter().any(|own| {
             let parent = own.strip_suffix(subresource).and_then(|own| own.strip_suffix('/'));
@@ -57,9 +56,4 @@ impl PolicyRule {
             false => own == path,
         })
     }
-}
-
-#[inline]
-fn has_word(words: &Words, word: &str) -> bool {
-    words.iter().any(|own| own == "*" || own == word)
 }

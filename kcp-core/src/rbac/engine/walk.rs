@@ -4,13 +4,14 @@
 //! there. So it costs no more than the size of the policy, and the search for aggregated roles.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow::{self, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::entry::{BindingEntry, Name, Principal, RoleEntry};
+use super::collections::Bag;
+use super::entry::{BindingEntry, Name, Principal, RoleEntry, Selector};
 use super::policy::Policy;
 use crate::auth::{Attributes, User};
 
@@ -69,6 +70,9 @@ pub(super) struct Held<'a> {
     pub(super) role: &'a Arc<RoleEntry>,
     pub(super) via: Via,
 }
+
+/// The aggregated roles that are yet to be visited.
+type Pending<'a> = SmallVec<[&'a Arc<RoleEntry>; 16]>;
 
 pub(super) struct Walk<'a> {
     policies: Policies<'a>,
@@ -138,26 +142,38 @@ impl<'a> Walk<'a> {
         for (principal, name) in names {
             let Some((name, filed)) = policy.bindings_of(principal, name) else { continue };
             let subject = (principal, name.as_str());
-            for key in [Some(""), namespace].into_iter().flatten() {
-                let via = Via {
-                    is_server_wide,
-                    is_namespaced: !key.is_empty(),
-                    is_for_everyone: is_everyone(subject),
-                };
-                let Some(bag) = filed.get(key).filter(|&bag| self.is_new(bag, via)) else {
-                    continue;
-                };
-                for binding in bag.iter() {
-                    let policies = self.policies.seen_by(via);
-                    if let Some(role) = binding.role.as_ref().and_then(|name| policies.role(name)) {
-                        self.expand(role, via, &mut |role| {
-                            visit(Held { subject, binding, role, via })
-                        })?;
-                    }
-                }
+            let mut via =
+                Via { is_server_wide, is_namespaced: false, is_for_everyone: is_everyone(subject) };
+            if let Some(bindings) = filed.get("") {
+                self.follow(bindings, subject, via, visit)?;
+            }
+            if let Some(bindings) =
+                namespace.filter(|it| !it.is_empty()).and_then(|it| filed.get(it))
+            {
+                via.is_namespaced = true;
+                self.follow(bindings, subject, via, visit)?;
             }
         }
         Continue(())
+    }
+
+    fn follow(
+        &mut self,
+        bindings: &'a Bag<Arc<BindingEntry>>,
+        subject: (Principal, &'a str),
+        via: Via,
+        visit: &mut impl FnMut(Held<'a>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        if !self.is_new(bindings, via) {
+            return Continue(());
+        }
+        let policies = self.policies.seen_by(via);
+        bindings.try_for_each(|binding| {
+            let Some(role) = binding.role.as_ref().and_then(|name| policies.role(name)) else {
+                return Continue(());
+            };
+            self.expand(role, via, &mut |role| visit(Held { subject, binding, role, via }))
+        })
     }
 
     /// Visits `role` and all that it aggregates, at any depth.
@@ -168,34 +184,40 @@ impl<'a> Walk<'a> {
         via: Via,
         visit: &mut impl FnMut(&'a Arc<RoleEntry>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let policies = self.policies.seen_by(via);
-        let mut pending: SmallVec<[_; 16]> = smallvec![role];
-        while let Some(role) = pending.pop() {
-            if !self.is_new(&**role, via) {
-                continue;
+        let (mut next, mut pending) = (Some(role), Pending::new());
+        while let Some(role) = next {
+            if self.is_new(&**role, via) {
+                visit(role)?;
+                role.selectors.iter().for_each(|it| self.select(it, via, &mut pending));
             }
-            visit(role)?;
-            for selector in &role.selectors {
-                if !self.selectors.insert((&selector.text, via)) {
-                    continue;
-                }
-                let labelled = |policy: &'a Policy| policy.labelled.get(&selector.label_key);
-                let local =
-                    policies.local.and_then(labelled).into_iter().flat_map(|bag| bag.iter());
-                let server = labelled(policies.server).into_iter().flat_map(|bag| bag.iter());
-                let server = server.filter(|role| policies.local_role(&role.name).is_none());
-                for candidate in local.chain(server) {
-                    self.tests_left = self.tests_left.and_then(|it| it.checked_sub(selector.tests));
-                    if self.is_cut_short() {
-                        break;
-                    }
-                    if selector.parsed.matches(&candidate.labels) {
-                        pending.push(candidate);
-                    }
-                }
-            }
+            next = pending.pop();
         }
         Continue(())
+    }
+
+    /// Adds the roles that `selector` matches to `pending`.
+    fn select(&mut self, selector: &'a Selector, via: Via, pending: &mut Pending<'a>) {
+        if !self.selectors.insert((&selector.text, via)) {
+            return;
+        }
+        let policies = self.policies.seen_by(via);
+        for (policy, is_local) in [(policies.local, true), (Some(policies.server), false)] {
+            let Some(labelled) = policy.and_then(|it| it.labelled.get(&selector.label_key)) else {
+                continue;
+            };
+            _ = labelled.try_for_each(|role| {
+                if is_local || policies.local_role(&role.name).is_none() {
+                    self.tests_left = self.tests_left.and_then(|it| it.checked_sub(selector.tests));
+                    if self.is_cut_short() {
+                        return Break(());
+                    }
+                    if selector.parsed.matches(&role.labels) {
+                        pending.push(role);
+                    }
+                }
+                Continue(())
+            });
+        }
     }
 
     #[inline]

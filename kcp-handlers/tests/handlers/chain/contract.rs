@@ -13,7 +13,9 @@ use http_body::Body;
 use http_body_util::Full;
 use kcp_core::auth::{Attributes, Authorizer, Decision, User};
 use kcp_core::{BoxError, resolve::Resolver};
-use kcp_handlers::{AuthenticationLayer, Authenticator, StackLayer, server::Server};
+use kcp_handlers::{
+    AuditAnnotations, AuthenticationLayer, Authenticator, StackLayer, server::Server,
+};
 use tower::{Layer, Service, ServiceExt, service_fn};
 
 use crate::common::{Recorder, Tree, allow_all, request_by, token_is_name};
@@ -114,6 +116,25 @@ fn dropping_a_response_cancels_the_check_and_serves_nothing() {
 }
 
 #[test]
+fn a_cancelled_request_is_audited_as_far_as_it_came() {
+    for (is_authenticated, user, cluster) in
+        [(false, None, None), (true, Some("alice"), Some("root"))]
+    {
+        let authenticator = Gate(Arc::new(is_authenticated.into()));
+        let stack = StackLayer::new(authenticator, Resolver::new(Tree::new()), Gate::default());
+        let mut request = request_by("alice", LINE);
+        let audit = AuditAnnotations::attach(request.extensions_mut());
+        assert!(stack.layer(Recorder::default()).call(request).now_or_never().is_none());
+
+        assert_eq!(audit.get("tenancy.kcp.io/workspace").unwrap(), "root");
+        assert_eq!(audit.request_info().unwrap().path(), "/api");
+        assert_eq!(audit.user().as_ref().map(User::name), user);
+        assert_eq!(audit.get("kcp.io/cluster").as_deref(), cluster);
+        assert_eq!(audit.get("authorization.k8s.io/decision"), None);
+    }
+}
+
+#[test]
 fn a_body_is_read_no_faster_than_it_is_wanted() {
     let reads = Arc::new(AtomicUsize::new(0));
     let endless = service_fn(|_: Request<Full<Bytes>>| {
@@ -170,10 +191,10 @@ fn with_ready_answers_only_the_permit_is_allocated() {
 }
 
 #[test]
-fn the_whole_stack_makes_at_most_nine_allocations_on_a_plain_request() {
+fn the_whole_stack_makes_at_most_twelve_allocations_for_a_plain_request_and_its_response() {
     let alice = User::new("alice").with_groups([User::AUTHENTICATED]);
-    let host = service_fn(|_: Request<Full<Bytes>>| {
-        pending::<Result<Response<Full<Bytes>>, Infallible>>()
+    let host = service_fn(async |_: Request<Full<Bytes>>| {
+        Ok::<_, Infallible>(Response::new(Full::<Bytes>::default()))
     });
     let authenticate = move |_: &Parts| Some(alice.clone());
     let mut service =
@@ -181,7 +202,7 @@ fn the_whole_stack_makes_at_most_nine_allocations_on_a_plain_request() {
     let line = "GET /clusters/kvdk2spgmbix/apis/apps/v1/namespaces/shop/deployments";
     let mut request = Some(request_by("alice", line));
     let counted = allocation_counter::measure(|| {
-        assert!(service.call(request.take().unwrap()).now_or_never().is_none())
+        assert!(service.call(request.take().unwrap()).now_or_never().is_some())
     });
-    assert!(counted.count_total <= 9, "{counted:?}");
+    assert!(counted.count_total <= 12, "{counted:?}");
 }

@@ -162,11 +162,12 @@ fn identities_outside_the_wildcard_are_an_option() {
 #[test]
 fn the_cluster_annotations_key_is_configuration() {
     let front = FrontLayer::new()
-        .annotation(ClusterAnnotationLayer::new().key("tenancy.kcp.dev/workspace"));
+        .annotation(ClusterAnnotationLayer::new().key("tenancy.kcp.dev/workspace"))
+        .then(ClusterAnnotationLayer::new().key("second"));
     let parts = filtered(&front, "GET /clusters/root:a/api", &[]).unwrap();
     assert_eq!(
         context(&parts).audit().unwrap().to_vec(),
-        [("tenancy.kcp.dev/workspace".into(), "root:a".into())]
+        ["tenancy.kcp.dev/workspace", "second"].map(|key| (key.into(), "root:a".into()))
     );
 }
 

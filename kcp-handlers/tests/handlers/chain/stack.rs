@@ -122,6 +122,49 @@ fn an_outer_layer_reads_what_inner_ones_annotated() {
     assert_eq!(kept.to_vec(), expected);
 }
 
+#[test]
+fn each_layer_annotates_before_the_next_one_runs() {
+    let mut request = request_by("alice", "GET /clusters/root/api");
+    let kept = AuditAnnotations::attach(request.extensions_mut());
+    kept.add("kcp.io/cluster", "forged");
+    let expect = |user: Option<&'static str>, cluster: &'static str| {
+        let kept = kept.clone();
+        FilterLayer::new(move |_: &mut Parts| {
+            assert_eq!(kept.get("tenancy.kcp.io/workspace").unwrap(), "root");
+            assert_eq!(kept.user().as_ref().map(User::name), user);
+            assert_eq!(kept.get("kcp.io/cluster").unwrap(), cluster);
+            Ok(())
+        })
+    };
+    let layers = (
+        (FrontLayer::new(), expect(None, "forged")),
+        (AuthenticationLayer::new(token_is_name), expect(Some("alice"), "forged")),
+        (ResolveLayer::new(Resolver::new(Tree::new())), expect(Some("alice"), "root")),
+    );
+    assert_eq!(send(&layers.layer(Recorder::default()), request).status(), 200);
+}
+
+#[test]
+fn a_refusal_in_the_stack_is_audited_as_far_as_the_request_came() {
+    let reads_workspace = |request: &Parts| {
+        let workspace = context(request).audit()?.get("tenancy.kcp.io/workspace")?;
+        (workspace == "root").then(|| User::new("alice"))
+    };
+    let deny = |_: &Attributes<'_>| Decision::Deny("no".into());
+    let stack = StackLayer::new(reads_workspace, Resolver::new(Tree::new()), deny);
+    for (uri, code, values) in [
+        ("/clusters/Root/api", 400, &[][..]),
+        ("/clusters/root/api/v1/watch", 400, &["root"]),
+        ("/clusters/other/api", 401, &["other"]),
+        ("/clusters/root/api", 403, &["root", "root", "forbid", "no"]),
+    ] {
+        let response = send(&stack.layer(Recorder::default()), request(&format!("GET {uri}"), &[]));
+        let audit = response.extensions().get::<AuditAnnotations>().unwrap();
+        assert_eq!((response.status().as_u16(), audit.user().is_some()), (code, code == 403));
+        assert_eq!(Vec::from_iter(audit.to_vec().into_iter().map(|it| it.1)), values, "{uri}");
+    }
+}
+
 /// The URI that the host's service gets, or the refusal's code.
 fn projected(stack: &Stack, uri: &str) -> String {
     let host = Recorder::default();
