@@ -10,49 +10,9 @@ use http::{Request, Response, request::Parts};
 use pin_project_lite::pin_project;
 use tower::Service;
 
+use crate::RequestContext;
 use crate::filter::Answer;
-use crate::stage::{Stage, report};
-use crate::{AuditAnnotations, RequestContext};
-
-/// The asynchronous counterpart of [`Filter`](crate::Filter). Users cannot name it.
-pub trait Check: Send + Sync + 'static {
-    /// What a request that passed keeps until its response takes it over.
-    type Held: Send + 'static;
-
-    /// The outcome, if it is known without waiting. On `None` it must have decided nothing.
-    fn check_now(&self, request: &mut Parts) -> Option<Result<Self::Held, Answer>>;
-
-    /// The outcome, when `check_now` had none.
-    fn check(&self, request: &mut Parts)
-    -> impl Future<Output = Result<Self::Held, Answer>> + Send;
-}
-
-/// How a [`Check::Held`] gets into a response with the body `B`.
-pub trait Attach<B> {
-    /// Hands it over.
-    fn attach(self, response: &mut Response<B>);
-}
-
-impl<B> Attach<B> for () {
-    #[inline]
-    fn attach(self, _: &mut Response<B>) {}
-}
-
-impl<B> Attach<B> for AuditAnnotations {
-    #[inline]
-    fn attach(self, response: &mut Response<B>) {
-        response.extensions_mut().insert(self);
-    }
-}
-
-impl<B, H: Attach<B>> Attach<B> for Option<H> {
-    #[inline]
-    fn attach(self, response: &mut Response<B>) {
-        if let Some(held) = self {
-            held.attach(response);
-        }
-    }
-}
+use crate::stage::{Attach, Stage, report};
 
 /// The service of the layers that may wait: authentication, homes, authorization, limits and revocation.
 ///

@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 use tower::Service;
 
 pin_project_lite::pin_project! {
-    /// A service or its future, under a name that users cannot write. No program can then depend on
+    /// A service or a future, under a name that users cannot write. No program can then depend on
     /// what is inside, so a release may change it.
     #[derive(Clone, Debug)]
     pub struct Opaque<T> {

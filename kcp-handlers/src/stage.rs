@@ -4,8 +4,20 @@
 use http::{Response, request::Parts};
 use tower::layer::util::Identity;
 
-use crate::check::{Attach, Check};
-use crate::{Filter, Refusal, RequestContext, Then, filter::Answer};
+use crate::{AuditAnnotations, Filter, Refusal, RequestContext, Then, filter::Answer};
+
+/// The asynchronous counterpart of [`Filter`]. Users cannot name it.
+pub trait Check: Send + Sync + 'static {
+    /// What a request that passed keeps until its response takes it over.
+    type Held: Send + 'static;
+
+    /// The outcome, if it is known without waiting. On `None` it must have decided nothing.
+    fn check_now(&self, request: &mut Parts) -> Option<Result<Self::Held, Answer>>;
+
+    /// The outcome, when `check_now` had none.
+    fn check(&self, request: &mut Parts)
+    -> impl Future<Output = Result<Self::Held, Answer>> + Send;
+}
 
 /// One or more [`Check`]s. Users cannot name it.
 pub trait Stage: Send + Sync + 'static {
@@ -142,6 +154,33 @@ impl<A: Stage, B: Stage> And<A, B> {
         match self.1.start(request) {
             Ok(outcome) => Ok(outcome.map(|second| (held, second))),
             Err(paused) => Err(Paused::Second(held, paused)),
+        }
+    }
+}
+
+/// How a [`Check::Held`] gets into a response with the body `B`.
+pub trait Attach<B> {
+    /// Hands it over.
+    fn attach(self, response: &mut Response<B>);
+}
+
+impl<B> Attach<B> for () {
+    #[inline]
+    fn attach(self, _: &mut Response<B>) {}
+}
+
+impl<B> Attach<B> for AuditAnnotations {
+    #[inline]
+    fn attach(self, response: &mut Response<B>) {
+        response.extensions_mut().insert(self);
+    }
+}
+
+impl<B, H: Attach<B>> Attach<B> for Option<H> {
+    #[inline]
+    fn attach(self, response: &mut Response<B>) {
+        if let Some(held) = self {
+            held.attach(response);
         }
     }
 }

@@ -169,7 +169,7 @@ impl User {
     }
 
     /// Whether no [scope](Self::with_scope) leaves `cluster` out.
-    pub fn is_in_scope(&self, cluster: &ClusterName) -> bool {
+    pub(super) fn is_in_scope(&self, cluster: &ClusterName) -> bool {
         self.0.extra.get(Self::SCOPES_KEY).into_iter().flatten().all(|scopes| {
             scopes.split(',').any(|scope| scope.strip_prefix("cluster:") == Some(cluster.as_str()))
         })

@@ -8,10 +8,10 @@ use tower::Layer;
 
 use super::impersonation::{self, Grantor, Impersonation};
 use super::{Authenticator, AuthorizationLayer, ResolveLayer};
-use crate::check::{Check, CheckService};
 use crate::credentials::adopt_protocol_token;
 use crate::filter::Answer;
 use crate::identity_headers::{IMPERSONATE, is_claim};
+use crate::{CheckService, stage::Check};
 use crate::{Refusal, RequestContext};
 
 /// Sets [`RequestContext::user`], or answers 401.

@@ -9,9 +9,9 @@ use tower::Layer;
 
 use super::denial::{forbidden, objection};
 use super::judge::{Case, Judge, Rules, Verdict};
-use crate::check::{Check, CheckService};
 use crate::filter::Answer;
 use crate::permit::Place;
+use crate::{CheckService, stage::Check};
 use crate::{Permit, Refusal, RequestContext};
 
 /// Asks the host's [`Authorizer`] about the resolved request, and gives it a [`Permit`] or a 403.

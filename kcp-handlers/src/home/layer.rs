@@ -11,8 +11,8 @@ use tower::Layer;
 use super::settings::{NAME, Settings, may_have_home};
 use super::visit::Visit;
 use super::{HomeStore, tilde};
-use crate::check::{Check, CheckService};
 use crate::filter::Answer;
+use crate::{CheckService, stage::Check};
 use crate::{Refusal, RequestContext};
 
 /// Answers for the Workspace `~` in root, and creates a user's home when they first use it.

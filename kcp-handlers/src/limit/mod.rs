@@ -12,9 +12,10 @@ use tower::Layer;
 
 use pool::{Pool, Seat, Size};
 
-use crate::check::{Attach, Check, CheckService};
+use crate::CheckService;
 use crate::filter::Answer;
 use crate::proxy::{MAX_HOPS, hops_made};
+use crate::stage::{Attach, Check};
 use crate::{Permit, Refusal, ResponseBody};
 
 /// Shares the server fairly: first among users, and within one user's share among workspaces.

@@ -13,11 +13,12 @@ use tower::Layer;
 pub(crate) use gate::Gate;
 pub use lease::Lease;
 
+use crate::CheckService;
 use crate::access::{Recheck, Stages, forbidden};
-use crate::check::{Attach, Check, CheckService};
 use crate::filter::Answer;
 use crate::framing::Framing;
 use crate::limit::StreamSeat;
+use crate::stage::{Attach, Check};
 use crate::{
     AuthenticationLayer, Authenticator, AuthorizationLayer, Permit, RequestContext, ResolveLayer,
     ResponseBody,
