@@ -144,7 +144,7 @@ impl Lookup for Index {
         self.0.workspaces.read(|workspaces| {
             let (mut cluster, mut placement, mut rest) = (start, None, segments);
             while !rest.is_empty() {
-                let end = crate::text::find(b':', rest.as_bytes());
+                let end = rest.bytes().position(|byte| byte == b':').unwrap_or(rest.len());
                 let entered = workspaces.get(&ChildRef(cluster, rest.get(..end)?)).and_then(|it| {
                     Some((it.entry.as_plain()?, self.placement(it.listing.site.as_ref()?)?))
                 });

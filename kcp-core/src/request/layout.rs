@@ -148,7 +148,7 @@ impl Iterator for Segments<'_> {
     fn next(&mut self) -> Option<Span> {
         let rest = self.path.get(self.at..).filter(|rest| !rest.is_empty())?;
         let start = self.at;
-        let end = start + crate::text::find(b'/', rest);
+        let end = start + rest.iter().position(|&byte| byte == b'/').unwrap_or(rest.len());
         self.at = end + 1;
         // `Layout::of` has checked that the path's length fits.
         Some(Span { start: start as u32, end: end as u32 })
