@@ -53,9 +53,9 @@ where
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        match self.check.start(&mut parts) {
+        let started = self.check.start(Reporting(&mut parts).0);
+        match started {
             Ok(Ok(held)) => {
-                report(&parts);
                 let (held, request) = (Some(held), Request::from_parts(parts, body));
                 CheckFuture { state: State::Passed { future: self.inner.call(request), held } }
             }
@@ -67,7 +67,10 @@ where
                 // The clone stays behind: the service that was polled ready is the one to call.
                 let clone = self.inner.clone();
                 let state = State::Waiting {
-                    check: Box::pin(async move { (check.resume(paused, &mut parts).await, parts) }),
+                    check: Box::pin(async move {
+                        let outcome = check.resume(paused, Reporting(&mut parts).0).await;
+                        (outcome, parts)
+                    }),
                     rest: Some(Box::new((mem::replace(&mut self.inner, clone), body))),
                 };
                 CheckFuture { state }
@@ -93,6 +96,16 @@ pin_project! {
         Waiting { check: BoxFuture<'static, (Result<H, Answer>, Parts)>, rest: Option<Box<(S, B)>> },
         Passed { #[pin] future: F, held: Option<H> },
         Answered { answer: Answer },
+    }
+}
+
+/// Reports when the stages that borrow the request end, however they do: a host's may panic.
+struct Reporting<'a>(&'a mut Parts);
+
+impl Drop for Reporting<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        report(self.0);
     }
 }
 
@@ -134,7 +147,6 @@ where
                     let Some((mut inner, body)) = rest.take().map(|rest| *rest) else {
                         return Poll::Pending;
                     };
-                    report(&parts);
                     state.set(match outcome {
                         Ok(held) => State::Passed {
                             future: inner.call(Request::from_parts(parts, body)),

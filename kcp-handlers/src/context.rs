@@ -208,6 +208,7 @@ impl RequestContext {
         }
     }
 
+    /// A clone that an outer layer kept knows less than the annotations do, and must erase nothing.
     #[inline]
     fn reported(&self) -> Option<MutexGuard<'_, Record>> {
         let mut record = self.audit.as_ref()?.record();
@@ -217,9 +218,13 @@ impl RequestContext {
         if let Some(Scope::Cluster(name)) = self.resolution().and_then(Resolution::scope) {
             record.resolved = Some(name.clone());
         }
-        record.info = self.request_info.clone();
-        record.requested = self.requested_cluster().cloned();
-        record.requested_key = self.requested_key;
+        if let Some(info) = &self.request_info {
+            record.info = Some(Arc::clone(info));
+        }
+        if let Some(cluster) = self.requested_cluster() {
+            record.requested = Some(cluster.clone());
+        }
+        record.requested_key = self.requested_key.or(record.requested_key);
         Some(record)
     }
 }

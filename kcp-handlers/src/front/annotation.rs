@@ -26,7 +26,7 @@ impl ClusterAnnotationLayer {
         context.need_scope(NAME)?;
         let audit =
             context.audit.as_ref().ok_or_else(|| Refusal::misordered("AuditLayer", NAME))?;
-        if context.requested_key.is_none() {
+        if context.requested_key.is_none() && !context.is_authorized {
             context.requested_key = Some(self.key);
         } else if let Some(cluster) = context.requested_cluster() {
             audit.add(self.key, cluster.to_string());

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::{Pending, pending};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll, Waker};
@@ -132,6 +133,20 @@ fn a_cancelled_request_is_audited_as_far_as_it_came() {
         assert_eq!(audit.get("kcp.io/cluster").as_deref(), cluster);
         assert_eq!(audit.get("authorization.k8s.io/decision"), None);
     }
+}
+
+#[test]
+fn a_request_that_is_never_polled_or_whose_authorizer_panics_is_audited() {
+    fn audited(authorizer: impl Authorizer + 'static) -> (bool, Option<User>) {
+        let stack = StackLayer::new(token_is_name, Resolver::new(Tree::new()), authorizer);
+        let mut request = request_by("alice", LINE);
+        let audit = AuditAnnotations::attach(request.extensions_mut());
+        let call = AssertUnwindSafe(|| drop(stack.layer(Recorder::default()).call(request)));
+        (catch_unwind(call).is_err(), audit.user())
+    }
+    let alice = Some(User::new("alice").with_groups([User::AUTHENTICATED]));
+    assert_eq!(audited(Gate::default()), (false, alice.clone()));
+    assert_eq!(audited(|_: &Attributes<'_>| panic!("a host's bug")), (true, alice));
 }
 
 #[test]

@@ -110,6 +110,7 @@ fn an_outer_layer_reads_what_inner_ones_annotated() {
     });
     let mut request = request_by("alice", "GET /clusters/root:team/api");
     let kept = AuditAnnotations::attach(request.extensions_mut());
+    let early = request.extensions().clone();
     let response = send(&(stack(), annotate).layer(Recorder::default()), request);
     let expected = [
         ("tenancy.kcp.io/workspace", "root:team"),
@@ -119,7 +120,8 @@ fn an_outer_layer_reads_what_inner_ones_annotated() {
     ];
     let expected = expected.map(|(key, value)| (key.to_owned(), value.to_owned()));
     assert_eq!(response.extensions().get::<AuditAnnotations>().unwrap().to_vec(), expected);
-    assert_eq!(kept.to_vec(), expected);
+    assert_eq!(RequestContext::of(&early).unwrap().audit().unwrap().to_vec(), expected);
+    assert!(kept.request_info().is_some());
 }
 
 #[test]
@@ -142,6 +144,19 @@ fn each_layer_annotates_before_the_next_one_runs() {
         (ResolveLayer::new(Resolver::new(Tree::new())), expect(Some("alice"), "root")),
     );
     assert_eq!(send(&layers.layer(Recorder::default()), request).status(), 200);
+}
+
+#[test]
+fn the_workspace_can_be_annotated_after_authorization() {
+    let layers = (
+        (AuditLayer::new(), ClusterScopeLayer::new(), RequestInfoLayer::new()),
+        (AuthenticationLayer::new(token_is_name), ResolveLayer::new(Resolver::new(Tree::new()))),
+        (AuthorizationLayer::new(allow_all), ClusterAnnotationLayer::new()),
+    );
+    let request = request_by("alice", "GET /clusters/root/api");
+    let response = send(&layers.layer(Recorder::default()), request);
+    let audit = response.extensions().get::<AuditAnnotations>().unwrap();
+    assert_eq!(audit.get("tenancy.kcp.io/workspace").unwrap(), "root");
 }
 
 #[test]
