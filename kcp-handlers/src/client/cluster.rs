@@ -1,8 +1,10 @@
 use http::Request;
-use kcp_core::RequestedCluster;
+use kcp_core::{BoxError, RequestedCluster};
+use tower::Layer;
+use tower::filter::{Filter, Predicate};
 
+use super::ClientError;
 use super::url::{SplitPath, with_path};
-use super::{ClientError, service::rewriting_service};
 
 /// A request extension that sends this one request to another cluster than its client's.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,12 +31,16 @@ impl TargetClusterLayer {
     pub fn new(cluster: impl Into<RequestedCluster>) -> Self {
         Self { cluster: cluster.into() }
     }
+}
 
-    fn rewrite<B>(&self, mut request: Request<B>) -> Result<Request<B>, ClientError> {
+impl<B> Predicate<Request<B>> for TargetClusterLayer {
+    type Request = Request<B>;
+
+    fn check(&mut self, mut request: Request<B>) -> Result<Request<B>, BoxError> {
         let cluster = request.extensions().get::<InCluster>().map_or(&self.cluster, |own| &own.0);
         let SplitPath { base, rest, .. } = SplitPath::of(request.uri().path());
         if !rest.is_empty() && !rest.starts_with('/') {
-            return Err(ClientError::new("a request for a cluster needs a path"));
+            return Err(ClientError::new("a request for a cluster needs a path").into());
         }
         let path = [base, "/clusters/", cluster.as_str(), rest].concat();
         *request.uri_mut() = with_path(request.uri(), path)?;
@@ -42,4 +48,10 @@ impl TargetClusterLayer {
     }
 }
 
-rewriting_service!(TargetClusterLayer => TargetClusterService);
+impl<S> Layer<S> for TargetClusterLayer {
+    type Service = Filter<S, Self>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        Filter::new(inner, self.clone())
+    }
+}

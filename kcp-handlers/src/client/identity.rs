@@ -1,11 +1,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use http::Request;
-use kcp_core::{Identity, Quoted, RequestInfo, RequestedCluster};
+use kcp_core::{BoxError, Identity, Quoted, RequestInfo, RequestedCluster};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tower::Layer;
+use tower::filter::{Filter, Predicate};
 
+use super::ClientError;
 use super::url::{SplitPath, with_path};
-use super::{ClientError, service::rewriting_service};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -41,8 +43,12 @@ impl AddIdentityLayer {
         self.any_cluster = true;
         self
     }
+}
 
-    fn rewrite<B>(&self, mut request: Request<B>) -> Result<Request<B>, ClientError> {
+impl<B> Predicate<Request<B>> for AddIdentityLayer {
+    type Request = Request<B>;
+
+    fn check(&mut self, mut request: Request<B>) -> Result<Request<B>, BoxError> {
         let path = request.uri().path();
         let split = SplitPath::of(path);
         if !self.any_cluster && split.requested_cluster() != Some(RequestedCluster::Wildcard) {
@@ -62,13 +68,16 @@ impl AddIdentityLayer {
                     Quoted(given.as_str()),
                     Quoted(resource),
                     Quoted(identity.as_str()),
-                )));
+                ))
+                .into());
             }
             None => {}
         }
         // The position counts decoded segments, so it would be that of another one here.
         if info.path().matches('/').count() != split.rest.matches('/').count() {
-            return Err(ClientError::new("cannot add an identity to a path with an encoded slash"));
+            return Err(
+                ClientError::new("cannot add an identity to a path with an encoded slash").into()
+            );
         }
 
         let mut rewritten = path.strip_suffix(split.rest).unwrap_or_default().to_owned();
@@ -84,4 +93,10 @@ impl AddIdentityLayer {
     }
 }
 
-rewriting_service!(AddIdentityLayer => AddIdentityService);
+impl<S> Layer<S> for AddIdentityLayer {
+    type Service = Filter<S, Self>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        Filter::new(inner, self.clone())
+    }
+}

@@ -34,12 +34,11 @@ mod cluster;
 mod error;
 mod identity;
 mod redirect;
-mod service;
 mod shared;
 mod url;
 
-pub use cluster::{InCluster, TargetClusterLayer, TargetClusterService};
+pub use cluster::{InCluster, TargetClusterLayer};
 pub use error::ClientError;
-pub use identity::{AddIdentityLayer, AddIdentityService};
+pub use identity::AddIdentityLayer;
 pub use redirect::{FollowRedirectLayer, FollowRedirectService, Redirected};
 pub use url::split_server_url;

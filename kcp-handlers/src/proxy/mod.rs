@@ -70,4 +70,4 @@ pub(crate) use exchange::causes;
 pub use front_proxy::FrontProxyAuthenticator;
 pub(crate) use headers::{MAX_HOPS, hops_made};
 pub use layer::{ProxyFuture, ProxyLayer, ProxyService};
-pub use target::{Patience, Target};
+pub use target::{Target, Timeout};

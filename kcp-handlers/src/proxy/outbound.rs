@@ -10,7 +10,7 @@ use kcp_core::resolve::Forward;
 use super::binding::Disclosure;
 use super::exchange::Relay;
 use super::headers::{self, Cleaned, HOPS, Upgrade};
-use super::{Binding, Patience, Target};
+use super::{Binding, Target, Timeout};
 use crate::access::forbidden;
 use crate::identity_headers::{IMPERSONATE, REMOTE};
 use crate::permit::Clearance;
@@ -63,8 +63,8 @@ pub(super) fn prepare(
         upgrade,
         undecided: context.audit().filter(|_| clearance == Clearance::Delegated).cloned(),
     };
-    let patience = Patience::of(info);
-    request.extensions.insert(Target::new(forward, binding, patience));
+    let timeout = Timeout::of(info);
+    request.extensions.insert(Target::new(forward, binding, timeout));
     Ok(relay)
 }
 

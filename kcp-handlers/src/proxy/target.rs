@@ -18,13 +18,13 @@ pub struct Target {
     ca_bundle: Option<Bytes>,
     certificate: Option<ClientCertificate>,
     server_name: Option<Arc<str>>,
-    patience: Patience,
+    timeout: Timeout,
 }
 
 /// How long a transport should wait for a backend that says nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Patience {
+pub enum Timeout {
     /// A few seconds. The caller is waiting for an answer that can do without this one, as a
     /// discovery document can do without picked resources.
     Brief,
@@ -34,21 +34,21 @@ pub enum Patience {
     Unlimited,
 }
 
-impl Patience {
+impl Timeout {
     pub(super) fn of(request: &RequestInfo) -> Self {
         if request.is_long_running() { Self::Unlimited } else { Self::Normal }
     }
 }
 
 impl Target {
-    pub(super) fn new(forward: &Forward, binding: &Binding, patience: Patience) -> Self {
+    pub(super) fn new(forward: &Forward, binding: &Binding, timeout: Timeout) -> Self {
         let tenants = forward.ca_bundle().filter(|_| !binding.sends_secret());
         Self {
             url: forward.target().clone(),
             ca_bundle: binding.ca_bundle.as_ref().or(tenants).cloned(),
             certificate: binding.certificate.clone(),
             server_name: binding.server_name.clone(),
-            patience,
+            timeout,
         }
     }
 
@@ -74,7 +74,7 @@ impl Target {
     }
 
     /// How long to wait for the backend.
-    pub fn patience(&self) -> Patience {
-        self.patience
+    pub fn timeout(&self) -> Timeout {
+        self.timeout
     }
 }

@@ -17,7 +17,7 @@ use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use hyper::{body::Body, upgrade::OnUpgrade};
 use kcp_core::BoxError;
 use kcp_handlers::Lease;
-use kcp_handlers::proxy::{Patience, Target};
+use kcp_handlers::proxy::{Target, Timeout};
 use tokio::time::timeout_at;
 
 use crate::Peer;
@@ -87,9 +87,9 @@ where
         // A `Listener` checks the lease itself.
         let lease = extensions.remove::<Lease>().filter(|_| Peer::of(&extensions).is_none());
         let target = extensions.get::<Target>();
-        let limit = match target.map(Target::patience) {
-            Some(Patience::Unlimited) => None,
-            Some(Patience::Brief) => Some(Limit::in_all(self.0.discovery_timeout)),
+        let limit = match target.map(Target::timeout) {
+            Some(Timeout::Unlimited) => None,
+            Some(Timeout::Brief) => Some(Limit::in_all(self.0.discovery_timeout)),
             _ => Some(Limit::per_pause(self.0.response_timeout)),
         };
         let (sent, slot) = match self.0.pools.clients(target) {

@@ -20,7 +20,7 @@ use fetch::{Budget, Fetcher};
 use picks::Picks;
 
 use super::outbound::{self, Unsent};
-use super::{Binding, Patience, RequestBody, Target};
+use super::{Binding, RequestBody, Target, Timeout};
 use crate::{Permit, Refusal, RequestContext, ResponseBody};
 
 /// One discovery request that has two sources.
@@ -66,7 +66,7 @@ impl Merger {
         ask_for_whole(&mut request.headers);
         request.headers.insert(ACCEPT, accept.clone());
         context.accept = Some(accept);
-        let target = Target::new(picked.forward(), binding, Patience::Brief);
+        let target = Target::new(picked.forward(), binding, Timeout::Brief);
         Some(Self { path, picked, target, headers })
     }
 

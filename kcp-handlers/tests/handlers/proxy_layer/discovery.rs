@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{Response, request::Parts};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope};
 use kcp_core::resolve::{Placement, Route};
-use kcp_handlers::proxy::{Binding, Patience, ProxyLayer};
+use kcp_handlers::proxy::{Binding, ProxyLayer, Timeout};
 use serde_json::{Value, json};
 use tower::Layer;
 
@@ -255,7 +255,7 @@ fn both_sources_are_asked_for_whole_json_and_the_target_gets_no_credential() {
     assert!(
         edge.headers["x-remote-user"] == "alice" && !edge.headers.contains_key("authorization")
     );
-    assert_eq!(target(&edge).patience(), Patience::Brief);
+    assert_eq!(target(&edge).timeout(), Timeout::Brief);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use http::{Version, request::Parts};
 use kcp_core::auth::{Attributes, Decision, User};
 use kcp_core::resolve::Route;
-use kcp_handlers::proxy::{Binding, ClientCertificate, Patience};
+use kcp_handlers::proxy::{Binding, ClientCertificate, Timeout};
 use kcp_handlers::{FrontLayer, ResolveLayer};
 use tower::Layer;
 
@@ -285,17 +285,17 @@ fn a_uri_that_outgrows_its_limit_on_the_way_is_refused() {
 #[test]
 fn the_transport_is_told_which_requests_may_stay_silent() {
     let mock = Mock::ok();
-    for (path, patience) in [
-        ("pods", Patience::Normal),
-        ("pods?watch=false", Patience::Normal),
-        ("namespaces/n/pods/log", Patience::Normal),
-        ("pods?watch=1", Patience::Unlimited),
-        ("watch/pods", Patience::Unlimited),
-        ("namespaces/n/pods/p/log?follow=true", Patience::Unlimited),
-        ("namespaces/n/pods/p/exec", Patience::Unlimited),
+    for (path, timeout) in [
+        ("pods", Timeout::Normal),
+        ("pods?watch=false", Timeout::Normal),
+        ("namespaces/n/pods/log", Timeout::Normal),
+        ("pods?watch=1", Timeout::Unlimited),
+        ("watch/pods", Timeout::Unlimited),
+        ("namespaces/n/pods/p/log?follow=true", Timeout::Unlimited),
+        ("namespaces/n/pods/p/exec", Timeout::Unlimited),
     ] {
         mock.call(&format!("GET /clusters/root:edge/api/v1/{path}"), &[]);
-        assert_eq!(target(&mock.seen.only()).patience(), patience, "{path}");
+        assert_eq!(target(&mock.seen.only()).timeout(), timeout, "{path}");
     }
 }
 
