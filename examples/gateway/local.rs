@@ -8,11 +8,11 @@ use http::{StatusCode, header::CONTENT_TYPE, request::Parts};
 use kcp_core::api::{ListWriter, Result, StoredObject};
 use kcp_core::discovery::{ApiResource, Discovery};
 use kcp_core::workspace::{TenancyApi, Workspace};
-use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Status, Verb, json::JsonBuf};
+use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Status, Verb};
 use kcp_handlers::DiscoveryLayer;
 use tower::Layer;
 
-use crate::tree::Tree;
+use crate::{edit::edit, tree::Tree};
 
 static DISCOVERY: LazyLock<Discovery> = LazyLock::new(|| {
     let workspaces =
@@ -49,21 +49,32 @@ fn answer(tree: &Tree, request: &Parts) -> Result<bytes::Bytes> {
     let children =
         tree.change(&None, |source, _| source.children(cluster, call.name())).unwrap_or_default();
     let mut shown =
-        children.into_iter().map(|(workspace, routed)| show(cluster, workspace, routed));
+        children.into_iter().map(|(workspace, routed)| show(cluster, &workspace, routed));
     if *call.verb() == Verb::Get {
         let missing = || Status::not_found(call.resource(), call.name().unwrap_or_default());
-        return Ok(shown.next().ok_or_else(missing)?.json);
+        return Ok(shown.next().ok_or_else(missing)??.json);
     }
     let mut list = ListWriter::new(call.resource(), 0, None);
-    shown.filter(|it| call.selection().matches(it)).for_each(|it| list.push(&it.json));
+    for workspace in shown {
+        let workspace = workspace?;
+        if call.selection().matches(&workspace) {
+            list.push(&workspace.json);
+        }
+    }
     Ok(list.finish())
 }
 
 /// As kcp shows it: with its parent in the annotation, and no namespace.
-fn show(cluster: &ClusterName, mut workspace: JsonBuf, routed: Option<Workspace>) -> StoredObject {
-    workspace.remove(&["metadata", "namespace"]);
-    workspace.set(&["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION], cluster.as_str());
-    routed.inspect(|routed| routed.write_route(&mut workspace));
-    let key = ObjectKey::new(cluster.clone(), None, workspace["metadata"]["name"].text());
-    StoredObject::new(key, workspace.to_vec())
+fn show(cluster: &ClusterName, json: &[u8], routed: Option<Workspace>) -> Result<StoredObject> {
+    let mut name = String::new();
+    let json = edit(json, |it| {
+        it["metadata"]["name"].text().clone_into(&mut name);
+        it.remove(&["metadata", "namespace"]);
+        it.set(&["metadata", "annotations", ObjectMeta::CLUSTER_ANNOTATION], cluster.as_str());
+        routed.inspect(|routed| routed.write_route(it));
+    });
+    Ok(StoredObject::new(
+        ObjectKey::new(cluster.clone(), None, &name),
+        json.map_err(Status::internal)?,
+    ))
 }

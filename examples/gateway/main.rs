@@ -1,6 +1,7 @@
 //! A stateless front proxy for a tree of workspaces. `docs/gateway.md` is its manual.
 
 mod access;
+mod edit;
 mod feed;
 mod files;
 mod homes;

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
+use bytes::Bytes;
 use kcp_core::index::{IndexWriter, Indexed};
-use kcp_core::json::{JsonBuf, Outlined};
+use kcp_core::json::Outlined;
 use kcp_core::workspace::{MountKind, MountObject, MountTracker, Workspace, WorkspaceRef};
 use kcp_core::{ClusterName, ObjectMeta, Quoted, Relist, Time, WatchEvent};
 use kcp_kube::RawObject;
+
+use crate::edit::edit;
 
 const NOT_SERVED: &str = "the server has no such custom kind";
 
@@ -24,7 +27,7 @@ pub struct Source {
 }
 
 struct Kept {
-    json: JsonBuf,
+    json: Bytes,
     /// When its mount's status last changed.
     changed: Time,
 }
@@ -52,7 +55,7 @@ impl Source {
 
     /// Takes a Workspace of the operator's files, whose mount's status stands as it is.
     pub fn keep(&mut self, index: &mut IndexWriter, parent: ClusterName, workspace: &Workspace) {
-        let json = JsonBuf::of(workspace).unwrap_or_default();
+        let json = serde_json::to_vec(workspace).unwrap_or_default().into();
         let key = WorkspaceRef::new(parent.clone(), &workspace.metadata.name);
         self.kept.insert(key, Kept { json, changed: SystemTime::now().into() });
         self.feed(index, WatchEvent::Apply(parent, workspace));
@@ -76,8 +79,8 @@ impl Source {
             }
         };
         let key = WorkspaceRef::new(parent.clone(), raw.name());
-        let mut workspace = match self.read(&parent, raw.json()) {
-            Ok(workspace) => workspace,
+        let (mut workspace, shown) = match self.read(&parent, raw.json()) {
+            Ok(read) => read,
             Err(error) => {
                 tracing::warn!(
                     "skipping the Workspace {}: {}",
@@ -92,7 +95,7 @@ impl Source {
             _ = self.relist.apply(Apply(parent.clone(), &workspace), key_of, Vec::new);
         }
         let now = SystemTime::now();
-        match self.is_plain.then(|| without_managed_fields(raw.json())).flatten() {
+        match shown {
             Some(json) => self.kept.insert(key, Kept { json, changed: now.into() }),
             None => self.kept.remove(&key),
         };
@@ -107,20 +110,23 @@ impl Source {
         self.feed(index, WatchEvent::Delete(key.parent().clone(), &gone));
     }
 
-    /// On a plain cluster a `ref` with no namespace means the Workspace's own.
-    fn read(&self, parent: &ClusterName, json: &[u8]) -> serde_json::Result<Workspace> {
+    /// What routes a Workspace and, on a plain cluster, what is shown of it.
+    fn read(
+        &self,
+        parent: &ClusterName,
+        json: &[u8],
+    ) -> serde_json::Result<(Workspace, Option<Bytes>)> {
         let mut workspace = Workspace::parse_outline(json)?;
         workspace.metadata = ObjectMeta::named(workspace.metadata.name);
-        if let Some(to) = workspace
-            .spec
-            .mount
-            .as_mut()
-            .and_then(|it| it.reference.as_mut())
-            .filter(|_| self.is_plain)
-        {
+        if !self.is_plain {
+            return Ok((workspace, None));
+        }
+        if let Some(to) = workspace.spec.mount.as_mut().and_then(|it| it.reference.as_mut()) {
             to.namespace.get_or_insert_with(|| parent.to_string());
         }
-        Ok(workspace)
+        // The record of who set each field is often most of an object.
+        let shown = edit(json, |it| it.remove(&["metadata", "managedFields"]))?;
+        Ok((workspace, Some(shown)))
     }
 
     pub fn apply_object(
@@ -200,7 +206,7 @@ impl Source {
         &self,
         parent: &ClusterName,
         name: Option<&str>,
-    ) -> Vec<(JsonBuf, Option<Workspace>)> {
+    ) -> Vec<(Bytes, Option<Workspace>)> {
         let following =
             self.kept.range(WorkspaceRef::new(parent.clone(), name.unwrap_or_default())..);
         let wanted = following.take_while(|(key, _)| {
@@ -217,12 +223,4 @@ impl Source {
 
 fn key_of(parent: ClusterName, workspace: &Workspace) -> (WorkspaceRef, ()) {
     (WorkspaceRef::new(parent, &workspace.metadata.name), ())
-}
-
-/// An object, less the record of who set each field, which is often most of it.
-fn without_managed_fields(json: &[u8]) -> Option<JsonBuf> {
-    let mut object = JsonBuf::parse(json).ok()?;
-    object.remove(&["metadata", "managedFields"]);
-    // A copy, since shrinking in place would leave a gap beside each.
-    Some(JsonBuf::from(&*object))
 }

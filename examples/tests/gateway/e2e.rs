@@ -189,6 +189,34 @@ fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
 
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_workspace_is_shown_whole_however_deep_it_is() {
+    let (kube, dir) = (kube(), TempDir::new().unwrap());
+    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!({"x": inner}));
+    let depths = [1, 124, 126, 300];
+    let deep = depths.map(|depth| {
+        let spec = json!({"type": nested(depth), "mount": {}, "URL": kube.url()});
+        workspace("deep", &format!("by-{depth}"), spec)
+    });
+    apply(&kube.kubectl(), &[namespace("deep", json!({}))]);
+    for workspace in &deep {
+        kube.kubectl().run_with_input(&["create", "-f", "-"], &workspace.to_string()).success();
+    }
+    let gateway = start(&kube, dir.path(), &[]);
+    let admin = kube.kubectl().through(&gateway, "deep");
+    let table = admin.ok(&["get", "ws"]);
+    for depth in depths {
+        let name = format!("by-{depth}");
+        assert!(table.lines().any(|row| row.starts_with(&format!("{name} "))), "{table}");
+        let shown = admin.ok(&["get", "ws", &name, "-o", "jsonpath={.spec.type}"]);
+        assert_eq!(shown, nested(depth).to_string());
+    }
+    let all = admin.ok(&["get", "ws", "-o", "json", "--show-managed-fields"]);
+    assert_eq!(all.matches(r#""kcp.io/cluster": "deep""#).count(), depths.len());
+    assert!(!all.contains("managedFields") && !all.contains(r#""namespace""#));
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn a_namespace_that_names_a_shard_is_served_there_for_those_who_may_enter() {
     let (kube, dir) = (kube(), TempDir::new().unwrap());
     block_on(async {
