@@ -17,7 +17,7 @@ use kcp_core::resolve::PickedDiscovery;
 use tower::Service;
 
 use fetch::{Budget, Fetcher};
-use picks::Picks;
+use picks::{Partial, Picks};
 
 use super::outbound::{self, Unsent};
 use super::{Binding, RequestBody, Target, Timeout};
@@ -95,27 +95,31 @@ impl Merger {
         let (own, addition) = join(own, addition).await;
         let mut own = own?;
         let is_missing = own.status() == StatusCode::NOT_FOUND;
-        let addition = match addition {
-            _ if !is_missing && own.status() != StatusCode::OK => return Ok(own),
-            Ok(offered) if offered.is_empty() => return Ok(own),
-            Ok(offered) => offered,
-            Err(fault) => {
-                let message = format!("the mount's picked resources cannot be listed: {fault}");
-                if is_missing {
-                    return Ok(bad_gateway(message, &mut own));
-                }
-                let mut failure =
-                    Refusal::new(StatusCode::BAD_GATEWAY, message).into_response::<Bytes>();
-                if let Some(warning) = failure.headers_mut().remove(WARNING) {
-                    own.headers_mut().append(WARNING, warning);
-                }
-                return Ok(own);
+        if !is_missing && own.status() != StatusCode::OK {
+            return Ok(own);
+        }
+        let Partial { read: addition, fault } =
+            addition.unwrap_or_else(|fault| Partial { read: Vec::new(), fault: Some(fault) });
+        if is_missing && !addition.is_empty() {
+            (*own.status_mut(), *own.headers_mut()) = (StatusCode::OK, HeaderMap::new());
+        }
+        if let Some(fault) = fault {
+            let message = format!("the mount's picked resources cannot all be listed: {fault}");
+            if own.status() != StatusCode::OK {
+                return Ok(bad_gateway(message, &mut own));
             }
-        };
+            let mut failure =
+                Refusal::new(StatusCode::BAD_GATEWAY, message).into_response::<Bytes>();
+            if let Some(warning) = failure.headers_mut().remove(WARNING) {
+                own.headers_mut().append(WARNING, warning);
+            }
+        }
+        if addition.is_empty() {
+            return Ok(own);
+        }
 
-        let (mut head, body) = own.into_parts();
+        let (head, body) = own.into_parts();
         let read = if is_missing {
-            (head.status, head.headers) = (StatusCode::OK, HeaderMap::new());
             Ok(Listing::empty(document, Form::Legacy))
         } else {
             Budget::of_own_cluster().read(document, body).await

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use kcp_core::check_dns_label;
 use kcp_core::discovery::{ApiResource, Document, Form, Listing};
 use kcp_core::workspace::PickedResource;
@@ -23,6 +23,12 @@ pub(super) trait Source: Sync {
         &self,
         document: Document<'_>,
     ) -> impl Future<Output = Result<Option<Listing>, String>> + Send;
+}
+
+/// What could be read of a target, and the first fault among the rest.
+pub(super) struct Partial<T> {
+    pub(super) read: Vec<T>,
+    pub(super) fault: Option<String>,
 }
 
 /// The picked resources, for look-up: a tenant chooses how many there are, and how long the
@@ -50,8 +56,8 @@ impl<'a> Picks<'a> {
         &self,
         source: &impl Source,
         document: Document<'_>,
-    ) -> Result<Vec<ApiResource>, String> {
-        let mut listings = self.listings(source, document).await?;
+    ) -> Result<Partial<ApiResource>, String> {
+        let Partial { read: mut listings, fault } = self.listings(source, document).await?;
         for listing in &mut listings {
             listing.retain(|group, version, resource| {
                 document.lists(group, Some(version))
@@ -71,7 +77,7 @@ impl<'a> Picks<'a> {
                 .iter()
                 .position(|(group, version)| (&**group, &**version) == (it.group(), it.version()))
         });
-        Ok(offered)
+        Ok(Partial { read: offered, fault })
     }
 
     /// Even a legacy list of groups needs their resources: a version that has none of the picked
@@ -80,7 +86,7 @@ impl<'a> Picks<'a> {
         &self,
         source: &impl Source,
         document: Document<'_>,
-    ) -> Result<Vec<Listing>, String> {
+    ) -> Result<Partial<Listing>, String> {
         let versions = match document {
             Document::Version { group, version } => {
                 self.spanned(document, [(group, version)].into_iter())?
@@ -91,15 +97,17 @@ impl<'a> Picks<'a> {
                     Some(root) if root.form() == Form::Legacy => {
                         self.spanned(document, root.versions())?
                     }
-                    whole => return Ok(Vec::from_iter(whole)),
+                    whole => return Ok(Partial { read: Vec::from_iter(whole), fault: None }),
                 }
             }
         };
         let lists = stream::iter(versions).map(|(group, version)| async move {
             source.get(Document::Version { group: &group, version: &version }).await
         });
-        let lists: Vec<_> = lists.buffered(CONCURRENT_REQUESTS).try_collect().await?;
-        Ok(lists.into_iter().flatten().collect())
+        let lists: Vec<_> = lists.buffered(CONCURRENT_REQUESTS).collect().await;
+        // An extension server that is down must not hide the target's other groups.
+        let fault = lists.iter().find_map(|list| list.as_ref().err().cloned());
+        Ok(Partial { read: lists.into_iter().flatten().flatten().collect(), fault })
     }
 
     /// Each of `versions` that has a pick in `document`, once.

@@ -278,18 +278,32 @@ fn a_broken_target_does_not_hide_the_own_resources() {
 }
 
 #[test]
-fn a_group_that_the_target_fails_is_named_and_other_groups_still_answer() {
-    let edge = Mock::new(|request| match request.uri.path() {
-        "/apis/apps/v1" => Ok(Response::builder().status(503).body("down".into())?),
-        _ => serve(TARGET, "Picked", false, request),
-    });
-    let get = |path: &str| get(&own(false), &edge, &format!("here{path}"));
-    for path in ["/apis", "/apis/apps", "/apis/apps/v1"] {
-        assert!(warning(&get(path)).contains("/apis/apps/v1: it gave 503"), "{path}");
+fn a_version_that_the_target_fails_is_named_and_its_others_are_still_shown() {
+    for (group, version) in [("apps", "v1"), ("batch", "v2"), ("pinned.io", "v1")] {
+        let failing = format!("/apis/{group}/{version}");
+        let cause = format!("{failing}: it gave 503");
+        let edge = Mock::new(move |request| match request.uri.path() == failing {
+            true => Ok(Response::builder().status(503).body("down".into())?),
+            false => serve(TARGET, "Picked", false, request),
+        });
+        let is_lost =
+            |it: &&str| it.starts_with(&format!("{group}/{version}/")) && it.ends_with("Picked");
+        let rest = Vec::from_iter(MERGED.into_iter().filter(|it| !is_lost(it)));
+        for own in [own(true), own(false)] {
+            let get = |path: &str| get(&own, &edge, &format!("here{path}"));
+            for path in
+                ["/apis".into(), format!("/apis/{group}"), format!("/apis/{group}/{version}")]
+            {
+                assert!(warning(&get(&path)).contains(&cause), "{path}");
+            }
+            assert_eq!(crawl(get), rest);
+            // With no version left, a group that only the target has is not known to be missing.
+            assert_eq!(
+                get(&format!("/apis/{group}")).status(),
+                if group == "pinned.io" { 502 } else { 200 }
+            );
+        }
     }
-    // The list of groups has all of the picked ones, or none.
-    assert_eq!(crawl(get), [&MERGED[..2], &OWN_ONLY[2..]].concat());
-    assert_eq!(document(&get("/apis/batch/v1"))["resources"][0]["kind"], "Picked");
 }
 
 #[test]
