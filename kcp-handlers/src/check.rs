@@ -112,7 +112,7 @@ impl Drop for Reporting<'_> {
 /// Gives the response the request's audit annotations, which would otherwise be lost with it.
 #[cold]
 fn annotated(mut answer: Answer, request: &Parts) -> Answer {
-    if let Some(audit) = RequestContext::of(&request.extensions).and_then(RequestContext::audit) {
+    if let Some(audit) = RequestContext::of(&request.extensions).and_then(|it| it.audit.as_ref()) {
         audit.clone().attach(&mut answer.0);
     }
     answer

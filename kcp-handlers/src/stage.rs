@@ -50,7 +50,7 @@ impl<C: Check> Stage for C {
     }
 
     fn resume(&self, (): (), request: &mut Parts) -> impl Future<Output = Outcome<Self>> + Send {
-        // The request may be cancelled while it waits.
+        // An outer layer may give up on the request, and log it, before it drops this future.
         report(request);
         self.check(request)
     }
