@@ -3,7 +3,6 @@
 use kcp_core::api::{self, Part, Result, Stamp, StoredObject};
 use kcp_core::json::{Json, JsonBuf};
 use kcp_core::{ObjectKey, Status};
-use kcp_formats::check_limits;
 
 use crate::kinds::Kind;
 use crate::schema::Faults;
@@ -35,7 +34,6 @@ impl Draft {
         part: Part,
         stamp: &mut Stamp,
     ) -> Result<Self> {
-        check_limits(&sent)?;
         let (mut faults, mut unknown_fields) = (Faults::default(), Vec::new());
         let mut value = match kind.schema.map(|read| read(&sent, &mut faults)) {
             None => sent,

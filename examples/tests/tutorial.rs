@@ -1,6 +1,9 @@
 //! The `tutorial` program, with kubectl.
 
 use kcp_examples::testing::{ExampleServer, example, run};
+use serde_json::json;
+
+use crate::common::Caller;
 
 const SOURCES: [&str; 3] = [
     include_str!("../tutorial/main.rs"),
@@ -65,4 +68,22 @@ fn kubectl_keeps_widgets_in_workspaces_across_a_kill() {
     let mut isolation = example("isolation");
     isolation.arg("--kubeconfig").arg(server.kubeconfig()).args(["-f", "-"]);
     assert!(run(&mut isolation, widget("red")).success().starts_with("no leak"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn patches_cannot_grow_an_object_without_end() {
+    let dir = tempfile::tempdir().unwrap();
+    let server = ExampleServer::start("tutorial", &["--dir", dir.path().to_str().unwrap()]);
+    let admin = Caller::new(&server, &server.token("admin"));
+    let widgets = "/clusters/root/apis/example.com/v1/namespaces/default/widgets";
+    admin.post(widgets, json!({"metadata": {"name": "w"}})).await.ok();
+    let grow = async |key: &str| {
+        let patch = json!({"spec": {key: "x".repeat(1_000_000)}});
+        admin.patch(&format!("{widgets}/w"), "application/merge-patch+json", patch).await
+    };
+    for key in ["a", "b", "c", "d"] {
+        grow(key).await.ok();
+    }
+    grow("e").await.fails(413, "4 MiB");
+    assert!(admin.get(&format!("{widgets}/w")).await.ok()["spec"]["e"].is_null());
 }

@@ -1,8 +1,8 @@
 //! The four kinds of patch, and `managedFields`. The input is an object on one line, then a patch.
 #![no_main]
 
-use kcp_core::json::JsonBuf;
-use kcp_formats::{Patch, Writer, check_limits, is_unchanged, record_update};
+use kcp_core::{api::Extent, json::JsonBuf};
+use kcp_formats::{Patch, Writer, is_unchanged, record_update};
 
 const WRITER: Writer<'_> =
     Writer { manager: "fuzz", subresource: None, has_status: true, time: "2030-01-01T00:00:00Z" };
@@ -16,10 +16,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     {
         let is_apply = type_.starts_with("apply");
         let result = Patch::parse(&format!("application/{type_}"), body, is_apply)
-            .and_then(|patch| Ok((patch.apply(&live, &WRITER)?, patch)));
+            .and_then(|patch| Ok((patch.apply(&live, &WRITER)?, patch)))
+            // As a server does before it goes on.
+            .and_then(|both| Extent::of_object(&both.0).check().map(|()| both));
         match result {
             Ok((mut patched, patch)) => {
-                assert!(check_limits(&patched).is_ok());
                 if type_.starts_with("merge") {
                     let again = patch.apply(&patched, &WRITER).unwrap();
                     assert!(is_unchanged(&patched, &again), "{patched} became {again}");

@@ -20,7 +20,6 @@
 mod apply;
 mod difference;
 mod fields;
-mod limits;
 mod managers;
 pub mod manifest;
 mod operations;
@@ -33,7 +32,6 @@ pub mod text;
 use http::StatusCode;
 use kcp_core::{Status, json::JsonBuf};
 
-pub use limits::{MAX_DEPTH, MAX_SIZE, check_limits};
 pub use managers::{Writer, is_unchanged, manager_name, record_update};
 pub use patch::Patch;
 

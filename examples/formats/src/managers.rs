@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, fmt};
 
 use http::StatusCode;
+use kcp_core::api::Extent;
 use kcp_core::json::{Json, JsonBuf};
 use kcp_core::{ObjectMeta, Quoted};
 use serde_json::json;
 
 use super::difference::Difference;
 use super::fields::{Fields, field_step};
-use super::limits::check_managed_fields;
 use super::schema::Shape;
 use super::{Result, failure};
 
@@ -264,7 +264,7 @@ impl Managers {
             JsonBuf::from_iter(entry.into_iter().filter(|(_, value)| !value.is_null()))
         });
         let list = JsonBuf::from_iter(list);
-        check_managed_fields(&list)?;
+        Extent::of_managed_fields(&list).check()?;
         let metadata = &object["metadata"];
         if !list.is_blank() && object.is_object() && (metadata.is_object() || metadata.is_null()) {
             object.set(MANAGED_FIELDS, list);

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use http::StatusCode;
-use kcp_core::Quoted;
 use kcp_core::json::{Json, JsonBuf};
+use kcp_core::{Quoted, api::Extent};
 
-use super::limits::Measure;
 use super::{Result, bad_request, failure};
 
 /// The most operations in a JSON patch, as in Kubernetes.
@@ -87,9 +86,9 @@ pub(super) fn apply(object: &Json, patch: &Json) -> Result<JsonBuf> {
             _ => Some(Node::Whole(&operation["value"])),
         };
         if let Some(value) = value {
-            let Measure { size, depth } = Measure::of(&value.pack());
+            let Extent { size, depth } = Extent::of(&value.pack());
             written += size;
-            Measure { size: written, depth: depth + path.matches('/').count() }.check()?;
+            Extent { size: written, depth: depth + path.matches('/').count() }.check()?;
             let done = match op {
                 "replace" => root.find(path).map(|old| *old = value),
                 _ => root.add(path, value, &mut shifted),

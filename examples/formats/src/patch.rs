@@ -2,9 +2,10 @@
 
 use http::StatusCode;
 use kcp_core::Quoted;
+use kcp_core::api::Extent;
 use kcp_core::json::{Json, JsonBuf};
 
-use super::{Result, Writer, apply, check_limits, failure, operations, parse_json, strategic};
+use super::{Result, Writer, apply, failure, operations, parse_json, strategic};
 use crate::manifest;
 
 /// The body of a PATCH.
@@ -74,6 +75,6 @@ impl std::fmt::Debug for Patch {
 
 fn config(body: &[u8]) -> Result<JsonBuf> {
     let config = manifest::parse_one(body)?;
-    check_limits(&config)?;
+    Extent::of_object(&config).check()?;
     Ok(config)
 }

@@ -7,9 +7,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use http::StatusCode;
 use jiff::Timestamp;
 use kcp_core::Quoted;
+use kcp_core::api::Extent;
 use kcp_core::json::{Json, JsonBuf, List, Map};
 
-use super::limits::Measure;
 use super::schema::{Count, Field, Message, Type};
 use super::{Result, bad_request, failure};
 
@@ -127,7 +127,7 @@ impl Decoder {
 
     fn object(&mut self, message: &Message, parts: &[&[u8]]) -> Result<JsonBuf> {
         let mut object = Map::new();
-        self.grow(Measure::NODE)?;
+        self.grow(Extent::of(Json::EMPTY_MAP).size)?;
         self.message(message, parts, &mut object)?;
         Ok(object.into())
     }
@@ -140,13 +140,13 @@ impl Decoder {
             error.message = format!("{}, in the field {}", error.message, field.name);
             error
         })?;
-        self.grow(Measure::of(&value).size)?;
+        self.grow(Extent::of(&value).size)?;
         Ok(value)
     }
 
     fn grow(&mut self, size: usize) -> Result<()> {
         self.size += size;
-        Measure { size: self.size, depth: 0 }.check()
+        Extent { size: self.size, depth: 0 }.check()
     }
 }
 

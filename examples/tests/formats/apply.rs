@@ -1,6 +1,6 @@
 //! Server-side apply.
 
-use kcp_core::{Status, json::JsonBuf};
+use kcp_core::{Status, api::Extent, json::JsonBuf};
 use kcp_formats::{Patch, Writer};
 use serde_json::{Value, json};
 
@@ -191,12 +191,9 @@ fn an_answer_does_not_grow_with_its_conflicts() {
 fn the_deepest_object_can_be_written_back_with_its_managers() {
     let nested = |levels| (0..levels).fold(json!(1), |inner, _| json!({"a": inner}));
     let widget = |levels| object("example.com/v1", "Widget", "spec", nested(levels));
-    let live = apply(&Value::Null, &widget(kcp_formats::MAX_DEPTH - 1), "a");
-    kcp_formats::check_limits(&JsonBuf::from(live)).unwrap();
-    assert_eq!(
-        kcp_formats::check_limits(&JsonBuf::from(widget(kcp_formats::MAX_DEPTH))).unwrap_err().code,
-        400
-    );
+    let check = |object: Value| Extent::of_object(&JsonBuf::from(object)).check();
+    check(apply(&Value::Null, &widget(99), "a")).unwrap();
+    assert_eq!(check(widget(100)).unwrap_err().code, 400);
 }
 
 #[test]

@@ -2,20 +2,11 @@
 
 use serde::Deserialize;
 
-use super::{Result, Stamp};
+use super::{Extent, Result, Stamp};
 use crate::discovery::{ApiResource, NameRule};
 use crate::json::{Json, JsonBuf};
 use crate::{ClusterName, ObjectKey, Quoted, Status};
 use crate::{check_dns_label, check_dns_subdomain, check_label_key, check_label_value};
-
-/// The deepest object. Parsers give up at 128 levels, and lists, watches and tables add some.
-///
-/// Each field set of its `managedFields` is measured apart, since that mirrors the object: what was
-/// accepted once can be written back.
-pub const MAX_DEPTH: usize = 100;
-
-/// The levels above the root of a field set: `metadata.managedFields[0].fieldsV1`.
-const MANAGED_DEPTH: usize = 4;
 
 /// As in Kubernetes.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -28,6 +19,8 @@ const MAX_FAULTS: usize = 16;
 /// The kind, the `namespace` and the `name`, if the URL has one, are filled in, and an object that
 /// contradicts them gets 400. A `generateName` is completed. Metadata that is invalid, or that would
 /// spoil other clients' lists, gets 422. The cluster is never read from the object.
+///
+/// Call it on what a patch gives: it holds the object to [`Extent::MAX`], however it has grown.
 pub fn identify(
     resource: &ApiResource,
     cluster: &ClusterName,
@@ -42,15 +35,7 @@ pub fn identify(
             Status::bad_request(format_args!("a {kind} and its metadata must be objects")).into()
         );
     }
-    let managed = &sent["metadata"]["managedFields"];
-    if depth(sent, managed).max(depth(managed, Json::NULL).saturating_sub(MANAGED_DEPTH))
-        > MAX_DEPTH
-    {
-        return Err(Status::bad_request(format_args!(
-            "an object may nest {MAX_DEPTH} levels deep"
-        ))
-        .into());
-    }
+    Extent::of_object(sent).check()?;
     agree(sent, &["apiVersion"], resource.api_version())?;
     agree(sent, &["kind"], resource.kind())?;
     let namespace = resource.is_namespaced().then(|| namespace.unwrap_or_default());
@@ -75,12 +60,6 @@ pub fn identify(
         return Err(Status::invalid(resource, name, faults).into());
     }
     Ok(ObjectKey::new(cluster.clone(), namespace, name))
-}
-
-/// How deep `value` nests, leaving out its part `apart`.
-fn depth(value: &Json, apart: &Json) -> usize {
-    let inner = value.items().chain(value.fields().map(|(_, value)| value));
-    inner.filter(|it| !std::ptr::eq(*it, apart)).map(|it| depth(it, apart) + 1).max().unwrap_or(0)
 }
 
 /// Fills in a field that the URL states, unless the object contradicts it.

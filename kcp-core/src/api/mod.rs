@@ -33,6 +33,7 @@ mod admission;
 mod call;
 mod delete;
 mod identify;
+mod limits;
 mod list;
 mod options;
 mod selection;
@@ -41,7 +42,8 @@ mod write;
 
 pub use call::Call;
 pub use delete::DeleteOptions;
-pub use identify::{MAX_DEPTH, identify};
+pub use identify::identify;
+pub use limits::Extent;
 pub use list::ListWriter;
 pub use options::{FieldValidation, ListOptions, WriteOptions};
 pub use selection::{Selection, StoredObject};
