@@ -139,6 +139,16 @@ impl Listing {
         all
     }
 
+    /// Each group and version whose resources its server failed to learn. Only the aggregated form says.
+    pub fn stale_versions(&self) -> impl Iterator<Item = (&str, &str)> {
+        let groups =
+            if let Content::Aggregated { items } = &self.0.content { &items[..] } else { &[] };
+        groups.iter().flat_map(|group| {
+            let stale = group.versions.iter().filter(|it| &*it.freshness == "Stale");
+            stale.map(|it| (&*group.metadata.name, &*it.version))
+        })
+    }
+
     /// How many resources and subresources it holds. A legacy list of groups or versions holds none.
     pub fn entries(&self) -> usize {
         match &self.0.content {

@@ -128,7 +128,7 @@ pub(super) struct Version {
     #[serde(deserialize_with = "named")]
     pub(super) resources: Vec<Resource>,
     #[serde(skip_serializing_if = "str::is_empty")]
-    freshness: Text,
+    pub(super) freshness: Text,
 }
 
 impl Group {

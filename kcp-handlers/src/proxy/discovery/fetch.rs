@@ -1,7 +1,7 @@
 //! Reads discovery documents, within a limit.
 
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
@@ -29,11 +29,17 @@ const MAX_CONTAINERS: usize = 1 << 18;
 pub(super) struct Budget {
     bytes: AtomicUsize,
     containers: AtomicUsize,
+    /// A document did not arrive. Each further one might take a whole timeout too.
+    is_silent: AtomicBool,
 }
 
 impl Budget {
     pub(super) fn of_own_cluster() -> Self {
-        Self { bytes: MAX_DISCOVERY_BYTES.into(), containers: usize::MAX.into() }
+        Self {
+            bytes: MAX_DISCOVERY_BYTES.into(),
+            containers: usize::MAX.into(),
+            is_silent: false.into(),
+        }
     }
 
     fn of_target() -> Self {
@@ -49,7 +55,7 @@ impl Budget {
         if body.size_hint().lower() > MAX_DISCOVERY_BYTES as u64 {
             return Err(too_large());
         }
-        let mut body = std::pin::pin!(body.map_err(|error| describe(error.into())));
+        let mut body = std::pin::pin!(body.map_err(|error| self.give_up(error.into())));
         let mut json = Vec::new();
         while let Some(frame) = body.frame().await {
             let data = frame?.into_data().unwrap_or_default();
@@ -64,14 +70,15 @@ impl Budget {
         Listing::parse(document, &json)
             .map_err(|error| format!("it is malformed: {}", Quoted(&error.to_string())))
     }
+
+    fn give_up(&self, error: BoxError) -> String {
+        self.is_silent.store(true, Ordering::Relaxed);
+        format!("it did not arrive: {}", Quoted(&causes(&*error)))
+    }
 }
 
 fn spend(left: &AtomicUsize, cost: usize) -> bool {
     left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(cost)).is_ok()
-}
-
-fn describe(error: BoxError) -> String {
-    format!("it did not arrive: {}", Quoted(&causes(&*error)))
 }
 
 /// Asks a target on the caller's behalf.
@@ -109,6 +116,9 @@ where
         let path = document.path();
         let form = if document.is_root() { Form::Aggregated } else { Form::Legacy };
         let failed = |fault| format!("the target's {path}: {fault}");
+        if self.budget.is_silent.load(Ordering::Relaxed) {
+            return Err(failed("it was not asked for, since another did not arrive".to_owned()));
+        }
         let rest = PathAndQuery::try_from(path.as_str()).ok();
         let uri = rest.and_then(|rest| self.forward.uri(&rest).ok());
         let mut request = Request::new(RequestBody::new(None));
@@ -118,7 +128,8 @@ where
         request.extensions_mut().insert(self.target.clone());
 
         let transport = self.transport.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let response = Exchange::new(transport, request).await.map_err(describe).map_err(failed)?;
+        let response = Exchange::new(transport, request).await;
+        let response = response.map_err(|error| failed(self.budget.give_up(error)))?;
         match response.status() {
             StatusCode::OK => {
                 self.budget.read(document, response.into_body()).await.map(Some).map_err(failed)

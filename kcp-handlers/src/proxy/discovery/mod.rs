@@ -17,7 +17,7 @@ use kcp_core::resolve::PickedDiscovery;
 use tower::Service;
 
 use fetch::{Budget, Fetcher};
-use picks::{Partial, Picks};
+use picks::Picks;
 
 use super::outbound::{self, Unsent};
 use super::{Binding, RequestBody, Target, Timeout};
@@ -98,9 +98,13 @@ impl Merger {
         if !is_missing && own.status() != StatusCode::OK {
             return Ok(own);
         }
-        let Partial { read: addition, fault } =
-            addition.unwrap_or_else(|fault| Partial { read: Vec::new(), fault: Some(fault) });
-        if is_missing && !addition.is_empty() {
+        let fault = match &addition {
+            Ok(addition) => addition.failed.first().map(|(.., fault)| fault.clone()),
+            Err(fault) => Some(fault.clone()),
+        };
+        // Where neither source has anything, there is no document.
+        let addition = addition.ok().filter(|it| !(is_missing && it.read.is_empty()));
+        if is_missing && addition.is_some() {
             (*own.status_mut(), *own.headers_mut()) = (StatusCode::OK, HeaderMap::new());
         }
         if let Some(fault) = fault {
@@ -114,9 +118,7 @@ impl Merger {
                 own.headers_mut().append(WARNING, warning);
             }
         }
-        if addition.is_empty() {
-            return Ok(own);
-        }
+        let Some(addition) = addition else { return Ok(own) };
 
         let (head, body) = own.into_parts();
         let read = if is_missing {
@@ -133,8 +135,10 @@ impl Merger {
             }
         };
         // A picked resource hides the workspace's own of that name, because its requests go to the target.
-        merged.retain(|group, version, resource| !picks.has(group, version, resource));
-        merged.extend(&addition);
+        merged.retain(|group, version, resource| {
+            !picks.has(group, version, resource) || addition.has_failed(group, version)
+        });
+        merged.extend(&addition.read);
         // These described the own document. The merged one also depends on who asks.
         for stale in [CONTENT_LENGTH, ETAG, LAST_MODIFIED] {
             own.headers_mut().remove(stale);

@@ -1,6 +1,6 @@
 //! Learns what a target offers of the picked resources.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use futures_util::{StreamExt, stream};
 use kcp_core::check_dns_label;
@@ -25,10 +25,17 @@ pub(super) trait Source: Sync {
     ) -> impl Future<Output = Result<Option<Listing>, String>> + Send;
 }
 
-/// What could be read of a target, and the first fault among the rest.
+/// What could be read of a target.
 pub(super) struct Partial<T> {
     pub(super) read: Vec<T>,
-    pub(super) fault: Option<String>,
+    /// The group and the version of each part that could not, and why.
+    pub(super) failed: Vec<(String, String, String)>,
+}
+
+impl<T> Partial<T> {
+    pub(super) fn has_failed(&self, group: &str, version: &str) -> bool {
+        self.failed.iter().any(|failed| (&*failed.0, &*failed.1) == (group, version))
+    }
 }
 
 /// The picked resources, for look-up: a tenant chooses how many there are, and how long the
@@ -57,27 +64,29 @@ impl<'a> Picks<'a> {
         source: &impl Source,
         document: Document<'_>,
     ) -> Result<Partial<ApiResource>, String> {
-        let Partial { read: mut listings, fault } = self.listings(source, document).await?;
+        let Partial { read: mut listings, failed } = self.listings(source, document).await?;
+        let mut offered = Partial { read: Vec::new(), failed };
         for listing in &mut listings {
             listing.retain(|group, version, resource| {
                 document.lists(group, Some(version))
                     && self.has(group, version, resource)
                     && self.spans(group, version)
+                    && !offered.has_failed(group, version)
             });
         }
         if listings.iter().map(Listing::entries).sum::<usize>() > MAX_ENTRIES {
             return Err(format!("with their subresources there are more than {MAX_ENTRIES}"));
         }
-        let mut offered = Vec::from_iter(listings.into_iter().flat_map(Listing::into_resources));
+        offered.read.extend(listings.into_iter().flat_map(Listing::into_resources));
         // A target that repeats a version must not make the merge search once for each time.
         let versions =
-            self.spanned(document, offered.iter().map(|it| (it.group(), it.version())))?;
-        offered.sort_by_cached_key(|it| {
+            self.spanned(document, offered.read.iter().map(|it| (it.group(), it.version())))?;
+        offered.read.sort_by_cached_key(|it| {
             versions
                 .iter()
                 .position(|(group, version)| (&**group, &**version) == (it.group(), it.version()))
         });
-        Ok(Partial { read: offered, fault })
+        Ok(offered)
     }
 
     /// Even a legacy list of groups needs their resources: a version that has none of the picked
@@ -97,17 +106,36 @@ impl<'a> Picks<'a> {
                     Some(root) if root.form() == Form::Legacy => {
                         self.spanned(document, root.versions())?
                     }
-                    whole => return Ok(Partial { read: Vec::from_iter(whole), fault: None }),
+                    whole => {
+                        let stale = whole.iter().flat_map(Listing::stale_versions);
+                        let failed =
+                            self.spanned(document, stale)?.into_iter().map(|(group, version)| {
+                                let path =
+                                    Document::Version { group: &group, version: &version }.path();
+                                (group, version, format!("the target's {path}: it is marked stale"))
+                            });
+                        return Ok(Partial {
+                            failed: failed.collect(),
+                            read: Vec::from_iter(whole),
+                        });
+                    }
                 }
             }
         };
-        let lists = stream::iter(versions).map(|(group, version)| async move {
-            source.get(Document::Version { group: &group, version: &version }).await
+        let lists = stream::iter(versions).enumerate().map(|(at, (group, version))| async move {
+            let list = source.get(Document::Version { group: &group, version: &version }).await;
+            (at, list.map_err(|fault| (group, version, fault)))
         });
-        let lists: Vec<_> = lists.buffered(CONCURRENT_REQUESTS).collect().await;
-        // An extension server that is down must not hide the target's other groups.
-        let fault = lists.iter().find_map(|list| list.as_ref().err().cloned());
-        Ok(Partial { read: lists.into_iter().flatten().flatten().collect(), fault })
+        // An extension server that is down or hangs must not hide the target's other groups.
+        let lists: BTreeMap<_, _> = lists.buffer_unordered(CONCURRENT_REQUESTS).collect().await;
+        let (mut read, mut failed) = (Vec::new(), Vec::new());
+        for list in lists.into_values() {
+            match list {
+                Ok(list) => read.extend(list),
+                Err(fault) => failed.push(fault),
+            }
+        }
+        Ok(Partial { read, failed })
     }
 
     /// Each of `versions` that has a pick in `document`, once.

@@ -307,6 +307,58 @@ fn a_version_that_the_target_fails_is_named_and_its_others_are_still_shown() {
 }
 
 #[test]
+fn a_version_that_the_target_marks_stale_has_failed() {
+    let edge = Mock::new(|_| {
+        let version = |name, freshness| json!({"version": name, "freshness": freshness, "resources": [{"resource": "jobs"}]});
+        let group = |name, versions| json!({"metadata": {"name": name}, "versions": versions});
+        reply(&json!({"kind": "APIGroupDiscoveryList", "items": [
+            group("other.io", json!([version("v1", "Stale")])),
+            group("batch", json!([version("v2", "Stale"), version("v1", "Current")])),
+            group("pinned.io", json!([version("v1", "Stale")])),
+        ]}))
+    });
+    let get = |path: &str| get(&own(true), &edge, &format!("here{path}"));
+    assert!(warning(&get("/apis")).contains("/apis/batch/v2: it is marked stale"));
+    assert_eq!(
+        document(&get("/apis/batch"))["versions"],
+        json!([{"groupVersion": "batch/v1", "version": "v1"}])
+    );
+    assert_eq!(get("/apis/pinned.io").status(), 502);
+}
+
+#[test]
+fn both_forms_hide_an_own_resource_that_is_picked_unless_its_version_has_failed() {
+    const SHADOWED: Api =
+        &[("", "v1", &["configmaps"]), ("apps", "v1", &["deployments", "things"])];
+    for (code, is_shown) in [(503, true), (404, false)] {
+        let edge = Mock::new(move |request| match request.uri.path() {
+            "/apis/apps/v1" => Ok(Response::builder().status(code).body("no".into())?),
+            _ => serve(TARGET, "Picked", false, request),
+        });
+        for aggregates in [true, false] {
+            let own = Mock::new(move |request| serve(SHADOWED, "Own", aggregates, request));
+            let found = crawl(|path| get(&own, &edge, &format!("here{path}")));
+            assert_eq!(found.contains(&"apps/v1/deployments=Own".into()), is_shown, "{found:?}");
+        }
+    }
+}
+
+#[test]
+fn a_target_is_asked_no_more_once_a_document_has_not_arrived() {
+    let versions =
+        Vec::from_iter((0..MAX_PICKED_VERSIONS).map(|it| json!({"version": format!("v{it}")})));
+    let edge = Mock::new(move |request| match request.uri.path() {
+        "/apis" => reply(
+            &json!({"kind": "APIGroupList", "groups": [{"name": "batch", "versions": versions}]}),
+        ),
+        _ => Err("timed out".into()),
+    });
+    assert!(warning(&get(&own(true), &edge, "here/apis")).contains("timed out"));
+    // The list of groups, and at most those that are asked for at once.
+    assert!(edge.seen.take().len() <= 1 + 8);
+}
+
+#[test]
 fn the_own_clusters_refusal_stands() {
     assert_eq!(get(&Mock::answering(503, &[]), &edge(true), "here/apis").status(), 503);
 }
@@ -399,7 +451,7 @@ fn a_small_document_cannot_swell_in_memory() {
 }
 
 #[test]
-fn a_large_document_takes_about_ten_times_its_size_at_most() {
+fn a_large_document_takes_memory_in_proportion_to_its_size() {
     let list = |item: &str, count: usize| vec![item; count].join(",");
     let words = list(r#""a""#, 100_000);
     let aggregated = |resources: String| {
@@ -415,13 +467,14 @@ fn a_large_document_takes_about_ten_times_its_size_at_most() {
     ] {
         let (size, json) = (json.len() as u64, Bytes::from(json));
         let large = Mock::new(move |_| Ok(Response::new(json.clone().into())));
-        // A shard's document is as much a tenant's as a target's is.
-        for own in [own(true), large.clone()] {
+        // A shard's document is as much a tenant's as a target's is. It is written out again too,
+        // with the fields that its entries lack.
+        for (own, times) in [(own(true), 20), (large.clone(), 30)] {
             let used = allocation_counter::measure(|| {
                 let response = get(&own, &large, &format!("here/{path}"));
                 assert!(response.status() == 200 && !response.headers().contains_key("warning"));
             });
-            assert!(used.bytes_max < 20 * size, "{path}: {} for {size}", used.bytes_max);
+            assert!(used.bytes_max < times * size, "{path}: {} for {size}", used.bytes_max);
         }
     }
 }
