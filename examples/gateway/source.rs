@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use kcp_core::index::{IndexWriter, Indexed};
 use kcp_core::json::Outlined;
-use kcp_core::workspace::{MountKind, MountObject, MountTracker, Workspace, WorkspaceRef};
-use kcp_core::{ClusterName, ObjectMeta, Quoted, Relist, Time, WatchEvent};
+use kcp_core::workspace::{MountKind, MountObject, MountTracker, Phase, Workspace, WorkspaceRef};
+use kcp_core::{ClusterName, Condition, ObjectMeta, Quoted, Relist, Time, WatchEvent};
 use kcp_kube::RawObject;
 
 use crate::edit::edit;
@@ -79,17 +79,14 @@ impl Source {
             }
         };
         let key = WorkspaceRef::new(parent.clone(), raw.name());
-        let (mut workspace, shown) = match self.read(&parent, raw.json()) {
-            Ok(read) => read,
-            Err(error) => {
-                tracing::warn!(
-                    "skipping the Workspace {}: {}",
-                    Quoted(&key.to_string()),
-                    Quoted(&error.to_string())
-                );
-                return self.remove(index, &key);
-            }
+        // The record of who set each field is often most of an object.
+        let shown = (self.is_plain)
+            .then(|| edit(raw.json(), |it| it.remove(&["metadata", "managedFields"])));
+        let (shown, read) = match shown.transpose() {
+            Ok(shown) => (shown, self.read(&parent, raw.json())),
+            Err(error) => (None, Err(error)),
         };
+        let mut workspace = read.unwrap_or_else(|error| unreadable(&key, &error));
         self.tracker.apply_workspace(Apply(parent.clone(), &workspace));
         if self.is_plain || workspace.mount_ref().is_some() {
             _ = self.relist.apply(Apply(parent.clone(), &workspace), key_of, Vec::new);
@@ -110,23 +107,15 @@ impl Source {
         self.feed(index, WatchEvent::Delete(key.parent().clone(), &gone));
     }
 
-    /// What routes a Workspace and, on a plain cluster, what is shown of it.
-    fn read(
-        &self,
-        parent: &ClusterName,
-        json: &[u8],
-    ) -> serde_json::Result<(Workspace, Option<Bytes>)> {
+    /// On a plain cluster a `ref` with no namespace means the Workspace's own.
+    fn read(&self, parent: &ClusterName, json: &[u8]) -> serde_json::Result<Workspace> {
         let mut workspace = Workspace::parse_outline(json)?;
         workspace.metadata = ObjectMeta::named(workspace.metadata.name);
-        if !self.is_plain {
-            return Ok((workspace, None));
-        }
-        if let Some(to) = workspace.spec.mount.as_mut().and_then(|it| it.reference.as_mut()) {
+        let to = workspace.spec.mount.as_mut().and_then(|it| it.reference.as_mut());
+        if let Some(to) = to.filter(|_| self.is_plain) {
             to.namespace.get_or_insert_with(|| parent.to_string());
         }
-        // The record of who set each field is often most of an object.
-        let shown = edit(json, |it| it.remove(&["metadata", "managedFields"]))?;
-        Ok((workspace, Some(shown)))
+        Ok(workspace)
     }
 
     pub fn apply_object(
@@ -223,4 +212,17 @@ impl Source {
 
 fn key_of(parent: ClusterName, workspace: &Workspace) -> (WorkspaceRef, ()) {
     (WorkspaceRef::new(parent, &workspace.metadata.name), ())
+}
+
+/// Stands for a Workspace that cannot be read, so that it is unavailable and not unknown.
+fn unreadable(key: &WorkspaceRef, error: &serde_json::Error) -> Workspace {
+    let fault = Quoted(&error.to_string()).to_string();
+    tracing::warn!("the Workspace {} cannot be read: {fault}", Quoted(&key.to_string()));
+    let mut workspace = Workspace::new(key.name());
+    workspace.status.phase = Some(Phase::Unavailable);
+    workspace
+        .status
+        .conditions
+        .push(Condition::new("WorkspaceReadable", false).because("Malformed", fault));
+    workspace
 }

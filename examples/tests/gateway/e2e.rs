@@ -7,7 +7,7 @@ use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::common::{Caller, MAPS, Writer, assert_none_lost, echo, list};
+use crate::common::{Caller, MAPS, WORKSPACES, Writer, assert_none_lost, echo, list};
 
 /// The cluster with the shipped manifests. `gateway` in its folder is the kubeconfig of an account
 /// that has only the shipped role. alice may use what is in `root`, and edit ConfigMaps in `default`.
@@ -213,6 +213,34 @@ fn a_workspace_is_shown_whole_however_deep_it_is() {
     let all = admin.ok(&["get", "ws", "-o", "json", "--show-managed-fields"]);
     assert_eq!(all.matches(r#""kcp.io/cluster": "deep""#).count(), depths.len());
     assert!(!all.contains("managedFields") && !all.contains(r#""namespace""#));
+}
+
+#[test]
+#[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
+fn a_workspace_that_cannot_be_read_is_listed_and_unavailable_until_it_is_mended() {
+    let (kube, dir) = (kube(), TempDir::new().unwrap());
+    let (admin, gateway) =
+        (kube.kubectl().flag("namespace", "root"), start(&kube, dir.path(), &[]));
+    apply(&admin, &[mount_of(&kube, "odd")]);
+    block_on(async {
+        let [alice, bob] = ["alice", "bob"].map(|user| Caller::new(&gateway, &kube.token(user)));
+        let time = json!({"type": "A", "status": "True", "lastTransitionTime": "yesterday"});
+        for (status, cause) in
+            [(json!({"phase": 5}), "integer"), (json!({"conditions": [time]}), "yesterday")]
+        {
+            admin.patch_status("workspace/odd", &json!({"status": status}));
+            alice.until("/clusters/root:odd/api", 503, cause).await;
+            bob.get("/clusters/root:odd/api").await.fails(403, "does not exist, or does not allow");
+            assert!(
+                alice.names(&format!("/clusters/root{WORKSPACES}")).await.contains(&"odd".into())
+            );
+            admin.patch_status(
+                "workspace/odd",
+                &json!({"status": {"phase": null, "conditions": null}}),
+            );
+            alice.until("/clusters/root:odd/api", 200, "APIVersions").await;
+        }
+    });
 }
 
 #[test]
