@@ -1,6 +1,6 @@
 //! An object on its way into the store, checked as far as it can be without the store.
 
-use kcp_core::api::{self, Part, Result, Stamp, StoredObject};
+use kcp_core::api::{self, Extent, Part, Result, Stamp, StoredObject};
 use kcp_core::json::{Json, JsonBuf};
 use kcp_core::{ObjectKey, Status};
 
@@ -50,8 +50,11 @@ impl Draft {
             None => {
                 let status =
                     value.get("status").filter(|_| part == Part::Whole).map(Json::to_owned);
-                api::prepare_create(kind, &key, &mut value, stamp);
-                status.into_iter().for_each(|status| value.set(&["status"], status));
+                api::prepare_create(kind, &key, &mut value, stamp)?;
+                if let Some(status) = status {
+                    value.set(&["status"], status);
+                    Extent::of_object(&value).check()?;
+                }
             }
         }
         (kind.complete)(&mut value, &mut faults);

@@ -89,7 +89,7 @@ async fn write(
             api::prepare_update(resource, &key, old, &mut new, Part::Status)?;
         }
         Some(old) => api::prepare_update(resource, &key, old, &mut new, Part::Main)?,
-        None => api::prepare_create(resource, &key, &mut new, &mut stamp),
+        None => api::prepare_create(resource, &key, &mut new, &mut stamp)?,
     }
     call.authorize_write(&store.rbac, &RESOURCES, user, old.as_deref(), &new).await?;
     store.rbac.admit(user, key.cluster(), permit.request_info(), old.as_deref(), &new)?;

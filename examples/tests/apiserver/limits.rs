@@ -35,6 +35,9 @@ async fn an_object_may_nest_a_hundred_levels_and_still_be_listed_and_written() {
     admin.post(SITES, nested(101)).await.fails(400, "100 levels");
     admin.post(SITES, nested(100)).await.ok();
     assert_eq!(admin.names(SITES).await, ["a"]);
+    let target = json!({"metadata": {"name": "a"}, "status": nested(101)["spec"]});
+    let targets = "/apis/mounts.example.com/v1alpha1/mounttargets";
+    admin.post(targets, target).await.fails(400, "100 levels");
 
     // The record of who set each field of a map is deeper than the map.
     let maps = with_spec("b", (1..100).fold(json!(1), |inner, _| json!({"a": inner})));

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Extent, Result, Stamp};
+use super::{Result, Stamp};
 use crate::discovery::{ApiResource, NameRule};
 use crate::json::{Json, JsonBuf};
 use crate::{ClusterName, ObjectKey, Quoted, Status};
@@ -19,8 +19,6 @@ const MAX_FAULTS: usize = 16;
 /// The kind, the `namespace` and the `name`, if the URL has one, are filled in, and an object that
 /// contradicts them gets 400. A `generateName` is completed. Metadata that is invalid, or that would
 /// spoil other clients' lists, gets 422. The cluster is never read from the object.
-///
-/// Call it on what a patch gives: it holds the object to [`Extent::MAX`], however it has grown.
 pub fn identify(
     resource: &ApiResource,
     cluster: &ClusterName,
@@ -35,7 +33,6 @@ pub fn identify(
             Status::bad_request(format_args!("a {kind} and its metadata must be objects")).into()
         );
     }
-    Extent::of_object(sent).check()?;
     agree(sent, &["apiVersion"], resource.api_version())?;
     agree(sent, &["kind"], resource.kind())?;
     let namespace = resource.is_namespaced().then(|| namespace.unwrap_or_default());

@@ -1,5 +1,7 @@
 //! How large and how deep an object may be.
 
+use std::io;
+
 use http::StatusCode;
 
 use super::Result;
@@ -10,11 +12,11 @@ const MANAGED_DEPTH: usize = 4;
 
 /// How much room a value takes.
 ///
-/// [`identify`](super::identify) checks every object. Use this to stop sooner, while a patch or a
-/// decoder is still building one.
+/// [`prepare_create`](super::prepare_create) and [`prepare_update`](super::prepare_update) check every
+/// object. Use this to stop sooner, while a patch or a decoder is still building one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extent {
-    /// Roughly its length as JSON: its keys and strings, and two bytes for each value.
+    /// Its length as JSON, in bytes.
     pub size: usize,
     /// How many maps and lists are above its deepest value.
     pub depth: usize,
@@ -27,15 +29,16 @@ impl Extent {
 
     /// Measures any value.
     pub fn of(value: &Json) -> Self {
-        Self::without(value, Json::NULL)
+        Self { size: size(value), depth: depth(value, Json::NULL) }
     }
 
     /// Measures an object and its `managedFields` apart, and takes the greater. Those mirror the
     /// object, and what was accepted once must be accepted when it is written back.
     pub fn of_object(object: &Json) -> Self {
         let managed = &object["metadata"]["managedFields"];
-        let (own, managed) = (Self::without(object, managed), Self::of_managed_fields(managed));
-        Self { size: own.size.max(managed.size), depth: own.depth.max(managed.depth) }
+        let apart = Self::of_managed_fields(managed);
+        let size = size(object) - if managed.is_null() { 0 } else { apart.size };
+        Self { size, depth: depth(object, managed) }.max(apart)
     }
 
     /// Measures an object's `managedFields`, less the levels that they add to what they mirror.
@@ -58,14 +61,40 @@ impl Extent {
         Ok(())
     }
 
-    fn without(value: &Json, part: &Json) -> Self {
-        let mut extent = Self { size: 2 + value.text().len(), depth: 0 };
-        let inner = value.items().map(|item| ("", item)).chain(value.fields());
-        for (key, inner) in inner.filter(|(_, inner)| !std::ptr::eq(*inner, part)) {
-            let Self { size, depth } = Self::without(inner, part);
-            extent.size += key.len() + size;
-            extent.depth = extent.depth.max(depth + 1);
-        }
-        extent
+    /// As [`check`](Self::check), but what the server has added to `old` since it was checked, such
+    /// as a `deletionTimestamp`, must not keep it from being written back.
+    pub(super) fn check_update(self, old: &Json) -> Result<()> {
+        self.check().or_else(|refusal| {
+            let allowed = Self::of_object(old).max(Self::MAX);
+            if allowed.max(self) == allowed { Ok(()) } else { Err(refusal) }
+        })
     }
+
+    fn max(self, other: Self) -> Self {
+        Self { size: self.size.max(other.size), depth: self.depth.max(other.depth) }
+    }
+}
+
+fn size(value: &Json) -> usize {
+    struct Count(usize);
+
+    impl io::Write for Count {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut count = Count(0);
+    serde_json::to_writer(&mut count, value).map_or(usize::MAX, |()| count.0)
+}
+
+/// How deep `value` nests, leaving out its part `apart`.
+fn depth(value: &Json, apart: &Json) -> usize {
+    let inner = value.items().chain(value.fields().map(|(_, value)| value));
+    inner.filter(|it| !std::ptr::eq(*it, apart)).map(|it| depth(it, apart) + 1).max().unwrap_or(0)
 }

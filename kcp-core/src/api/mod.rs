@@ -23,7 +23,7 @@
 //! let mut stamp = Stamp::new(std::time::SystemTime::now(), [7; 32]);
 //! let mut widget = JsonBuf::parse(br#"{"metadata": {"name": "w", "annotations": {"kcp.io/cluster": "other"}}}"#)?;
 //! let key = call.identify(&mut widget, &mut stamp)?;
-//! api::prepare_create(call.resource(), &key, &mut widget, &mut stamp);
+//! api::prepare_create(call.resource(), &key, &mut widget, &mut stamp)?;
 //! assert_eq!(key.to_string(), "root|shop/w");
 //! assert_eq!(widget["metadata"]["annotations"]["kcp.io/cluster"], "root");
 //! # Ok::<(), kcp_core::BoxError>(())

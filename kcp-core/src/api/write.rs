@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{DeleteOptions, Result, Stamp};
+use super::{DeleteOptions, Extent, Result, Stamp};
 use crate::discovery::ApiResource;
 use crate::json::{Json, JsonBuf};
 use crate::{ObjectKey, ObjectMeta, Status};
@@ -46,12 +46,13 @@ pub enum Outcome {
 /// Gives a new object its UID, creation time and `kcp.io/cluster`, in place of any that it has.
 ///
 /// If the resource has the `status` subresource, the object loses its status and gets a `generation`.
+/// An object past [`Extent::MAX`] is refused.
 pub fn prepare_create(
     resource: &ApiResource,
     key: &ObjectKey,
     object: &mut JsonBuf,
     stamp: &mut Stamp,
-) {
+) -> Result<()> {
     SERVER_FIELDS.iter().for_each(|field| object.remove(&["metadata", field]));
     object.set(&["metadata", "uid"], stamp.uid());
     object.set(&["metadata", "creationTimestamp"], stamp.time());
@@ -60,11 +61,13 @@ pub fn prepare_create(
         object.set(&["metadata", "generation"], 1);
         object.remove(&["status"]);
     }
+    Extent::of_object(object).check()
 }
 
 /// Takes from `old` all of `new` that is not the client's to change.
 ///
-/// If `new` has a `uid` or a `resourceVersion` that is not `old`'s, this gives 409.
+/// If `new` has a `uid` or a `resourceVersion` that is not `old`'s, this gives 409. An object that
+/// grows past [`Extent::MAX`] is refused.
 pub fn prepare_update(
     resource: &ApiResource,
     key: &ObjectKey,
@@ -94,7 +97,7 @@ pub fn prepare_update(
         let fault = "no new finalizers can be added if the object is being deleted";
         return Err(Status::invalid(resource, key.name(), [("metadata.finalizers", fault)]).into());
     }
-    Ok(())
+    Extent::of_object(new).check_update(old)
 }
 
 /// Says what an admitted update comes to, and counts a change to more than the metadata and the

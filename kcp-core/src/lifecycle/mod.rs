@@ -88,7 +88,7 @@ impl Put {
         let mut object = object.into();
         let namespace = object["metadata"]["namespace"].as_str().map(str::to_owned);
         let key = api::identify(resource, cluster, namespace.as_deref(), None, &mut object, stamp)?;
-        api::prepare_create(resource, &key, &mut object, stamp);
+        api::prepare_create(resource, &key, &mut object, stamp)?;
         Ok(Self { resource: resource.clone(), key, object })
     }
 }

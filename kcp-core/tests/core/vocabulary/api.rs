@@ -164,14 +164,9 @@ fn a_selection_keeps_to_its_cluster_namespace_name_and_identity() {
 
 #[test]
 fn an_object_must_agree_with_its_url_and_have_sound_metadata() {
-    let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
     for (sent, expected, cause) in [
         (json!([]), 400, "must be objects"),
         (json!({"metadata": 3}), 400, "must be objects"),
-        (json!({"spec": deep}), 400, "100 levels"),
-        (json!({"metadata": {"managedFields": [{"fieldsV1": [[[deep]]]}]}}), 400, "100 levels"),
-        (json!({"spec": "x".repeat(4 << 20)}), 413, "4 MiB"),
-        (json!({"metadata": {"managedFields": [{"manager": "x".repeat(4 << 20)}]}}), 413, "4 MiB"),
         (json!({"kind": "Secret"}), 400, "kind"),
         (json!({"metadata": {"name": "b"}}), 400, "name"),
         (json!({"metadata": {"namespace": "other"}}), 400, "namespace"),
@@ -212,7 +207,7 @@ fn an_object_must_agree_with_its_url_and_have_sound_metadata() {
 fn created(sent: Value) -> (ObjectKey, JsonBuf) {
     let mut sent = sent.into();
     let key = call("PUT @/a").unwrap().identify(&mut sent, &mut stamp()).unwrap();
-    api::prepare_create(&widgets(), &key, &mut sent, &mut stamp());
+    api::prepare_create(&widgets(), &key, &mut sent, &mut stamp()).unwrap();
     api::set_revision(&mut sent, 1);
     (key, sent)
 }
@@ -342,4 +337,44 @@ fn a_write_needs_create_if_it_creates_and_get_on_what_it_mounts() {
     assert_eq!(code("get edges other", Some(&plain), &mount("Edge")), 403);
     assert_eq!(code("get edges default", Some(&plain), &mount("Later")), 403);
     assert_eq!(code("", Some(&mount("Edge")), &mount("Edge")), 200);
+}
+
+#[test]
+fn an_object_past_the_limits_is_refused_whatever_it_is_made_of() {
+    let deep = (0..100).fold(json!(1), |inner, _| json!([inner]));
+    let managed = |entry: Value| json!({"metadata": {"managedFields": [entry]}});
+    let (key, old) = created(json!({}));
+    for (sent, expected, cause) in [
+        (json!({"spec": deep}), 400, "100 levels"),
+        (managed(json!({"fieldsV1": [[[deep]]]})), 400, "100 levels"),
+        (json!({"spec": "x".repeat(4 << 20)}), 413, "4 MiB"),
+        (json!({"spec": "\u{1}".repeat(700_000)}), 413, "4 MiB"),
+        (json!({"spec": {"\u{1}".repeat(700_000): 1}}), 413, "4 MiB"),
+        (json!({"spec": vec![u64::MAX; 200_000]}), 413, "4 MiB"),
+        (managed(json!({"manager": "x".repeat(4 << 20)})), 413, "4 MiB"),
+    ] {
+        let (mut first, mut later) = (JsonBuf::from(sent.clone()), JsonBuf::from(sent));
+        for status in [
+            api::prepare_create(&widgets(), &key, &mut first, &mut stamp()).unwrap_err(),
+            api::prepare_update(&widgets(), &key, &old, &mut later, Part::Main).unwrap_err(),
+        ] {
+            assert!(status.code == expected && status.message.contains(cause), "{cause}: {status}");
+        }
+    }
+}
+
+#[test]
+fn a_status_counts_with_its_spec_and_an_object_that_is_too_large_may_still_shrink() {
+    let half = "x".repeat(2 << 20);
+    let (key, mut old) = created(json!({"metadata": {"finalizers": ["a"]}, "spec": half}));
+    let update = |old: &JsonBuf, patch: Value, part| {
+        let mut new = old.merged(&JsonBuf::from(patch));
+        api::prepare_update(&widgets(), &key, old, &mut new, part).map_err(|status| status.code)
+    };
+    assert_eq!(update(&old, json!({"spec": null, "status": half}), Part::Status), Err(413));
+
+    // As the server's own additions can leave it.
+    old.set(&["status"], &*half);
+    assert_eq!(update(&old, json!({"metadata": {"finalizers": null}}), Part::Main), Ok(()));
+    assert_eq!(update(&old, json!({"more": 1, "status": null}), Part::Main), Err(413));
 }
