@@ -33,7 +33,7 @@ impl<'a> ListQuery<'a> {
         let mut start = 0;
         for end in memchr::memchr_iter(b'&', query.as_bytes()).chain([query.len()]) {
             let pair = &query[start..end];
-            let equals = pair.bytes().position(|byte| byte == b'=').unwrap_or(pair.len());
+            let equals = memchr::memchr(b'=', pair.as_bytes()).unwrap_or(pair.len());
             let (key, value) = (&pair[..equals], pair.get(equals + 1..).unwrap_or_default());
             start = end + 1;
             let slot = match decode(key).as_deref() {
