@@ -1,7 +1,7 @@
 //! Reads discovery documents, within a limit.
 
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
@@ -15,7 +15,7 @@ use kcp_core::resolve::Forward;
 use kcp_core::{BoxError, Quoted};
 use tower::Service;
 
-use super::picks::Source;
+use super::picks::{CONCURRENT_REQUESTS, Source};
 use crate::proxy::exchange::{Exchange, causes};
 use crate::proxy::{RequestBody, Target};
 
@@ -29,17 +29,13 @@ const MAX_CONTAINERS: usize = 1 << 18;
 pub(super) struct Budget {
     bytes: AtomicUsize,
     containers: AtomicUsize,
-    /// A document did not arrive. Each further one might take a whole timeout too.
-    is_silent: AtomicBool,
+    /// How many documents did not arrive. Each may have taken a whole timeout.
+    lost: AtomicUsize,
 }
 
 impl Budget {
     pub(super) fn of_own_cluster() -> Self {
-        Self {
-            bytes: MAX_DISCOVERY_BYTES.into(),
-            containers: usize::MAX.into(),
-            is_silent: false.into(),
-        }
+        Self { bytes: MAX_DISCOVERY_BYTES.into(), containers: usize::MAX.into(), lost: 0.into() }
     }
 
     fn of_target() -> Self {
@@ -55,7 +51,7 @@ impl Budget {
         if body.size_hint().lower() > MAX_DISCOVERY_BYTES as u64 {
             return Err(too_large());
         }
-        let mut body = std::pin::pin!(body.map_err(|error| self.give_up(error.into())));
+        let mut body = std::pin::pin!(body.map_err(|error| self.lose(error.into())));
         let mut json = Vec::new();
         while let Some(frame) = body.frame().await {
             let data = frame?.into_data().unwrap_or_default();
@@ -71,8 +67,8 @@ impl Budget {
             .map_err(|error| format!("it is malformed: {}", Quoted(&error.to_string())))
     }
 
-    fn give_up(&self, error: BoxError) -> String {
-        self.is_silent.store(true, Ordering::Relaxed);
+    fn lose(&self, error: BoxError) -> String {
+        self.lost.fetch_add(1, Ordering::Relaxed);
         format!("it did not arrive: {}", Quoted(&causes(&*error)))
     }
 }
@@ -116,8 +112,8 @@ where
         let path = document.path();
         let form = if document.is_root() { Form::Aggregated } else { Form::Legacy };
         let failed = |fault| format!("the target's {path}: {fault}");
-        if self.budget.is_silent.load(Ordering::Relaxed) {
-            return Err(failed("it was not asked for, since another did not arrive".to_owned()));
+        if self.budget.lost.load(Ordering::Relaxed) >= CONCURRENT_REQUESTS {
+            return Err(failed("it was not asked for, since too many did not arrive".to_owned()));
         }
         let rest = PathAndQuery::try_from(path.as_str()).ok();
         let uri = rest.and_then(|rest| self.forward.uri(&rest).ok());
@@ -129,7 +125,7 @@ where
 
         let transport = self.transport.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let response = Exchange::new(transport, request).await;
-        let response = response.map_err(|error| failed(self.budget.give_up(error)))?;
+        let response = response.map_err(|error| failed(self.budget.lose(error)))?;
         match response.status() {
             StatusCode::OK => {
                 self.budget.read(document, response.into_body()).await.map(Some).map_err(failed)

@@ -14,7 +14,7 @@ const MAX_VERSIONS: usize = 64;
 /// A target can repeat a picked resource, or invent subresources, as often as it likes.
 const MAX_ENTRIES: usize = 4096;
 
-const CONCURRENT_REQUESTS: usize = 8;
+pub(super) const CONCURRENT_REQUESTS: usize = 8;
 
 /// Gets a target's documents. An error says what went wrong, for the caller to read.
 pub(super) trait Source: Sync {

@@ -344,18 +344,22 @@ fn both_forms_hide_an_own_resource_that_is_picked_unless_its_version_has_failed(
 }
 
 #[test]
-fn a_target_is_asked_no_more_once_a_document_has_not_arrived() {
-    let versions =
-        Vec::from_iter((0..MAX_PICKED_VERSIONS).map(|it| json!({"version": format!("v{it}")})));
-    let edge = Mock::new(move |request| match request.uri.path() {
-        "/apis" => reply(
-            &json!({"kind": "APIGroupList", "groups": [{"name": "batch", "versions": versions}]}),
-        ),
-        _ => Err("timed out".into()),
-    });
-    assert!(warning(&get(&own(true), &edge, "here/apis")).contains("timed out"));
-    // The list of groups, and at most those that are asked for at once.
-    assert!(edge.seen.take().len() <= 1 + 8);
+fn a_target_is_asked_no_more_once_eight_documents_have_not_arrived() {
+    for (lost, shown) in [(7, MAX_PICKED_VERSIONS - 7), (MAX_PICKED_VERSIONS, 0)] {
+        let versions = (0..MAX_PICKED_VERSIONS).map(|it| json!({"version": format!("v{it}")}));
+        let groups = json!([{"name": "batch", "versions": Vec::from_iter(versions)}]);
+        let edge =
+            Mock::new(move |request| match request.uri.path().strip_prefix("/apis/batch/v") {
+                None => reply(&json!({"kind": "APIGroupList", "groups": groups})),
+                Some(number) if number.parse::<usize>()? < lost => Err("timed out".into()),
+                Some(_) => reply(&json!({"resources": [{"name": "jobs"}]})),
+            });
+        let response = get(&own(true), &edge, "here/apis");
+        assert!(warning(&response).contains("timed out"));
+        assert_eq!(document(&response).to_string().matches(r#""jobs""#).count(), shown);
+        // The list of groups, those eight, and seven that may have been under way.
+        assert!(edge.seen.take().len() <= 1 + 8 + 7 + shown);
+    }
 }
 
 #[test]
