@@ -5,10 +5,11 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use kcp_core::index::{IndexWriter, Indexed};
-use kcp_core::json::Outlined;
+use kcp_core::json::{Outlined, Reader};
 use kcp_core::workspace::{MountKind, MountObject, MountTracker, Phase, Workspace, WorkspaceRef};
 use kcp_core::{ClusterName, Condition, ObjectMeta, Quoted, Relist, Time, WatchEvent};
 use kcp_kube::RawObject;
+use serde_json::json;
 
 use crate::edit::edit;
 
@@ -55,7 +56,7 @@ impl Source {
 
     /// Takes a Workspace of the operator's files, whose mount's status stands as it is.
     pub fn keep(&mut self, index: &mut IndexWriter, parent: ClusterName, workspace: &Workspace) {
-        let json = serde_json::to_vec(workspace).unwrap_or_default().into();
+        let json = text_of(workspace);
         let key = WorkspaceRef::new(parent.clone(), &workspace.metadata.name);
         self.kept.insert(key, Kept { json, changed: SystemTime::now().into() });
         self.feed(index, WatchEvent::Apply(parent, workspace));
@@ -79,14 +80,19 @@ impl Source {
             }
         };
         let key = WorkspaceRef::new(parent.clone(), raw.name());
-        // The record of who set each field is often most of an object.
-        let shown = (self.is_plain)
-            .then(|| edit(raw.json(), |it| it.remove(&["metadata", "managedFields"])));
-        let (shown, read) = match shown.transpose() {
-            Ok(shown) => (shown, self.read(&parent, raw.json())),
-            Err(error) => (None, Err(error)),
-        };
-        let mut workspace = read.unwrap_or_else(|error| unreadable(&key, &error));
+        let read = self.read(&parent, raw.json());
+        let is_read = read.is_ok();
+        let mut workspace = read.unwrap_or_else(|error| unreadable(&key, raw.json(), &error));
+        let shown = self.is_plain.then(|| {
+            let edited = edit(raw.json(), |it| {
+                // The record of who set each field is often most of an object.
+                it.remove(&["metadata", "managedFields"]);
+                if !is_read {
+                    it.set(&["status"], json!(workspace.status));
+                }
+            });
+            edited.unwrap_or_else(|_| text_of(&workspace))
+        });
         self.tracker.apply_workspace(Apply(parent.clone(), &workspace));
         if self.is_plain || workspace.mount_ref().is_some() {
             _ = self.relist.apply(Apply(parent.clone(), &workspace), key_of, Vec::new);
@@ -214,11 +220,19 @@ fn key_of(parent: ClusterName, workspace: &Workspace) -> (WorkspaceRef, ()) {
     (WorkspaceRef::new(parent, &workspace.metadata.name), ())
 }
 
+fn text_of(workspace: &Workspace) -> Bytes {
+    serde_json::to_vec(workspace).unwrap_or_default().into()
+}
+
 /// Stands for a Workspace that cannot be read, so that it is unavailable and not unknown.
-fn unreadable(key: &WorkspaceRef, error: &serde_json::Error) -> Workspace {
+fn unreadable(key: &WorkspaceRef, json: &[u8], error: &serde_json::Error) -> Workspace {
     let fault = Quoted(&error.to_string()).to_string();
     tracing::warn!("the Workspace {} cannot be read: {fault}", Quoted(&key.to_string()));
     let mut workspace = Workspace::new(key.name());
+    // The users of its own cluster may hear why. A mount's faults are for those of its parent.
+    let spec = &Reader::new().max_depth(2).parse(json).unwrap_or_default()["spec"];
+    workspace.spec.cluster =
+        spec["cluster"].text().parse().ok().filter(|_| spec["mount"].is_null());
     workspace.status.phase = Some(Phase::Unavailable);
     workspace
         .status

@@ -219,26 +219,35 @@ fn a_workspace_is_shown_whole_however_deep_it_is() {
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn a_workspace_that_cannot_be_read_is_listed_and_unavailable_until_it_is_mended() {
     let (kube, dir) = (kube(), TempDir::new().unwrap());
-    let (admin, gateway) =
-        (kube.kubectl().flag("namespace", "root"), start(&kube, dir.path(), &[]));
-    apply(&admin, &[mount_of(&kube, "odd")]);
+    let (admin, gateway) = (kube.kubectl(), start(&kube, dir.path(), &[]));
+    // alice has rights in `root` and in `inner`, and none in `outer`.
+    #[rustfmt::skip]
+    apply(&admin, &[
+        mount_of(&kube, "odd"), namespace("outer", json!({})), namespace("inner", json!({})),
+        workspace("outer", "odd", json!({"cluster": "inner"})),
+        binding(Some("inner"), "kcp-workspace-user", "alice"),
+    ]);
+    let time = json!({"type": "A", "status": "True", "lastTransitionTime": "yesterday"});
+    let faults = [
+        (json!({"phase": 5}), "integer"),
+        (json!({"phase": "Ready", "conditions": [time]}), "yesterday"),
+    ];
     block_on(async {
-        let [alice, bob] = ["alice", "bob"].map(|user| Caller::new(&gateway, &kube.token(user)));
-        let time = json!({"type": "A", "status": "True", "lastTransitionTime": "yesterday"});
-        for (status, cause) in
-            [(json!({"phase": 5}), "integer"), (json!({"conditions": [time]}), "yesterday")]
-        {
+        let [alice, bob, root] =
+            ["alice", "bob", "admin"].map(|user| Caller::new(&gateway, &kube.token(user)));
+        for (parent, (status, cause)) in ["root", "outer"].into_iter().zip(faults) {
+            let (admin, api) =
+                (kube.kubectl().flag("namespace", parent), format!("/clusters/{parent}:odd/api"));
             admin.patch_status("workspace/odd", &json!({"status": status}));
-            alice.until("/clusters/root:odd/api", 503, cause).await;
-            bob.get("/clusters/root:odd/api").await.fails(403, "does not exist, or does not allow");
-            assert!(
-                alice.names(&format!("/clusters/root{WORKSPACES}")).await.contains(&"odd".into())
-            );
+            alice.until(&api, 503, cause).await;
+            bob.get(&api).await.fails(403, "does not exist, or does not allow");
+            let shown = root.get(&format!("/clusters/{parent}{WORKSPACES}/odd")).await.ok();
+            assert_eq!(shown["status"]["phase"], "Unavailable");
             admin.patch_status(
                 "workspace/odd",
                 &json!({"status": {"phase": null, "conditions": null}}),
             );
-            alice.until("/clusters/root:odd/api", 200, "APIVersions").await;
+            alice.until(&api, 200, "APIVersions").await;
         }
     });
 }
