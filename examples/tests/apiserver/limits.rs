@@ -29,6 +29,23 @@ async fn patches_cannot_grow_an_object_past_four_mib() {
 }
 
 #[tokio::test]
+async fn an_object_that_the_server_enlarges_cannot_grow_by_that_again_and_can_be_deleted() {
+    let (_server, admin) = root();
+    let secrets = "/api/v1/namespaces/default/secrets";
+    let (path, large) = (format!("{secrets}/a"), "x".repeat(2_400_000));
+    let metadata = json!({"name": "a", "finalizers": ["example.com/keep"]});
+    admin.post(secrets, json!({"metadata": metadata, "stringData": {"a": large}})).await.ok();
+    // Base 64 takes it to 4.4 MB.
+    admin.patch(&path, MERGE, json!({"stringData": {"b": large[..900_000]}})).await.ok();
+    let trade = json!({"data": {"a": null}, "stringData": {"a": large, "c": large[..700_000]}});
+    admin.patch(&path, MERGE, trade).await.fails(413, "4 MiB");
+
+    admin.delete(&path).await.ok();
+    admin.patch(&path, MERGE, json!({"metadata": {"finalizers": null}})).await.ok();
+    assert_eq!(admin.get(&path).await.code, 404);
+}
+
+#[tokio::test]
 async fn an_object_may_nest_a_hundred_levels_and_still_be_listed_and_written() {
     let (_server, admin) = root();
     let nested = |depth| with_spec("a", (1..depth).fold(json!(1), |inner, _| json!([inner])));

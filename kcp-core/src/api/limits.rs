@@ -38,7 +38,7 @@ impl Extent {
         let managed = &object["metadata"]["managedFields"];
         let apart = Self::of_managed_fields(managed);
         let size = size(object) - if managed.is_null() { 0 } else { apart.size };
-        Self { size, depth: depth(object, managed) }.max(apart)
+        Self { size: size.max(apart.size), depth: depth(object, managed).max(apart.depth) }
     }
 
     /// Measures an object's `managedFields`, less the levels that they add to what they mirror.
@@ -59,19 +59,6 @@ impl Extent {
             return Err(Status::failure(StatusCode::PAYLOAD_TOO_LARGE, message).into());
         }
         Ok(())
-    }
-
-    /// As [`check`](Self::check), but what the server has added to `old` since it was checked, such
-    /// as a `deletionTimestamp`, must not keep it from being written back.
-    pub(super) fn check_update(self, old: &Json) -> Result<()> {
-        self.check().or_else(|refusal| {
-            let allowed = Self::of_object(old).max(Self::MAX);
-            if allowed.max(self) == allowed { Ok(()) } else { Err(refusal) }
-        })
-    }
-
-    fn max(self, other: Self) -> Self {
-        Self { size: self.size.max(other.size), depth: self.depth.max(other.depth) }
     }
 }
 

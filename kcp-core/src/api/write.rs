@@ -66,8 +66,9 @@ pub fn prepare_create(
 
 /// Takes from `old` all of `new` that is not the client's to change.
 ///
-/// If `new` has a `uid` or a `resourceVersion` that is not `old`'s, this gives 409. An object that
-/// grows past [`Extent::MAX`] is refused.
+/// If `new` has a `uid` or a `resourceVersion` that is not `old`'s, this gives 409. An object past
+/// [`Extent::MAX`] is refused, unless it only loses finalizers: the server's own additions may have
+/// taken it there, and it must still be possible to delete it.
 pub fn prepare_update(
     resource: &ApiResource,
     key: &ObjectKey,
@@ -97,7 +98,10 @@ pub fn prepare_update(
         let fault = "no new finalizers can be added if the object is being deleted";
         return Err(Status::invalid(resource, key.name(), [("metadata.finalizers", fault)]).into());
     }
-    Extent::of_object(new).check_update(old)
+    Extent::of_object(new).check().or_else(|refusal| match only_loses_finalizers(old, new) {
+        true => Extent::of_managed_fields(&new["metadata"]["managedFields"]).check(),
+        false => Err(refusal),
+    })
 }
 
 /// Says what an admitted update comes to, and counts a change to more than the metadata and the
@@ -148,6 +152,17 @@ fn is_deleting(object: &Json) -> bool {
 
 fn finalizers(object: &Json) -> BTreeSet<&str> {
     object["metadata"]["finalizers"].items().map(Json::text).collect()
+}
+
+/// To be no larger would not do: each write could trade what admission puts back for something new.
+fn only_loses_finalizers(old: &Json, new: &Json) -> bool {
+    let rest = |object: &Json| {
+        let mut rest = object.to_owned();
+        ["finalizers", "managedFields"].iter().for_each(|field| rest.remove(&["metadata", field]));
+        rest
+    };
+    let size = |object: &Json| object["metadata"]["finalizers"].size();
+    size(new) < size(old) && rest(new) == rest(old)
 }
 
 fn next_generation(object: &mut JsonBuf) {

@@ -364,7 +364,7 @@ fn an_object_past_the_limits_is_refused_whatever_it_is_made_of() {
 }
 
 #[test]
-fn a_status_counts_with_its_spec_and_an_object_that_is_too_large_may_still_shrink() {
+fn a_status_counts_with_its_spec_and_an_object_that_is_too_large_may_only_lose_finalizers() {
     let half = "x".repeat(2 << 20);
     let (key, mut old) = created(json!({"metadata": {"finalizers": ["a"]}, "spec": half}));
     let update = |old: &JsonBuf, patch: Value, part| {
@@ -376,5 +376,13 @@ fn a_status_counts_with_its_spec_and_an_object_that_is_too_large_may_still_shrin
     // As the server's own additions can leave it.
     old.set(&["status"], &*half);
     assert_eq!(update(&old, json!({"metadata": {"finalizers": null}}), Part::Main), Ok(()));
-    assert_eq!(update(&old, json!({"more": 1, "status": null}), Part::Main), Err(413));
+    assert_eq!(update(&old, json!({"spec": "less"}), Part::Main), Ok(()));
+    for patch in [
+        json!({"more": 1, "status": null}),
+        json!({"metadata": {"finalizers": ["a", "a"]}}),
+        json!({"metadata": {"finalizers": null}, "spec": null, "another": half[9..]}),
+        json!({"metadata": {"finalizers": null, "managedFields": [{"manager": half.repeat(2)}]}}),
+    ] {
+        assert_eq!(update(&old, patch, Part::Main), Err(413));
+    }
 }
