@@ -71,6 +71,7 @@ fn kubectl_keeps_widgets_in_workspaces_across_a_kill() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the program, which `cargo test` builds only as a test: run .ci/e2e"]
 async fn patches_cannot_grow_an_object_without_end() {
     let dir = tempfile::tempdir().unwrap();
     let server = ExampleServer::start("tutorial", &["--dir", dir.path().to_str().unwrap()]);
