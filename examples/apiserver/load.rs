@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use kcp_core::api::{self, Part};
+use kcp_core::json::JsonBuf;
 use kcp_core::lifecycle::{Found, NewCluster};
 use kcp_core::rbac::{REQUIRED_GROUPS_ANNOTATION, home_policy};
 use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Status, Verb, WorkspacePath, auth::User};
@@ -21,17 +22,8 @@ const PLACE: &str = "metadata.annotations.kcp.io/cluster";
 
 /// Makes root the first time, and gives each workspace the server's present URL.
 pub fn prepare(it: &mut Transaction<'_>, url: &str, has_root: bool) -> api::Result<()> {
-    let puts = if has_root {
-        it.settings.lifecycle.create_root(&it.state, &mut it.stamp)?
-    } else {
-        Vec::new()
-    };
-    if !puts.is_empty() {
-        it.put_new(puts, None)?;
-        it.ensure_namespace(&ClusterName::root(), GlobalNamespace::default().as_str())?;
-        for object in home_policy(Default::default()) {
-            it.ensure(Kind::named(object.kind())?, &ClusterName::root(), json!(object))?;
-        }
+    if has_root {
+        make_root(it)?;
     }
     let (before, clusters) = (it.state.clone(), Kind::named("LogicalCluster")?);
     let first =
@@ -60,13 +52,69 @@ pub fn prepare(it: &mut Transaction<'_>, url: &str, has_root: bool) -> api::Resu
     Ok(())
 }
 
-/// Applies all of the objects, or none. They may come in any order. Of two with one name, the later stands.
-pub async fn load(store: &Store, objects: Vec<Object>) -> Result<()> {
-    let load = |it: &mut Transaction<'_>| Ok(load_in(it, objects).map_err(Status::bad_request)?);
-    Ok(store.transact(false, load).await?)
+fn make_root(it: &mut Transaction<'_>) -> api::Result<()> {
+    let puts = it.settings.lifecycle.create_root(&it.state, &mut it.stamp)?;
+    if !puts.is_empty() {
+        it.put_new(puts, None)?;
+        it.ensure_namespace(&ClusterName::root(), GlobalNamespace::default().as_str())?;
+        for object in home_policy(Default::default()) {
+            it.ensure(Kind::named(object.kind())?, &ClusterName::root(), json!(object))?;
+        }
+    }
+    Ok(())
 }
 
-fn load_in(it: &mut Transaction<'_>, objects: Vec<Object>) -> Result<(), ManifestError> {
+/// An object of the files, with its place and kind.
+type Placed<'a> = (WorkspacePath, &'static Kind, &'a Object);
+
+enum Refusal {
+    /// The object is sound, but cannot replace the stored one.
+    Conflict(ManifestError),
+    Other(ManifestError),
+}
+
+impl From<ManifestError> for Refusal {
+    fn from(error: ManifestError) -> Self {
+        Self::Other(error)
+    }
+}
+
+/// Applies the objects, or none if one is bad. They may come in any order.
+pub async fn load(store: &Store, objects: Vec<Object>) -> Result<()> {
+    Ok(store.transact(false, move |it| load_in(it, &objects)).await?)
+}
+
+/// Tenants write the store, so an object that only the store keeps out must not stop the start.
+fn load_in(it: &mut Transaction<'_>, objects: &[Object]) -> api::Result<()> {
+    let objects = in_order(objects).map_err(Status::bad_request)?;
+    let refused = put_all(it, &objects);
+    if refused.is_empty() {
+        return Ok(());
+    }
+    let mut empty = it.on_an_empty_store()?;
+    if locate(it, &WorkspacePath::root()).is_some() {
+        make_root(&mut empty)?;
+    }
+    let bad = HashSet::<_>::from_iter(put_all(&mut empty, &objects).into_iter().map(|(at, _)| at));
+    let mut notes = String::new();
+    for (at, refusal) in refused {
+        match refusal {
+            Refusal::Other(error) if bad.contains(&at) => {
+                return Err(Status::bad_request(error).into());
+            }
+            Refusal::Conflict(error) | Refusal::Other(error) => {
+                let error = error.to_string();
+                notes +=
+                    &format!("{}: skipped, because of what is stored\n", terminal::safe(&error));
+            }
+        }
+    }
+    eprint!("{notes}");
+    Ok(())
+}
+
+/// Of two objects with one name, the later stands.
+fn in_order(objects: &[Object]) -> Result<Vec<Placed<'_>>, ManifestError> {
     let (mut latest, mut skipped) = (BTreeMap::new(), HashSet::new());
     for (index, object) in objects.iter().enumerate() {
         let served = DISCOVERY
@@ -95,26 +143,32 @@ fn load_in(it: &mut Transaction<'_>, objects: Vec<Object>) -> Result<(), Manifes
             None => {}
         }
     }
+    Ok(latest.into_iter().map(|((_, path, ..), (kind, object))| (path, kind, object)).collect())
+}
+
+/// Stores what it can. Gives the index of each other object, with causes before their effects.
+fn put_all(it: &mut Transaction<'_>, objects: &[Placed<'_>]) -> Vec<(usize, Refusal)> {
+    let (mut pending, others): (Vec<_>, Vec<_>) =
+        objects.iter().enumerate().partition(|(_, (_, kind, _))| kind.kind() == "Workspace");
+    let mut refused = Vec::new();
+    let mut place = |it: &mut Transaction<'_>, (at, placed)| {
+        refused.extend(it.attempt(|it| put(it, placed)).err().map(|refusal| (at, refusal)));
+    };
     // A path may start at a cluster's name, so each round makes at least one more level of the tree.
-    let mut pending = Vec::from_iter(
-        latest.into_iter().map(|((_, path, ..), (kind, object))| (path, kind, object)),
-    );
-    while let Some((path, _, object)) = pending.first().cloned() {
+    loop {
         let waiting = pending.len();
-        for (path, kind, object) in std::mem::take(&mut pending) {
-            match locate(it, &path).filter(|_| pending.is_empty() || kind.kind() == "Workspace") {
-                Some(cluster) => put(it, &cluster, kind, object)?,
-                None => pending.push((path, kind, object)),
+        for entry @ (_, (path, ..)) in std::mem::take(&mut pending) {
+            match locate(it, path) {
+                Some(_) => place(it, entry),
+                None => pending.push(entry),
             }
         }
         if pending.len() == waiting {
-            return Err(object.error(
-                PLACE,
-                format_args!("no Workspace in the files makes {path} on this server"),
-            ));
+            break;
         }
     }
-    Ok(())
+    pending.into_iter().chain(others).for_each(|entry| place(it, entry));
+    refused
 }
 
 fn locate(it: &Transaction<'_>, path: &WorkspacePath) -> Option<ClusterName> {
@@ -141,33 +195,39 @@ fn workspace_of(object: &Object) -> Result<WorkspacePath, ManifestError> {
     Ok(path.unwrap_or_else(WorkspacePath::root))
 }
 
-fn put(
-    it: &mut Transaction<'_>,
-    cluster: &ClusterName,
-    kind: &'static Kind,
-    object: &Object,
-) -> Result<(), ManifestError> {
-    let mut draft = draft(it, cluster, kind, object).map_err(|status| object.error("", status))?;
-    if let Some(field) = draft.unknown_fields.first() {
-        return Err(object.error(field, "unknown field"));
-    }
-    let (sent, mut new) =
-        (object.json(), NewCluster::new().owned_by(&User::new(crate::users::ADMIN)));
-    new = sent["spec"]["cluster"].text().parse().into_iter().fold(new, NewCluster::named);
-    let groups = sent["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
-    let author = Author {
-        cluster: groups.into_iter().fold(new, NewCluster::with_required_groups),
-        account: None,
+fn put(it: &mut Transaction<'_>, (path, kind, object): &Placed<'_>) -> Result<(), Refusal> {
+    let cluster = locate(it, path).ok_or_else(|| {
+        object.error(PLACE, format_args!("no Workspace in the files makes {path} on this server"))
+    })?;
+    let fault = |status| object.error("", status);
+    let (key, sent) = identify(it, &cluster, kind, object).map_err(fault)?;
+    let part = match sent["status"].is_null() || kind.kind() == "Workspace" {
+        true => Part::Main,
+        false => Part::Whole,
     };
-    it.save(&mut draft, &author).map(drop).map_err(|status| object.error("", status))
+    let alone = Draft::new(kind, key.clone(), sent.clone(), None, part, &mut it.stamp);
+    let alone = alone.map_err(fault)?;
+    if let Some(field) = alone.unknown_fields.first() {
+        return Err(object.error(field, "unknown field").into());
+    }
+    let draft = match it.state.find(kind, &key).map(Old::read).transpose().map_err(fault)? {
+        None => alone,
+        // Its finalizers are not the file's to drop.
+        Some(old) if old.value["metadata"]["deletionTimestamp"].is_string() => {
+            return Err(Refusal::Conflict(object.error("", "it is being deleted")));
+        }
+        old => Draft::new(kind, key, sent, old, part, &mut it.stamp)
+            .map_err(|status| Refusal::Conflict(fault(status)))?,
+    };
+    Ok(save(it, draft, object).map_err(fault)?)
 }
 
-fn draft(
+fn identify(
     it: &mut Transaction<'_>,
     cluster: &ClusterName,
     kind: &'static Kind,
     object: &Object,
-) -> api::Result<Draft> {
+) -> api::Result<(ObjectKey, JsonBuf)> {
     let (mut sent, namespace) = (object.json().to_owned(), object.namespace().unwrap_or("default"));
     let key = api::identify(kind, cluster, Some(namespace), None, &mut sent, &mut it.stamp)?;
     if let Some(namespace) = key.namespace() {
@@ -177,19 +237,24 @@ fn draft(
     for field in ["uid", "resourceVersion", "managedFields"] {
         sent.remove(&["metadata", field]);
     }
-    let part = if sent["status"].is_null() || kind.kind() == "Workspace" {
-        Part::Main
-    } else {
-        Part::Whole
-    };
-    let old = it.state.find(kind, &key).map(Old::read).transpose()?;
-    let mut draft = Draft::new(kind, key, sent, old, part, &mut it.stamp)?;
+    Ok((key, sent))
+}
+
+fn save(it: &mut Transaction<'_>, mut draft: Draft, object: &Object) -> api::Result<()> {
     if let Some((path, name)) = exports::prepare(&mut draft)? {
-        let from = path.map_or(Some(cluster.clone()), |path| locate(it, &path));
+        let from = path.map_or(Some(draft.key.cluster().clone()), |path| locate(it, &path));
         it.state.bind(
             &mut draft,
             &ObjectKey::new(from.unwrap_or_else(ClusterName::system_admin), None, &name),
         )?;
     }
-    Ok(draft)
+    let (sent, mut new) =
+        (object.json(), NewCluster::new().owned_by(&User::new(crate::users::ADMIN)));
+    new = sent["spec"]["cluster"].text().parse().into_iter().fold(new, NewCluster::named);
+    let groups = sent["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
+    let author = Author {
+        cluster: groups.into_iter().fold(new, NewCluster::with_required_groups),
+        account: None,
+    };
+    it.save(&mut draft, &author).map(drop)
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::accounts::{self, Account, user_of};
 use super::{Settings, State, chores::Chore, jobs::Jobs, routes::Routes};
-use crate::draft::{Draft, Old};
+use crate::draft::{Draft, Old, stamp};
 use crate::kinds::Kind;
 
 pub(super) struct Change {
@@ -49,6 +49,22 @@ pub struct Author {
 }
 
 impl Transaction<'_> {
+    /// Does all of `step`, or none of it.
+    pub fn attempt<E>(&mut self, step: impl FnOnce(&mut Self) -> Result<(), E>) -> Result<(), E> {
+        let (state, changes, chores) = (self.state.clone(), self.changes.len(), self.chores.len());
+        step(self).inspect_err(|_| {
+            self.state = state;
+            self.changes.truncate(changes);
+            self.chores.truncate(chores);
+        })
+    }
+
+    /// For a trial: nothing of it is kept.
+    pub fn on_an_empty_store(&self) -> Result<Self> {
+        let (changes, chores) = Default::default();
+        Ok(Self { state: State::new(0), stamp: stamp()?, changes, chores, ..*self })
+    }
+
     /// Stores a draft. `None` says that another write has replaced what it was made from.
     pub fn save(
         &mut self,
