@@ -5,9 +5,9 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use kcp_core::index::{IndexWriter, Indexed};
-use kcp_core::json::{Outlined, Reader};
-use kcp_core::workspace::{MountKind, MountObject, MountTracker, Phase, Workspace, WorkspaceRef};
-use kcp_core::{ClusterName, Condition, ObjectMeta, Quoted, Relist, Time, WatchEvent};
+use kcp_core::json::Outlined;
+use kcp_core::workspace::{MountKind, MountObject, MountTracker, Workspace, WorkspaceRef};
+use kcp_core::{ClusterName, ObjectMeta, Quoted, Relist, Time, WatchEvent};
 use kcp_kube::RawObject;
 use serde_json::json;
 
@@ -224,19 +224,8 @@ fn text_of(workspace: &Workspace) -> Bytes {
     serde_json::to_vec(workspace).unwrap_or_default().into()
 }
 
-/// Stands for a Workspace that cannot be read, so that it is unavailable and not unknown.
 fn unreadable(key: &WorkspaceRef, json: &[u8], error: &serde_json::Error) -> Workspace {
     let fault = Quoted(&error.to_string()).to_string();
     tracing::warn!("the Workspace {} cannot be read: {fault}", Quoted(&key.to_string()));
-    let mut workspace = Workspace::new(key.name());
-    // The users of its own cluster may hear why. A mount's faults are for those of its parent.
-    let spec = &Reader::new().max_depth(2).parse(json).unwrap_or_default()["spec"];
-    workspace.spec.cluster =
-        spec["cluster"].text().parse().ok().filter(|_| spec["mount"].is_null());
-    workspace.status.phase = Some(Phase::Unavailable);
-    workspace
-        .status
-        .conditions
-        .push(Condition::new("WorkspaceReadable", false).because("Malformed", fault));
-    workspace
+    Workspace::unreadable(key.name(), json, fault)
 }

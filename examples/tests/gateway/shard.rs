@@ -330,6 +330,24 @@ async fn a_tenants_workspaces_together_have_eight_kinds_watched() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_picks_of_a_workspace_that_cannot_be_read_never_reach_its_own_cluster() {
+    let (shard, target) = (shard().await, echo().await);
+    add_kid(&shard);
+    shard.data().grants.extend(["alice", "carol"].map(|user| (user.into(), "kid".into())));
+    let spec = json!({"cluster": "kid", "URL": target.url(), "caBundle": target.ca_bundle(),
+        "mount": {"resources": [{"resource": "secrets"}]}});
+    shard.put("workspaces", "a", "kid", json!({"spec": spec, "status": {"phase": 5}}));
+    let (gateway, alice) = start(&shard, &[]);
+    // carol has no rights in the parent.
+    let carol = Caller::new(&gateway, &token_of("carol"));
+    for path in ["root:a:kid", "kid"].map(|it| format!("/clusters/{it}/api/v1/secrets")) {
+        alice.get(&path).await.fails(503, "integer");
+        assert_eq!(carol.get(&path).await.code, 403);
+    }
+    assert_eq!(carol.get("/clusters/kid/api/v1/pods").await.ok()["tenant"], "kid");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_users_of_a_tenants_workspaces_share_one_users_seats() {
     let shard = shard().await;
     add_kid(&shard);

@@ -79,13 +79,28 @@ async fn a_malformed_object_neither_stalls_the_watch_nor_stays() {
         shard.put("workspaces", "a", &format!("bad{number}"), object.clone());
     }
     shard.put("workspaces", "not:a:name", "lost", json!({}));
-    let mut events = client.watch(kind("workspaces"));
+    let named = |it: kcp_kube::Workspace| Workspace::new(it.metadata.name.unwrap());
+    let mut events = client.watch(kind("workspaces")).map(|event| event.map(named));
     expect(&mut events, &["RelistStart", "RelistDone"]).await;
     for object in malformed {
         shard.put("workspaces", "a", "x", nested(100));
         shard.put("workspaces", "a", "x", object);
         expect(&mut events, &["apply a|x", "delete a|x"]).await;
     }
+}
+
+#[tokio::test]
+async fn a_malformed_workspace_stays_as_unavailable_with_its_picks() {
+    let (shard, client) = start().await;
+    let mut events = client.watch(kind("workspaces"));
+    expect(&mut events, &["RelistStart", "RelistDone"]).await;
+    let spec = json!({"cluster": "x", "mount": {"resources": [{"resource": "secrets"}]}});
+    shard.put("workspaces", "a", "x", json!({"spec": spec, "status": {"phase": 5}}));
+    let WatchEvent::Apply(_, workspace) = next(&mut events).await else { panic!("it is gone") };
+    let workspace = json!(workspace);
+    assert_eq!(workspace["status"]["phase"], "Unavailable");
+    assert_eq!(workspace["spec"]["cluster"], "x");
+    assert_eq!(workspace["spec"]["mount"]["resources"][0]["resource"], "secrets");
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use crate::discovery::ApiResource;
 use crate::index::{IndexWriter, Indexed};
 use crate::json::Outlined;
 use crate::workspace::{LogicalCluster, Shard, Workspace};
-use crate::{ObjectKey, ObjectMeta, WatchEvent};
+use crate::{ObjectKey, ObjectMeta, Quoted, WatchEvent};
 
 impl Lifecycle {
     /// Tells the index of an object that is stored as `json`, or that was removed. Call it for every
@@ -19,25 +19,37 @@ impl Lifecycle {
         json: Option<&[u8]>,
     ) {
         if *resource == self.workspaces {
-            apply(index, key, json, || Workspace::new(key.name()));
+            let or_unavailable = |json| {
+                Workspace::parse_outline(json).unwrap_or_else(|error| {
+                    Workspace::unreadable(key.name(), json, Quoted(&error.to_string()))
+                })
+            };
+            apply(index, key, json.map(or_unavailable), || Workspace::new(key.name()));
         } else if *resource == self.logical_clusters {
             let metadata = ObjectMeta::named(key.name());
-            apply(index, key, json, || LogicalCluster { metadata, ..LogicalCluster::local() });
+            apply(index, key, read(json), || LogicalCluster {
+                metadata,
+                ..LogicalCluster::local()
+            });
         } else if (resource.group(), resource.plural()) == (self.logical_clusters.group(), "shards")
         {
-            apply(index, key, json, || Shard::new(key.name(), ""));
+            apply(index, key, read(json), || Shard::new(key.name(), ""));
         }
     }
 }
 
-fn apply<T: Indexed + Outlined>(
+fn read<T: Outlined>(json: Option<&[u8]>) -> Option<T> {
+    T::parse_outline(json?).ok()
+}
+
+fn apply<T: Indexed>(
     index: &mut IndexWriter,
     key: &ObjectKey,
-    json: Option<&[u8]>,
+    object: Option<T>,
     gone: impl FnOnce() -> T,
 ) {
     let cluster = key.cluster().clone();
-    index.apply(match json.and_then(|json| T::parse_outline(json).ok()) {
+    index.apply(match object {
         Some(object) => WatchEvent::Apply(cluster, object),
         None => WatchEvent::Delete(cluster, gone()),
     });

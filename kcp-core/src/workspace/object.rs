@@ -1,10 +1,10 @@
-use std::sync::LazyLock;
+use std::{fmt::Display, sync::LazyLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{CaBundle, Mount, MountRef, TenancyApi};
-use crate::json::{JsonBuf, Outline, Outlined};
+use super::{CaBundle, Mount, MountRef, PickedResource, TenancyApi};
+use crate::json::{Json, JsonBuf, Outline, Outlined, Reader};
 use crate::text::open_enum;
 use crate::wire::{UnknownFields, empty_as_none, is_default, null_as_default};
 use crate::{ClusterName, Condition, ObjectMeta};
@@ -100,6 +100,31 @@ impl Workspace {
     /// A Workspace with only a name.
     pub fn new(name: impl Into<String>) -> Self {
         Self { metadata: ObjectMeta::named(name), ..Self::default() }
+    }
+
+    /// Stands for the Workspace whose text is `json`, and which cannot be read. It is unavailable,
+    /// with `cause` in a condition. Route by it, and never store it.
+    ///
+    /// To count that Workspace as deleted would fail open: a request by its cluster's name would
+    /// find no picks, and reach the cluster's own resources in their place. So this keeps them.
+    pub fn unreadable(name: &str, json: &[u8], cause: impl Display) -> Self {
+        let outline = Outline::of("spec.cluster spec.mount.resources");
+        let spec =
+            &Reader::new().only(&outline).max_depth(5).parse(json).unwrap_or_default()["spec"];
+        let pick = |it: &Json| PickedResource::new(it["group"].text(), it["resource"].text());
+        let picks = &spec["mount"]["resources"];
+
+        let mut workspace = Self::new(name);
+        workspace.spec.cluster = spec["cluster"].text().parse().ok();
+        workspace.spec.mount = (!spec["mount"].is_null()).then(|| Mount {
+            resources: picks.is_array().then(|| picks.items().map(pick).collect()),
+            ..Mount::default()
+        });
+        let failed =
+            Condition::new("WorkspaceReadable", false).because("Malformed", cause.to_string());
+        workspace.status.phase = Some(Phase::Unavailable);
+        workspace.status.conditions.push(failed);
+        workspace
     }
 
     /// Its `spec.mount.ref`.

@@ -5,7 +5,10 @@ use std::{collections::HashMap, time::SystemTime};
 use kcp_core::api::{Result, Stamp};
 use kcp_core::json::JsonBuf;
 use kcp_core::lifecycle::{Found, Lifecycle, NewCluster, Objects, Put};
+use kcp_core::resolve::{Resolver, Route, Unroutable};
 use kcp_core::{ClusterName, ObjectKey, auth::User, discovery::ApiResource, workspace::Workspace};
+use kcp_core::{RequestInfo, WatchEvent, index::IndexWriter, workspace::LogicalCluster};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::common::{name, text};
@@ -266,4 +269,38 @@ fn ensuring_makes_what_is_missing_and_never_passes_a_mount() {
         other => panic!("{path} is {other:?}"),
     };
     assert_eq!(["root:a", "root:a:b", "root:a:c", "solo"].map(owner), ["", "alice", "bob", "bob"]);
+}
+
+#[test]
+fn the_picks_of_an_unreadable_workspace_do_not_fall_to_its_cluster() {
+    let mut host = Host::new();
+    let secrets = json!({"resource": "secrets"});
+    let spec = json!({"URL": "https://vault.test", "mount": {"resources": [secrets]}});
+    let stored = host.by_alice(&root(), "kid", json!({"spec": spec}));
+    let (lifecycle, mut index) = (&host.lifecycle, IndexWriter::new());
+    let cluster = name(text(&stored["spec"]["cluster"]));
+    let own = LogicalCluster::deserialize(host.inside(&stored, "LogicalCluster", "cluster"));
+    index.apply(WatchEvent::Apply(cluster.clone(), own.unwrap()));
+    index.mark_all_synced();
+
+    let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+    for (pointer, fault) in [
+        ("/status/phase", json!(5)),
+        ("/spec/URL", json!([])),
+        ("/spec/mount/resources", json!([3, secrets])),
+        ("/spec/mount/resources", json!([{"resource": deep}, secrets])),
+        ("/spec/mount/resources/0", json!({"resource": "secrets", "version": 1})),
+    ] {
+        let (mut broken, key) = (stored.clone(), ObjectKey::new(name("root"), None, "kid"));
+        *broken.pointer_mut(pointer).unwrap() = fault;
+        let json = broken.to_string();
+        lifecycle.feed(&mut index, lifecycle.workspaces(), &key, Some(json.as_bytes()));
+        let resolve = |path| {
+            let request = RequestInfo::parse(&http::Method::GET, path).unwrap();
+            Resolver::new(index.reader()).resolve(&cluster.as_str().parse().unwrap(), &request)
+        };
+        let (picked, other) = (resolve("/api/v1/secrets"), resolve("/api/v1/pods"));
+        assert!(matches!(picked.route(), Route::Refuse(Unroutable::Unavailable { .. })), "{json}");
+        assert!(matches!(other.route(), Route::Serve(_)), "{json}");
+    }
 }
