@@ -40,7 +40,7 @@ impl Routes {
         let (cluster, json) = (key.cluster().clone(), new.map(|new| &new.json[..]));
         if kind.kind() == "Workspace" {
             let at = WorkspaceRef::new(cluster.clone(), key.name());
-            let event = match json.and_then(|json| Workspace::parse_outline(json).ok()) {
+            let event = match json.map(|json| Workspace::parse_or_unavailable(key.name(), json)) {
                 Some(workspace) => Apply(cluster, workspace),
                 None => Delete(cluster, Workspace::new(key.name())),
             };

@@ -95,10 +95,12 @@ async fn a_malformed_workspace_stays_as_unavailable_with_its_picks() {
     let mut events = client.watch(kind("workspaces"));
     expect(&mut events, &["RelistStart", "RelistDone"]).await;
     let spec = json!({"cluster": "x", "mount": {"resources": [{"resource": "secrets"}]}});
-    shard.put("workspaces", "a", "x", json!({"spec": spec, "status": {"phase": 5}}));
+    let object = json!({"metadata": {"namespace": "team"}, "spec": spec, "status": {"phase": 5}});
+    shard.put("workspaces", "a", "x", object);
     let WatchEvent::Apply(_, workspace) = next(&mut events).await else { panic!("it is gone") };
     let workspace = json!(workspace);
     assert_eq!(workspace["status"]["phase"], "Unavailable");
+    assert_eq!(workspace["metadata"]["namespace"], "team");
     assert_eq!(workspace["spec"]["cluster"], "x");
     assert_eq!(workspace["spec"]["mount"]["resources"][0]["resource"], "secrets");
 }

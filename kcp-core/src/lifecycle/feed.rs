@@ -5,12 +5,13 @@ use crate::discovery::ApiResource;
 use crate::index::{IndexWriter, Indexed};
 use crate::json::Outlined;
 use crate::workspace::{LogicalCluster, Shard, Workspace};
-use crate::{ObjectKey, ObjectMeta, Quoted, WatchEvent};
+use crate::{ObjectKey, ObjectMeta, WatchEvent};
 
 impl Lifecycle {
     /// Tells the index of an object that is stored as `json`, or that was removed. Call it for every
     /// committed change, in order, and at the start for every object. It ignores the resources that
-    /// the index does not hold, and an unreadable object leads nowhere.
+    /// the index does not hold. An [unreadable](Workspace::unreadable) Workspace is unavailable, and
+    /// any other unreadable object counts as removed.
     pub fn feed(
         &self,
         index: &mut IndexWriter,
@@ -19,12 +20,8 @@ impl Lifecycle {
         json: Option<&[u8]>,
     ) {
         if *resource == self.workspaces {
-            let or_unavailable = |json| {
-                Workspace::parse_outline(json).unwrap_or_else(|error| {
-                    Workspace::unreadable(key.name(), json, Quoted(&error.to_string()))
-                })
-            };
-            apply(index, key, json.map(or_unavailable), || Workspace::new(key.name()));
+            let workspace = json.map(|json| Workspace::parse_or_unavailable(key.name(), json));
+            apply(index, key, workspace, || Workspace::new(key.name()));
         } else if *resource == self.logical_clusters {
             let metadata = ObjectMeta::named(key.name());
             apply(index, key, read(json), || LogicalCluster {

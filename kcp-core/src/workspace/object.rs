@@ -7,7 +7,7 @@ use super::{CaBundle, Mount, MountRef, PickedResource, TenancyApi};
 use crate::json::{Json, JsonBuf, Outline, Outlined, Reader};
 use crate::text::open_enum;
 use crate::wire::{UnknownFields, empty_as_none, is_default, null_as_default};
-use crate::{ClusterName, Condition, ObjectMeta};
+use crate::{ClusterName, Condition, ObjectMeta, Quoted};
 
 /// A named child of a logical cluster, which leads to another cluster or to a mount.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,13 +102,21 @@ impl Workspace {
         Self { metadata: ObjectMeta::named(name), ..Self::default() }
     }
 
+    /// The [outline](Outlined) of the stored Workspace `name`, or else [what stands for it](Self::unreadable).
+    pub fn parse_or_unavailable(name: &str, json: &[u8]) -> Self {
+        Self::parse_outline(json)
+            .unwrap_or_else(|error| Self::unreadable(name, json, Quoted(&error.to_string())))
+    }
+
     /// Stands for the Workspace whose text is `json`, and which cannot be read. It is unavailable,
     /// with `cause` in a condition. Route by it, and never store it.
     ///
     /// To count that Workspace as deleted would fail open: a request by its cluster's name would
-    /// find no picks, and reach the cluster's own resources in their place. So this keeps them.
+    /// find no picks, and reach the cluster's own resources in their place. So this keeps each
+    /// pick that names a `resource`.
     pub fn unreadable(name: &str, json: &[u8], cause: impl Display) -> Self {
-        let outline = Outline::of("spec.cluster spec.mount.resources");
+        let outline =
+            Outline::of("spec.cluster spec.mount.resources.group spec.mount.resources.resource");
         let spec =
             &Reader::new().only(&outline).max_depth(5).parse(json).unwrap_or_default()["spec"];
         let pick = |it: &Json| PickedResource::new(it["group"].text(), it["resource"].text());

@@ -4,10 +4,10 @@ mod reader;
 mod watcher;
 
 use std::task::{Context, Poll, ready};
-use std::{any::Any, fmt, pin::Pin};
+use std::{fmt, pin::Pin};
 
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
-use kcp_core::{Quoted, WatchEvent, workspace::Workspace};
+use kcp_core::WatchEvent;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
@@ -59,27 +59,15 @@ pub struct WatchStatus(watch::Receiver<WatchState>);
 impl Client {
     /// Lists and watches a kind, for ever. An object that does not read as a `T` is logged and
     /// counts as deleted; to handle it yourself, use [`watch_raw`](Self::watch_raw). Only a
-    /// [`kcp_core::workspace::Workspace`] stays, as [unavailable](Workspace::unreadable).
+    /// `kcp_core` Workspace stays, as [unavailable](kcp_core::workspace::Workspace::unreadable).
     pub fn watch<T: DeserializeOwned + Send + 'static>(&self, kind: Kind) -> Watch<T> {
-        Watch::new(self.clone(), kind, decode)
+        Watch::new(self.clone(), kind, RawObject::decode)
     }
 
     /// Like [`watch`](Self::watch), with each object as the bytes that the server sent.
     pub fn watch_raw(&self, kind: Kind) -> Watch<RawObject> {
         Watch::new(self.clone(), kind, |object| Ok(object.clone()))
     }
-}
-
-/// The type decides, so that no caller who routes by Workspaces has to know of this.
-fn decode<T: DeserializeOwned + 'static>(raw: &RawObject) -> Result<T, DecodeError> {
-    raw.decode().or_else(|error| {
-        let mut stand_in: Option<T> = None;
-        if let Some(workspace) = (&mut stand_in as &mut dyn Any).downcast_mut() {
-            tracing::warn!("the Workspace {} cannot be read: {error}", Quoted(raw.name()));
-            *workspace = Some(Workspace::unreadable(raw.name(), raw.json(), &error));
-        }
-        stand_in.ok_or(error)
-    })
 }
 
 impl<T: Send + 'static> Watch<T> {

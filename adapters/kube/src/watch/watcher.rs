@@ -1,12 +1,12 @@
 //! List, watch, resume and start again. kube-rs's watcher decodes a page whole, so that one tenant's
 //! bad object fails everyone's list, and it reopens a watch that has ended with no pause.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{any::Any, collections::VecDeque, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use bytes::Bytes;
 use http::{Method, StatusCode};
-use kcp_core::{ClusterName, Quoted, Status, WatchEvent};
+use kcp_core::{ClusterName, Quoted, Status, WatchEvent, workspace::Workspace};
 use kube::api::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -67,7 +67,7 @@ fn backoff() -> ExponentialBackoff {
     delays.with_min_delay(Duration::from_millis(100)).with_max_delay(LONGEST_DELAY / 2).build()
 }
 
-impl<T> Watcher<T> {
+impl<T: 'static> Watcher<T> {
     pub(super) fn new(
         client: Client,
         kind: Kind,
@@ -269,10 +269,19 @@ impl<T> Watcher<T> {
     }
 
     fn decode(&self, cluster: &ClusterName, raw: &RawObject) -> Option<T> {
-        let warn = |error: &DecodeError| {
+        (self.decode)(raw).map(Some).unwrap_or_else(|error| {
             let key = raw.key(cluster.clone()).to_string();
-            tracing::warn!("skipping {} {}: {error}", self.kind.kind, Quoted(&key));
-        };
-        (self.decode)(raw).inspect_err(warn).ok()
+            tracing::warn!("cannot read {} {}: {error}", self.kind.kind, Quoted(&key));
+            stand_in(raw, &error)
+        })
     }
+}
+
+/// Only a Workspace has one. The type decides, so that no caller who routes by them has to know.
+fn stand_in<T: 'static>(raw: &RawObject, error: &DecodeError) -> Option<T> {
+    let mut stand_in = None::<T>;
+    let slot = (&mut stand_in as &mut dyn Any).downcast_mut::<Option<Workspace>>()?;
+    let workspace = slot.insert(Workspace::unreadable(raw.name(), raw.json(), error));
+    workspace.metadata.namespace = raw.namespace().map(Into::into);
+    stand_in
 }
