@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::accounts::{self, Account, user_of};
 use super::{Settings, State, chores::Chore, jobs::Jobs, routes::Routes};
-use crate::draft::{Draft, Old, stamp};
+use crate::draft::{Draft, Old, parse, stamp};
 use crate::kinds::Kind;
 
 pub(super) struct Change {
@@ -49,14 +49,13 @@ pub struct Author {
 }
 
 impl Transaction<'_> {
-    /// Does all of `step`, or none of it.
-    pub fn attempt<E>(&mut self, step: impl FnOnce(&mut Self) -> Result<(), E>) -> Result<(), E> {
-        let (state, changes, chores) = (self.state.clone(), self.changes.len(), self.chores.len());
-        step(self).inspect_err(|_| {
-            self.state = state;
-            self.changes.truncate(changes);
-            self.chores.truncate(chores);
-        })
+    /// Removes an object, if it is stored, with all that it holds and whatever its finalizers. This
+    /// lifts the transaction's share, so it is for the start, when nobody waits.
+    pub fn remove_at_once(&mut self, kind: &'static Kind, key: &ObjectKey) -> Result<()> {
+        let Some(stored) = self.state.find(kind, key) else { return Ok(()) };
+        let mut value = parse(stored)?;
+        self.share = usize::MAX;
+        self.carry_out(kind, key, &mut value, Outcome::Remove).map(drop)
     }
 
     /// For a trial: nothing of it is kept.

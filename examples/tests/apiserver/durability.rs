@@ -121,64 +121,22 @@ async fn the_same_files_twice_change_nothing_and_lose_nothing() {
 }
 
 #[tokio::test]
-async fn nothing_that_is_done_to_the_objects_of_the_files_stops_the_next_start() {
-    let object = |version: &str, kind: &str, name: &str, place: &str| {
-        let metadata = json!({"name": name, "annotations": {"kcp.io/cluster": place}});
-        json!({"apiVersion": version, "kind": kind, "metadata": metadata})
-    };
-    let map = |name, place| object("v1", "ConfigMap", name, place);
-    let mut site = object("skupper.io/v2alpha1", "Site", "full", "root");
-    site["spec"] = json!({"serviceAccount": "x".repeat(1 << 20)});
+async fn the_picks_of_a_stored_workspace_that_cannot_be_read_never_reach_its_own_cluster() {
     let dir = TempDir::new().unwrap();
-    let file = dir.path().join("objects.json");
-    let flags = ["-f", file.to_str().unwrap()];
-    let mut objects = vec![
-        workspace("remade", json!({"cluster": "first"})),
-        workspace("leaving", json!({})),
-        map("lost", "first"),
-        map("frozen", "root:outside"),
-        map("plain", "root:leaving"),
-        site,
-    ];
-    fs::write(&file, list(&objects)).unwrap();
-    Server::start_in(dir.path(), &[]).admin("root").workspace("outside").await;
-
-    let server = Server::start_in(dir.path(), &flags);
-    let (root, path) = (server.admin("root"), |of, name| format!("{of}/{name}"));
-    root.delete(&path(WORKSPACES, "remade")).await.ok();
-    root.workspace("remade").await;
-    let held = json!({"metadata": {"finalizers": ["example.com/keep"]}});
-    root.patch(&path(WORKSPACES, "leaving"), MERGE, held).await.ok();
-    root.delete(&path(WORKSPACES, "leaving")).await.ok();
-    server.admin("root:leaving").delete(&path(MAPS, "plain")).await.ok();
-    let frozen = json!({"immutable": true, "data": {"a": "b"}});
-    server.admin("root:outside").patch(&path(MAPS, "frozen"), MERGE, frozen).await.ok();
-    root.patch(&path(SITES, "full"), MERGE, json!({"spec": null})).await.ok();
-    for field in ["a", "b"] {
-        let status = json!({"status": {field: "x".repeat(1_800_000)}});
-        root.patch(&path(SITES, "full/status"), MERGE, status).await.ok();
-    }
-    drop(server);
-
-    let server = Server::start_in(dir.path(), &flags);
-    for (name, cause) in
-        [("lost", "first"), ("leaving", "deleted"), ("frozen", "immutable"), ("full", "4 MiB")]
-    {
-        let note = server.process().wait_for(&format!("{name}\":"));
-        assert!(note.contains(cause) && note.contains("skipped"), "{note}");
-    }
-    let kept = server.admin("root:outside").get(&path(MAPS, "frozen")).await.ok();
-    assert_eq!(kept["data"], json!({"a": "b"}));
-    assert_eq!(server.admin("root:leaving").names(MAPS).await, ["plain"]);
-    drop(server);
-
-    // A fault of the file still does, whatever is stored under that name.
-    objects[3]["date"] = json!({"a": "b"});
-    fs::write(&file, list(&objects)).unwrap();
-    let mut command = example("apiserver");
-    command.args(["--listen", "127.0.0.1:0", "--dir"]).arg(dir.path()).args(flags);
-    let error = run(&mut command, "").failure();
-    assert!(error.contains("date: unknown field") && !error.contains("skipped"), "{error}");
+    let spec =
+        json!({"URL": "https://vault.test", "mount": {"resources": [{"resource": "secrets"}]}});
+    let first = Server::start_in(dir.path(), &[]);
+    let mut kid = first.admin("root").post(WORKSPACES, workspace("kid", spec)).await.ok();
+    drop(first);
+    kid["status"]["phase"] = 5.into();
+    let database = rusqlite::Connection::open(dir.path().join("objects.sqlite")).unwrap();
+    let update = "UPDATE objects SET json = ? WHERE name = 'kid'";
+    assert_eq!(database.execute(update, [kid.to_string().into_bytes()]), Ok(1));
+    drop(database);
+    let server = Server::start_in(dir.path(), &[]);
+    let admin = server.admin(text(&kid["spec"]["cluster"]));
+    admin.get("/api/v1/secrets").await.fails(503, "integer");
+    admin.get(MAPS).await.ok();
 }
 
 #[tokio::test]

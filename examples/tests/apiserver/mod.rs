@@ -10,6 +10,7 @@ mod mounts;
 mod objects;
 mod patches;
 mod process;
+mod reloading;
 mod sharing;
 mod watches;
 mod workspaces;
