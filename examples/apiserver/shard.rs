@@ -121,6 +121,9 @@ async fn adopt(store: &Store, parent: ClusterName, workspace: JsonBuf) -> api::R
     let owner =
         owner_of(&Workspace::read_outline(&workspace).map_err(Status::bad_request)?.metadata)
             .filter(|it| it != crate::users::ADMIN);
+    // The files can give a new Workspace the cluster's name of the one that it replaces.
+    let (at, new) = (parent.clone(), workspace.clone());
+    store.transact(false, move |it| remove_predecessor(it, &at, new)).await?;
     let create = move |it: &mut Transaction<'_>| {
         let new = NewCluster::new();
         let puts = it.settings.lifecycle.create_cluster(
@@ -133,6 +136,23 @@ async fn adopt(store: &Store, parent: ClusterName, workspace: JsonBuf) -> api::R
         it.put_new(puts, owner.map(Into::into))
     };
     store.transact(false, create).await
+}
+
+fn remove_predecessor(
+    it: &mut Transaction<'_>,
+    parent: &ClusterName,
+    mut workspace: JsonBuf,
+) -> api::Result<()> {
+    let name = workspace["spec"]["cluster"].text().parse().map_err(Status::bad_request)?;
+    let key = ObjectKey::new(name, None, "cluster");
+    let cluster = it.state.get(Kind::named("LogicalCluster")?, &key)?.unwrap_or_default();
+    let (owner, metadata) = (&cluster["spec"]["owner"], &workspace["metadata"]);
+    let is_its_place = owner["cluster"] == parent.as_str() && owner["name"] == metadata["name"];
+    if is_its_place && owner["uid"] != metadata["uid"] {
+        workspace.set(&["metadata", "uid"], &owner["uid"]);
+        it.remove_clusters_below(&workspace)?;
+    }
+    Ok(())
 }
 
 /// It runs beside the watch, since a tenant's picks can send this request to a target that hangs.

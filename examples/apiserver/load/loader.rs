@@ -4,27 +4,35 @@ use std::collections::{BTreeMap, HashMap};
 
 use kcp_core::api::{self, Part};
 use kcp_core::json::JsonBuf;
-use kcp_core::lifecycle::{Found, NewCluster};
+use kcp_core::lifecycle::NewCluster;
 use kcp_core::rbac::REQUIRED_GROUPS_ANNOTATION;
-use kcp_core::{ClusterName, ObjectKey, Status, WorkspacePath, auth::User};
+use kcp_core::{ClusterName, ObjectKey, WorkspacePath, auth::User};
 use kcp_formats::manifest::{ManifestError, Object};
 
+use super::places::Places;
 use crate::draft::{Draft, Old, parse};
 use crate::kinds::Kind;
 use crate::store::{Author, Transaction, exports};
 
 pub const PLACE: &str = "metadata.annotations.kcp.io/cluster";
 
-/// An object of the files, with its place and kind.
-pub type Placed<'a> = (WorkspacePath, &'static Kind, &'a Object);
+/// An object of the files.
+pub struct Placed<'a> {
+    /// Where it stands among all of them.
+    pub index: usize,
+    pub path: WorkspacePath,
+    pub kind: &'static Kind,
+    pub object: &'a Object,
+}
 
-/// The objects whose workspace or export is not there, by their index.
+/// The objects whose workspace or export is not there, in the order of the load.
 type Missing = BTreeMap<usize, ManifestError>;
 
 pub struct Loader<'t, 's> {
     it: &'t mut Transaction<'s>,
-    /// A tenant can make each Workspace on a path slow to read.
-    places: HashMap<WorkspacePath, ClusterName>,
+    places: Places,
+    /// The index of what was put under each key, since two paths may lead to one cluster.
+    indexes: HashMap<(usize, ObjectKey), usize>,
     missing: Missing,
 }
 
@@ -34,14 +42,22 @@ impl<'t, 's> Loader<'t, 's> {
         it: &'t mut Transaction<'s>,
         objects: &[Placed<'_>],
     ) -> Result<Missing, ManifestError> {
-        let mut loader = Self { it, places: HashMap::new(), missing: Missing::new() };
+        let (places, indexes, missing) = Default::default();
+        let mut loader = Self { it, places, indexes, missing };
         let (mut pending, others): (Vec<_>, Vec<_>) =
-            objects.iter().enumerate().partition(|(_, (_, kind, _))| kind.kind() == "Workspace");
+            objects.iter().enumerate().partition(|(_, it)| it.kind.kind() == "Workspace");
+        for (_, Placed { path, object, .. }) in &pending {
+            if let Some(parent) = loader.locate(path) {
+                let key = ObjectKey::new(parent, None, object.name());
+                let claimed = loader.places.claim(loader.it, key, object.json());
+                claimed.map_err(|status| object.error("", status))?;
+            }
+        }
         // A path may start at a cluster's name, so each round makes at least one more level of the tree.
         loop {
             let waiting = pending.len();
             for (at, placed) in std::mem::take(&mut pending) {
-                match loader.locate(&placed.0) {
+                match loader.locate(&placed.path) {
                     Some(_) => loader.put(at, placed)?,
                     None => pending.push((at, placed)),
                 }
@@ -55,20 +71,30 @@ impl<'t, 's> Loader<'t, 's> {
     }
 
     fn locate(&mut self, path: &WorkspacePath) -> Option<ClusterName> {
-        if !self.places.contains_key(path) {
-            self.places.insert(path.clone(), locate(self.it, path)?);
-        }
-        self.places.get(path).cloned()
+        self.places.locate(self.it, path)
     }
 
-    fn put(&mut self, at: usize, (path, kind, object): &Placed<'_>) -> Result<(), ManifestError> {
+    fn put(&mut self, at: usize, placed: &Placed<'_>) -> Result<(), ManifestError> {
+        let &Placed { index, ref path, kind, object } = placed;
         let Some(cluster) = self.locate(path) else {
             let why = format_args!("no Workspace in the files makes {path} on this server");
             self.missing.insert(at, object.error(PLACE, why));
             return Ok(());
         };
         let fault = |status| object.error("", status);
-        let mut draft = self.draft(&cluster, kind, object).map_err(fault)?;
+        let (key, sent) = identify(self.it, &cluster, kind, object).map_err(fault)?;
+        if kind.kind() == "Workspace" && self.places.is_foreign(&key) {
+            let why =
+                "a tenant has made a Workspace of that name: give its spec.cluster to take it";
+            self.missing.insert(at, object.error("", why));
+            return Ok(());
+        }
+        let latest = self.indexes.entry((kind.index, key.clone())).or_default();
+        *latest = index.max(*latest);
+        if *latest > index {
+            return Ok(());
+        }
+        let mut draft = self.draft(kind, key, sent).map_err(fault)?;
         if let Some(field) = draft.unknown_fields.first() {
             return Err(object.error(field, "unknown field"));
         }
@@ -85,14 +111,8 @@ impl<'t, 's> Loader<'t, 's> {
         self.save(draft, object).map_err(fault)
     }
 
-    fn draft(
-        &mut self,
-        cluster: &ClusterName,
-        kind: &'static Kind,
-        object: &Object,
-    ) -> api::Result<Draft> {
+    fn draft(&mut self, kind: &'static Kind, key: ObjectKey, sent: JsonBuf) -> api::Result<Draft> {
         let it = &mut *self.it;
-        let (key, sent) = identify(it, cluster, kind, object)?;
         let part = match sent["status"].is_null() || kind.kind() == "Workspace" {
             true => Part::Main,
             false => Part::Whole,
@@ -110,43 +130,18 @@ impl<'t, 's> Loader<'t, 's> {
                 }
             }
             it.remove_at_once(kind, &key)?;
-            if kind.kind() == "Workspace" {
-                self.places.clear();
-            }
         }
         Draft::new(kind, key, sent, None, part, &mut it.stamp)
     }
 
     fn save(&mut self, mut draft: Draft, object: &Object) -> api::Result<()> {
         let sent = object.json();
-        let named: Option<ClusterName> = sent["spec"]["cluster"].text().parse().ok();
         let groups = sent["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
         let new = NewCluster::new().owned_by(&User::new(crate::users::ADMIN));
-        let new = named.clone().into_iter().fold(new, NewCluster::named);
+        let new = sent["spec"]["cluster"].text().parse().into_iter().fold(new, NewCluster::named);
         let cluster = groups.into_iter().fold(new, NewCluster::with_required_groups);
-        self.it.save(&mut draft, &Author { cluster, account: None })?;
-        // A stored Workspace keeps its cluster, and what the files put in the named one would go astray.
-        if let Some(named) = named.filter(|_| draft.kind.kind() == "Workspace")
-            && draft.value["spec"]["cluster"].as_str().is_some_and(|own| own != named.as_str())
-            && self.it.settings.lifecycle.require_cluster(&self.it.state, &named).is_ok()
-        {
-            let fault = [("spec.cluster", format!("\"{named}\" is taken"))];
-            return Err(Status::invalid(draft.kind, draft.key.name(), fault).into());
-        }
-        Ok(())
+        self.it.save(&mut draft, &Author { cluster, account: None }).map(drop)
     }
-}
-
-/// The cluster on this server that holds the objects of `path`.
-pub fn locate(it: &Transaction<'_>, path: &WorkspacePath) -> Option<ClusterName> {
-    let lifecycle = &it.settings.lifecycle;
-    if let Ok(Found::Cluster(cluster, _)) = lifecycle.find(&it.state, path) {
-        return Some(cluster);
-    }
-    // A mount has a cluster too, if it picks resources or was a plain workspace before.
-    let key = ObjectKey::new(locate(it, &path.parent()?)?, None, path.base());
-    let workspace = parse(it.state.find(Kind::named("Workspace").ok()?, &key)?).ok()?;
-    lifecycle.cluster_of(&it.state, &workspace).ok()?
 }
 
 fn identify(

@@ -1,6 +1,7 @@
 //! What a start puts in the store: root, and the objects of `-f`.
 
 mod loader;
+mod places;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -12,7 +13,7 @@ use kcp_registry::GlobalNamespace;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::loader::{Loader, PLACE, Placed, locate};
+use self::loader::{Loader, PLACE, Placed};
 use crate::draft::parse;
 use crate::kinds::{DISCOVERY, Kind};
 use crate::store::{Store, Transaction};
@@ -75,15 +76,19 @@ fn load_in(it: &mut Transaction<'_>, objects: &[Object]) -> api::Result<()> {
         return Ok(());
     }
     let mut empty = it.on_an_empty_store()?;
-    if locate(it, &WorkspacePath::root()).is_some() {
+    if places::exists(it, &ClusterName::root()) {
         make_root(&mut empty)?;
+    }
+    let shards = Kind::named("Shard")?;
+    for shard in it.state.within(shards, (Some(&ClusterName::root()), None), None) {
+        empty.put(shards, &shard.key, &mut parse(shard)?);
     }
     let always = Loader::run(&mut empty, &objects).map_err(Status::bad_request)?;
     if let Some((_, error)) = missing.iter().find(|(at, _)| always.contains_key(at)) {
         return Err(Status::bad_request(error).into());
     }
     for error in missing.values() {
-        eprintln!("{}", terminal::safe(&format!("skipped, since its place was removed: {error}")));
+        eprintln!("{}", terminal::safe(&format!("skipped, since the tree was changed: {error}")));
     }
     Ok(())
 }
@@ -101,14 +106,12 @@ fn in_order(objects: &[Object]) -> Result<Vec<Placed<'_>>, ManifestError> {
                     object.namespace().or(Some("default")).filter(|_| kind.is_namespaced());
                 let name = Some(object.name()).filter(|name| !name.is_empty()).ok_or(index);
                 let path = workspace_of(object)?;
-                // A workspace or namespace comes before what is in it, and an export before its bindings.
-                let order = (
-                    kind.kind() != "Workspace",
-                    kind.kind() != "Namespace",
-                    kind.kind() == "APIBinding",
-                    path.segments().count(),
-                );
-                latest.insert((order, path, kind.index, namespace, name), (kind, object));
+                // Each needs the ones before it, and the other objects take their identity from a binding.
+                let first = ["Workspace", "Namespace", "APIExport", "APIBinding"];
+                let rank = first.iter().take_while(|&&it| it != kind.kind()).count();
+                let key =
+                    (rank, path.segments().count(), path.clone(), kind.index, namespace, name);
+                latest.insert(key, Placed { index, path, kind, object });
             }
             None if skipped.insert(object.kind()) => {
                 eprintln!(
@@ -119,7 +122,7 @@ fn in_order(objects: &[Object]) -> Result<Vec<Placed<'_>>, ManifestError> {
             None => {}
         }
     }
-    Ok(latest.into_iter().map(|((_, path, ..), (kind, object))| (path, kind, object)).collect())
+    Ok(latest.into_values().collect())
 }
 
 /// These are the operator's own files, so the annotation is trusted. It may be a path or a name.

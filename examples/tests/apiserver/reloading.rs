@@ -19,6 +19,17 @@ fn map(name: &str, place: &str) -> Value {
     object("v1", "ConfigMap", name, place)
 }
 
+fn admin_binding(user: &str, place: &str) -> Value {
+    let mut binding = object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "b", place);
+    binding["roleRef"] = json!({"kind": "ClusterRole", "name": "cluster-admin"});
+    binding["subjects"] = json!([{"kind": "User", "name": user}]);
+    binding
+}
+
+fn named_cluster(name: &str, cluster: &str) -> Value {
+    workspace(name, json!({"cluster": cluster}))
+}
+
 fn write(dir: &TempDir, objects: &[Value]) -> String {
     let file = dir.path().join("objects.json");
     fs::write(&file, list(objects)).unwrap();
@@ -74,12 +85,7 @@ async fn a_right_that_the_files_take_away_is_gone_though_its_binding_is_held_or_
  {
     let dir = TempDir::new().unwrap();
     Server::start_in(dir.path(), &[]).admin("root").workspace("team").await;
-    let binding = |user: &str| {
-        let mut it = object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "b", "root:team");
-        it["roleRef"] = json!({"kind": "ClusterRole", "name": "cluster-admin"});
-        it["subjects"] = json!([{"kind": "User", "name": user}]);
-        [it]
-    };
+    let binding = |user| [admin_binding(user, "root:team")];
     let (server, team) = (start(&dir, &binding("alice")), format!("{WORKSPACES}/team"));
     hold(&server.caller("alice", "root:team"), &format!("{BINDINGS}/b")).await;
     let link = json!({"spec": {"URL": "/clusters/root", "mount": {"type": "LogicalCluster"}}});
@@ -97,9 +103,16 @@ async fn a_workspace_or_namespace_that_is_being_deleted_is_made_anew_however_lar
     let dir = TempDir::new().unwrap();
     let mut inner = map("inner", "root");
     inner["metadata"]["namespace"] = "shop".into();
+    let mut export = object("apis.kcp.io/v1alpha2", "APIExport", "maps", "root");
+    export["spec"] = json!({"resources": [{"name": "configmaps"}]});
+    let mut binding = object("apis.kcp.io/v1alpha2", "APIBinding", "maps", "first");
+    binding["spec"] = json!({"reference": {"export": {"path": "root", "name": "maps"}}});
     let objects = [
         workspace("team", json!({"cluster": "first"})),
+        object("tenancy.kcp.io/v1alpha1", "Workspace", "kid", "first"),
         map("plain", "root:team"),
+        export,
+        binding,
         inner,
         object("v1", "Namespace", "shop", "root"),
     ];
@@ -114,29 +127,81 @@ async fn a_workspace_or_namespace_that_is_being_deleted_is_made_anew_however_lar
 
     let server = start(&dir, &objects);
     assert_eq!(server.admin("root:team").names(MAPS).await, ["plain"]);
+    assert_eq!(server.admin("root:team").names(WORKSPACES).await, ["kid"]);
+    let export = server.admin("root").get("/apis/apis.kcp.io/v1alpha2/apiexports/maps").await.ok();
+    let bound = format!("{ALL_MAPS}:{}", text(&export["status"]["identityHash"]));
+    assert_eq!(server.admin("*").names(&bound).await, ["plain"]);
     assert_eq!(server.admin("root").names("/api/v1/namespaces/shop/configmaps").await, ["inner"]);
 }
 
 #[tokio::test]
-async fn what_belongs_in_a_removed_cluster_is_skipped_and_never_goes_to_another_workspace() {
+async fn nothing_of_the_files_goes_into_a_workspace_that_a_tenant_has_made_in_place_of_theirs() {
     let dir = TempDir::new().unwrap();
-    let named = |name, cluster| workspace(name, json!({"cluster": cluster}));
-    let objects = [named("a", "first"), named("b", "second"), map("secret", "first")];
-    let server = start(&dir, &objects);
-    server.admin("root").delete(&format!("{WORKSPACES}/a")).await.ok();
-    server.admin("root").workspace("a").await;
+    let server = Server::start_in(dir.path(), &[]);
+    let two = json!({"metadata": {"name": "two"}, "spec": {"baseURL": "https://two.test"}});
+    server.admin("root").post("/apis/core.kcp.io/v1alpha1/shards", two).await.ok();
     drop(server);
-
+    let objects = [
+        admin_binding("alice", "root"),
+        named_cluster("a", "first"),
+        named_cluster("b", "second"),
+        workspace("c", json!({})),
+        workspace("far", json!({"location": {"selector": {"matchLabels": {"name": "two"}}}})),
+        map("by-name", "first"),
+        map("by-path", "root:a"),
+        map("unnamed", "root:c"),
+    ];
     let server = start(&dir, &objects);
-    assert!(server.process().wait_for("skipped").contains("\"secret\""));
-    assert!(server.admin("root:a").names(MAPS).await.is_empty());
-    drop(server);
-
-    // Whether or not the Workspace that claims b's cluster is stored.
-    for name in ["a", "new"] {
-        let error = refusal(&dir, &[named(name, "second"), map("secret", "second")]);
-        assert!(error.contains("\"second\" is taken"), "{error}");
+    let alice = server.caller("alice", "root");
+    for name in ["a", "c"] {
+        alice.delete(&format!("{WORKSPACES}/{name}")).await.ok();
+        alice.workspace(name).await;
     }
-    let error = refusal(&dir, &[named("a", "first"), map("secret", "first"), map("x", "typo")]);
-    assert!(error.contains("typo") && !error.contains("skipped"), "{error}");
+    drop(server);
+
+    let server = start(&dir, &objects);
+    for (name, place) in [("by-name", "root:a"), ("by-path", "root:a"), ("unnamed", "root:c")] {
+        assert!(server.process().wait_for(name).starts_with("skipped"));
+        assert!(server.admin(place).names(MAPS).await.is_empty());
+    }
+    drop(server);
+
+    for (objects, words) in [
+        ([named_cluster("a", "second"), map("x", "second")], "is taken"),
+        ([named_cluster("new", "second"), map("x", "second")], "is taken"),
+        ([named_cluster("a", "third"), named_cluster("new", "third")], "is taken"),
+        ([named_cluster("a", "first"), map("x", "typo")], "typo"),
+    ] {
+        let error = refusal(&dir, &objects);
+        assert!(error.contains(words) && !error.contains("skipped"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_a_stored_workspace_cannot_take_stops_the_start() {
+    let dir = TempDir::new().unwrap();
+    drop(start(&dir, &[workspace("team", json!({}))]));
+    let mut closed = workspace("team", json!({}));
+    closed["metadata"]["annotations"] = json!({"authorization.kcp.io/required-groups": "staff"});
+    let link =
+        workspace("team", json!({"URL": "/clusters/root", "mount": {"type": "LogicalCluster"}}));
+    for (team, place, words) in [
+        (named_cluster("team", "first"), "first", "spec.cluster"),
+        (closed, "root:team", "required-groups"),
+        (link, "root:team", "makes root:team"),
+    ] {
+        let error = refusal(&dir, &[team, map("x", place)]);
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn the_later_of_two_namesakes_stands_by_whichever_path_each_is_placed() {
+    for [earlier, later] in [["root:team", "first"], ["first", "root:team"]] {
+        let (dir, team) = (TempDir::new().unwrap(), named_cluster("team", "first"));
+        let server =
+            start(&dir, &[team, admin_binding("alice", earlier), admin_binding("bob", later)]);
+        assert_eq!(server.caller("alice", "first").get(MAPS).await.code, 403);
+        server.caller("bob", "first").get(MAPS).await.ok();
+    }
 }

@@ -194,3 +194,33 @@ fn kubectl_as_works_through_a_gateway_that_allows_it_for_those_with_the_right() 
         refused.run(&whoami).failure();
     }
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_workspace_that_the_files_make_anew_gets_a_new_cluster_on_its_shard() {
+    let dir = TempDir::new().unwrap();
+    let (file, far) = (path(dir.path(), "far.json"), format!("/clusters/root{WORKSPACES}/far"));
+    let location = json!({"selector": {"matchLabels": {"name": "two"}}});
+    let objects = [workspace("far", json!({"cluster": "farc", "location": location}))];
+    fs::write(&file, list(&objects)).unwrap();
+    let root = root_shard(dir.path(), "127.0.18.8:0", &[]);
+    let (two, token) = (second_shard(dir.path(), "127.0.0.1:0"), root.token("admin"));
+    // A shard that joins has the root shard's CA.
+    fs::copy(root.dir().join("ca.crt"), two.dir().join("ca.crt")).unwrap();
+    let (at, _) = (root.address().to_owned(), drop(root));
+
+    let root = root_shard(dir.path(), &at, &["-f", &file]);
+    let ([admin, there], maps) =
+        ([&root, &two].map(|it| Caller::new(it, &token)), format!("/clusters/farc{MAPS}"));
+    admin.until(&far, 200, "Ready").await;
+    there.make(&maps, "old").await;
+    admin.patch(&far, MERGE, json!({"metadata": {"finalizers": ["example.com/keep"]}})).await.ok();
+    admin.delete(&far).await.ok();
+    drop(root);
+
+    let root = root_shard(dir.path(), &at, &["-f", &file]);
+    let made = Caller::new(&root, &token).until(&far, 200, "Ready").await.body;
+    let own = there.get("/clusters/farc/apis/core.kcp.io/v1alpha1/logicalclusters/cluster").await;
+    assert_eq!(own.ok()["spec"]["owner"]["uid"], made["metadata"]["uid"]);
+    assert!(there.names(&maps).await.is_empty());
+}
