@@ -1,6 +1,7 @@
 //! Puts the objects of the files in place of the stored ones, whatever a tenant has done to those.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use kcp_core::api::{self, Part};
 use kcp_core::json::JsonBuf;
@@ -10,7 +11,7 @@ use kcp_core::{ClusterName, ObjectKey, WorkspacePath, auth::User};
 use kcp_formats::manifest::{ManifestError, Object};
 
 use super::places::Places;
-use crate::draft::{Draft, Old, parse};
+use crate::draft::{Draft, Old};
 use crate::kinds::Kind;
 use crate::store::{Author, Transaction, exports};
 
@@ -42,10 +43,18 @@ impl<'t, 's> Loader<'t, 's> {
         it: &'t mut Transaction<'s>,
         objects: &[Placed<'_>],
     ) -> Result<Missing, ManifestError> {
-        let (places, indexes, missing) = Default::default();
-        let mut loader = Self { it, places, indexes, missing };
         let (mut pending, others): (Vec<_>, Vec<_>) =
             objects.iter().enumerate().partition(|(_, it)| it.kind.kind() == "Workspace");
+        // First, since each takes along what is below it.
+        let mut before = Places::default();
+        for (_, Placed { path, kind, object, .. }) in &pending {
+            if let Some(parent) = before.locate(it, path) {
+                let key = ObjectKey::new(parent, None, object.name());
+                remaining(it, kind, &key).map_err(|status| object.error("", status))?;
+            }
+        }
+        let (places, indexes, missing) = Default::default();
+        let mut loader = Self { it, places, indexes, missing };
         for (_, Placed { path, object, .. }) in &pending {
             if let Some(parent) = loader.locate(path) {
                 let key = ObjectKey::new(parent, None, object.name());
@@ -117,17 +126,15 @@ impl<'t, 's> Loader<'t, 's> {
             true => Part::Main,
             false => Part::Whole,
         };
-        if let Some(stored) = it.state.find(kind, &key).cloned() {
-            let mut update = |part| {
-                let old = Some(Old::read(&stored)?);
-                Draft::new(kind, key.clone(), sent.clone(), old, part, &mut it.stamp)
+        if let Some(old) = remaining(it, kind, &key)? {
+            let stored = Arc::clone(&old.stored);
+            let mut update = |old, part| {
+                Draft::new(kind, key.clone(), sent.clone(), Some(old), part, &mut it.stamp)
             };
-            if !parse(&stored)?["metadata"]["deletionTimestamp"].is_string() {
-                // The stored status may leave no room, or the stored object may be immutable.
-                let updated = update(part).or_else(|_| update(Part::Whole));
-                if updated.is_ok() || kind.holds_others() {
-                    return updated;
-                }
+            // The stored status may leave no room, or the stored object may be immutable.
+            let updated = update(old, part).or_else(|_| update(Old::read(&stored)?, Part::Whole));
+            if updated.is_ok() || kind.holds_others() {
+                return updated;
             }
             it.remove_at_once(kind, &key)?;
         }
@@ -142,6 +149,19 @@ impl<'t, 's> Loader<'t, 's> {
         let cluster = groups.into_iter().fold(new, NewCluster::with_required_groups);
         self.it.save(&mut draft, &Author { cluster, account: None }).map(drop)
     }
+}
+
+/// The stored object, unless it is being deleted. Then this finishes the deletion.
+fn remaining(
+    it: &mut Transaction<'_>,
+    kind: &'static Kind,
+    key: &ObjectKey,
+) -> api::Result<Option<Old>> {
+    let mut old = it.state.find(kind, key).map(Old::read).transpose()?;
+    if old.take_if(|old| old.value["metadata"]["deletionTimestamp"].is_string()).is_some() {
+        it.remove_at_once(kind, key)?;
+    }
+    Ok(old)
 }
 
 fn identify(

@@ -50,20 +50,11 @@ impl Places {
     }
 
     /// Compares a Workspace of the files with the stored one. Call it for all before any is stored.
-    pub fn claim(
-        &mut self,
-        it: &mut Transaction<'_>,
-        key: ObjectKey,
-        sent: &Json,
-    ) -> api::Result<()> {
+    pub fn claim(&mut self, it: &Transaction<'_>, key: ObjectKey, sent: &Json) -> api::Result<()> {
         let kind = Kind::named("Workspace")?;
         let Some(stored) = it.state.find(kind, &key).map(|it| parse(it)).transpose()? else {
             return Ok(());
         };
-        if stored["metadata"]["deletionTimestamp"].is_string() {
-            self.known.clear();
-            return it.remove_at_once(kind, &key);
-        }
         let mount = &sent["spec"]["mount"];
         if !mount.is_null() && mount["resources"].is_null() {
             self.closed.insert(key, Closed::Mount);

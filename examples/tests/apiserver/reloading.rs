@@ -205,3 +205,17 @@ async fn the_later_of_two_namesakes_stands_by_whichever_path_each_is_placed() {
         server.caller("bob", "first").get(MAPS).await.ok();
     }
 }
+
+#[tokio::test]
+async fn a_tenants_namesake_that_goes_with_its_parent_keeps_nothing_of_the_files_out() {
+    let dir = TempDir::new().unwrap();
+    let kid = object("tenancy.kcp.io/v1alpha1", "Workspace", "kid", "first");
+    let objects = [named_cluster("team", "first"), admin_binding("alice", "first"), kid];
+    let server = start(&dir, &objects);
+    let alice = server.caller("alice", "first");
+    alice.delete(&format!("{WORKSPACES}/kid")).await.ok();
+    alice.workspace("kid").await;
+    hold(&server.admin("root"), &format!("{WORKSPACES}/team")).await;
+    drop(server);
+    assert_eq!(start(&dir, &objects).admin("first").names(WORKSPACES).await, ["kid"]);
+}
