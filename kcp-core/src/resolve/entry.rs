@@ -38,6 +38,15 @@ pub(super) enum Leads {
 }
 
 impl Special {
+    /// While it is unavailable, a pick that names no resource could not be read, and may be of any.
+    pub(super) fn has_pick(&self, group: &str, version: &str, resource: &str) -> bool {
+        let may_be_any =
+            matches!(self.leads, Leads::Unavailable { .. }) && !is_review(group, resource);
+        self.picks.iter().flat_map(|picks| picks.iter()).any(|pick| {
+            pick.matches(group, version, resource) || (may_be_any && pick.resource.is_empty())
+        })
+    }
+
     /// Where its picked resources go.
     pub(super) fn backend(&self) -> Result<&Backend, Unroutable> {
         match &self.leads {
@@ -95,13 +104,14 @@ impl From<&Workspace> for WorkspaceEntry {
             reason: shorten(reason).into(),
             is_mount: spec.mount.is_some(),
         };
+        let picks_review = |pick: &PickedResource| is_review(&pick.group, &pick.resource);
         let leads = match (&status.phase, &spec.mount, &spec.cluster) {
             (Some(Phase::Scheduling), ..) => Leads::Unscheduled,
             (Some(Phase::Unavailable), ..) => unavailable(&why_unavailable(status)),
             _ if workspace.has_lost_its_mount() => unavailable(&why_unavailable(status)),
             (_, None, Some(cluster)) => return Self::ready(cluster.clone()),
             (_, None, None) => Leads::Unscheduled,
-            (_, Some(mount), _) if mount.resources.iter().flatten().any(is_review) => {
+            (_, Some(mount), _) if mount.resources.iter().flatten().any(picks_review) => {
                 unavailable("tokenreviews and subjectaccessreviews cannot be picked")
             }
             (_, Some(mount), _) => read_mount(spec, mount).unwrap_or_else(|it| unavailable(&it.0)),
@@ -111,16 +121,16 @@ impl From<&Workspace> for WorkspaceEntry {
                 version: pick.version.clone(),
                 ..PickedResource::new(&pick.group, &pick.resource)
             };
-            picks.iter().filter(|pick| !is_review(pick)).map(bare).collect()
+            picks.iter().filter(|pick| !picks_review(pick)).map(bare).collect()
         });
         Self(Entry::Special(Arc::new(Special { cluster: spec.cluster.clone(), picks, leads })))
     }
 }
 
 /// A front proxy sends its callers' tokens to these, and believes the answers.
-fn is_review(pick: &PickedResource) -> bool {
+fn is_review(group: &str, resource: &str) -> bool {
     matches!(
-        (&*pick.group, &*pick.resource),
+        (group, resource),
         ("authentication.k8s.io", "tokenreviews")
             | ("authorization.k8s.io", "subjectaccessreviews")
     )

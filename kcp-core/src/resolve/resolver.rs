@@ -180,8 +180,7 @@ impl<L: Lookup> Resolver<L> {
     ) -> Option<Result<Resolution, Resolution>> {
         let (group, version, resource) =
             (request.api_group(), request.api_version(), request.resource());
-        let is_picked =
-            special.picks.as_ref()?.iter().any(|it| it.matches(group, version, resource));
+        let is_picked = special.has_pick(group, version, resource);
         (request.is_resource_request() && is_picked).then(|| {
             trace.note(format_args!("{} is one of the picked resources", resource.escape_debug()));
             let refuse = |why| Resolution::refuse(why, Some(workspace.clone()), None);

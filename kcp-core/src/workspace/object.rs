@@ -112,22 +112,27 @@ impl Workspace {
     /// with `cause` in a condition. Route by it, and never store it.
     ///
     /// To count that Workspace as deleted would fail open: a request by its cluster's name would
-    /// find no picks, and reach the cluster's own resources in their place. So this keeps each
-    /// pick that names a `resource`.
+    /// find no picks, and reach the cluster's own resources in their place. So this keeps the
+    /// picks. One that cannot be read stays with an empty `resource`, which closes all that could be picked.
     pub fn unreadable(name: &str, json: &[u8], cause: impl Display) -> Self {
         let outline =
             Outline::of("spec.cluster spec.mount.resources.group spec.mount.resources.resource");
         let spec =
             &Reader::new().only(&outline).max_depth(5).parse(json).unwrap_or_default()["spec"];
-        let pick = |it: &Json| PickedResource::new(it["group"].text(), it["resource"].text());
-        let picks = &spec["mount"]["resources"];
+        let pick = |it: &Json| match it["group"].is_string() || it["group"].is_null() {
+            true => PickedResource::new(it["group"].text(), it["resource"].text()),
+            false => PickedResource::new("", ""),
+        };
+        let (mount, picks) = (&spec["mount"], &spec["mount"]["resources"]);
+        let resources = match picks.is_array() {
+            true => Some(picks.items().map(pick).collect()),
+            false if mount.is_object() && picks.is_null() => None,
+            false => Some(vec![PickedResource::new("", "")]),
+        };
 
         let mut workspace = Self::new(name);
         workspace.spec.cluster = spec["cluster"].text().parse().ok();
-        workspace.spec.mount = (!spec["mount"].is_null()).then(|| Mount {
-            resources: picks.is_array().then(|| picks.items().map(pick).collect()),
-            ..Mount::default()
-        });
+        workspace.spec.mount = (!mount.is_null()).then(|| Mount { resources, ..Mount::default() });
         let failed =
             Condition::new("WorkspaceReadable", false).because("Malformed", cause.to_string());
         workspace.status.phase = Some(Phase::Unavailable);

@@ -284,12 +284,17 @@ fn the_picks_of_an_unreadable_workspace_do_not_fall_to_its_cluster() {
     index.mark_all_synced();
 
     let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
-    for (pointer, fault) in [
-        ("/status/phase", json!(5)),
-        ("/spec/URL", json!([])),
-        ("/spec/mount/resources", json!([3, secrets])),
-        ("/spec/mount/resources", json!([{"resource": deep}, secrets])),
-        ("/spec/mount/resources/0", json!({"resource": "secrets", "version": 1})),
+    // A pick that cannot be read may be of any resource.
+    for (pointer, fault, is_rest_served) in [
+        ("/status/phase", json!(5), true),
+        ("/spec/URL", json!([]), true),
+        ("/spec/mount/resources/0", json!({"resource": "secrets", "version": 1}), true),
+        ("/spec/mount/resources", json!([3, secrets]), false),
+        ("/spec/mount/resources", json!([{"resource": deep}, secrets]), false),
+        ("/spec/mount/resources", json!(["secrets"]), false),
+        ("/spec/mount/resources", secrets.clone(), false),
+        ("/spec/mount/resources/0", json!({"resource": "secrets", "group": ["apps"]}), false),
+        ("/spec/mount", json!("secrets"), false),
     ] {
         let (mut broken, key) = (stored.clone(), ObjectKey::new(name("root"), None, "kid"));
         *broken.pointer_mut(pointer).unwrap() = fault;
@@ -301,6 +306,8 @@ fn the_picks_of_an_unreadable_workspace_do_not_fall_to_its_cluster() {
         };
         let (picked, other) = (resolve("/api/v1/secrets"), resolve("/api/v1/pods"));
         assert!(matches!(picked.route(), Route::Refuse(Unroutable::Unavailable { .. })), "{json}");
-        assert!(matches!(other.route(), Route::Serve(_)), "{json}");
+        assert_eq!(matches!(other.route(), Route::Serve(_)), is_rest_served, "{json}");
+        let review = resolve("/apis/authorization.k8s.io/v1/subjectaccessreviews");
+        assert!(matches!(review.route(), Route::Serve(_)), "{json}");
     }
 }
