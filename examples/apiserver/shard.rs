@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use futures_util::StreamExt;
 use kcp_core::api;
 use kcp_core::json::{Json, JsonBuf, Outlined};
-use kcp_core::lifecycle::{NewCluster, Objects, owner_of};
+use kcp_core::lifecycle::{NewCluster, Objects};
 use kcp_core::workspace::{LogicalCluster, Phase, Shard, Workspace};
 use kcp_core::{ClusterName, ObjectKey, Quoted, Status, WatchEvent, WorkspacePath};
 use kcp_kube::{Client, Kubeconfig};
@@ -18,6 +18,7 @@ use serde_json::json;
 
 use crate::kinds::Kind;
 use crate::store::{Settings, State, Store, Transaction};
+use crate::users::tenant_of;
 
 pub const ROOT: &str = "root";
 
@@ -119,8 +120,7 @@ async fn adopt(store: &Store, parent: ClusterName, workspace: JsonBuf) -> api::R
     let path = workspace["spec"]["URL"].text().rsplit("/clusters/").next().unwrap_or_default();
     let path = path.parse::<WorkspacePath>().map_err(Status::bad_request)?;
     let owner =
-        owner_of(&Workspace::read_outline(&workspace).map_err(Status::bad_request)?.metadata)
-            .filter(|it| it != crate::users::ADMIN);
+        tenant_of(&Workspace::read_outline(&workspace).map_err(Status::bad_request)?.metadata);
     // The files can give a new Workspace the cluster's name of the one that it replaces.
     let (at, new) = (parent.clone(), workspace.clone());
     store.transact(false, move |it| remove_predecessor(it, &at, new)).await?;

@@ -9,7 +9,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use http::request::Parts;
 use kcp_core::change::{Subscription, Topic};
 use kcp_core::json::JsonBuf;
-use kcp_core::{BoxError, ObjectKey, auth::User};
+use kcp_core::{BoxError, ObjectKey, ObjectMeta, auth::User, lifecycle::owner_of};
 use kcp_examples::files;
 use kcp_handlers::{Authenticator, bearer_token};
 use kcp_hyper::random_token;
@@ -24,6 +24,11 @@ pub const ADMIN: &str = "admin";
 
 /// The audience of a token that this server takes.
 pub const AUDIENCE: &str = "https://kubernetes.default.svc";
+
+/// Whom a Workspace or a LogicalCluster was made for, unless that is the admin.
+pub fn tenant_of(metadata: &ObjectMeta) -> Option<String> {
+    owner_of(metadata).filter(|owner| owner != ADMIN)
+}
 
 /// A front proxy passes on only the second group.
 pub fn is_admin(user: &User) -> bool {

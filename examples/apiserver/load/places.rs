@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use kcp_core::json::{Json, Outlined};
 use kcp_core::rbac::REQUIRED_GROUPS_ANNOTATION as GROUPS;
-use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Quoted, Status, WorkspacePath};
-use kcp_core::{api, lifecycle::owner_of};
+use kcp_core::{ClusterName, ObjectKey, ObjectMeta, Quoted, Status, WorkspacePath, api};
 
 use crate::draft::parse;
 use crate::kinds::Kind;
 use crate::store::Transaction;
+use crate::users::tenant_of;
 
 #[derive(Default)]
 pub struct Places {
@@ -64,7 +64,7 @@ impl Places {
         let named = sent["spec"]["cluster"].text().parse::<ClusterName>().ok();
         let groups = &sent["metadata"]["annotations"][GROUPS];
         let metadata = ObjectMeta::read_outline(&stored["metadata"]).map_err(Status::internal)?;
-        let is_a_tenants = owner_of(&metadata).is_some_and(|owner| owner != crate::users::ADMIN);
+        let is_a_tenants = tenant_of(&metadata).is_some();
         let fault = match named.as_ref().map(|named| (named, named == own)) {
             Some((named, false)) if exists(it, named) => {
                 ("spec.cluster", format!("{} is taken", Quoted(named.as_str())))

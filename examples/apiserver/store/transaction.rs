@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kcp_core::api::{self, DeleteOptions, Outcome, Part, Result, Stamp, StoredObject};
 use kcp_core::json::{Json, JsonBuf, Outlined};
-use kcp_core::lifecycle::{NewCluster, Put, owner_of, path_of};
+use kcp_core::lifecycle::{NewCluster, Put, path_of};
 use kcp_core::rbac::Subject;
 use kcp_core::workspace::LogicalCluster;
 use kcp_core::{ClusterName, ObjectKey, Status};
@@ -15,6 +15,7 @@ use super::accounts::{self, Account, user_of};
 use super::{Settings, State, chores::Chore, jobs::Jobs, routes::Routes};
 use crate::draft::{Draft, Old, parse, stamp};
 use crate::kinds::Kind;
+use crate::users::tenant_of;
 
 pub(super) struct Change {
     pub(super) kind: &'static Kind,
@@ -197,7 +198,7 @@ impl Transaction<'_> {
                 continue;
             }
             let cluster = LogicalCluster::read_outline(&object).map_err(Status::internal)?;
-            let owner = owner_of(&cluster.metadata).filter(|owner| owner != crate::users::ADMIN);
+            let owner = tenant_of(&cluster.metadata);
             if let Some(account) = account.as_deref().or(owner.as_deref()) {
                 object.set(&["metadata", "annotations", accounts::ANNOTATION], account);
             }
