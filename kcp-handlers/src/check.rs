@@ -12,7 +12,7 @@ use tower::Service;
 
 use crate::RequestContext;
 use crate::filter::Answer;
-use crate::stage::{Attach, Stage, report};
+use crate::stage::{Attach, Stage, Stop, report};
 
 /// The service of the layers that may wait: authentication, homes, authorization, limits and revocation.
 ///
@@ -53,23 +53,24 @@ where
     #[inline]
     fn call(&mut self, request: Request<ReqBody>) -> Self::Future {
         let (mut parts, body) = request.into_parts();
-        let started = self.check.start(Reporting(&mut parts).0);
+        let mut held = C::Held::default();
+        let started = self.check.start(Reporting(&mut parts).0, &mut held);
         match started {
-            Ok(Ok(held)) => {
+            Ok(()) => {
                 let (held, request) = (Some(held), Request::from_parts(parts, body));
                 CheckFuture { state: State::Passed { future: self.inner.call(request), held } }
             }
-            Ok(Err(answer)) => {
+            Err(Stop::Answered(answer)) => {
                 CheckFuture { state: State::Answered { answer: annotated(answer, &parts) } }
             }
-            Err(paused) => {
+            Err(Stop::Paused(at)) => {
                 let check = Arc::clone(&self.check);
                 // The clone stays behind: the service that was polled ready is the one to call.
                 let clone = self.inner.clone();
                 let state = State::Waiting {
                     check: Box::pin(async move {
-                        let outcome = check.resume(paused, Reporting(&mut parts).0).await;
-                        (outcome, parts)
+                        let outcome = check.resume(at, Reporting(&mut parts).0, &mut held).await;
+                        (outcome.map(|()| held), parts)
                     }),
                     rest: Some(Box::new((mem::replace(&mut self.inner, clone), body))),
                 };

@@ -1,6 +1,7 @@
 //! Runs several checks and filters as one service, so that the request and its response are not moved
 //! from each to the next.
 
+use futures_util::future::Either;
 use http::{Response, request::Parts};
 use tower::layer::util::Identity;
 
@@ -9,7 +10,7 @@ use crate::{AuditAnnotations, Filter, Refusal, RequestContext, Then, filter::Ans
 /// The asynchronous counterpart of [`Filter`]. Users cannot name it.
 pub trait Check: Send + Sync + 'static {
     /// What a request that passed keeps until its response takes it over.
-    type Held: Send + 'static;
+    type Held: Default + Send + 'static;
 
     /// The outcome, if it is known without waiting. On `None` it must have decided nothing.
     fn check_now(&self, request: &mut Parts) -> Option<Result<Self::Held, Answer>>;
@@ -22,44 +23,62 @@ pub trait Check: Send + Sync + 'static {
 /// One or more [`Check`]s. Users cannot name it.
 pub trait Stage: Send + Sync + 'static {
     /// What all of them hold.
-    type Held: Send + 'static;
+    type Held: Default + Send + 'static;
 
-    /// How far it came without waiting.
+    /// Which of them must wait.
     type Paused: Send + 'static;
 
     /// Goes as far as it can without waiting.
-    fn start(&self, request: &mut Parts) -> Result<Outcome<Self>, Self::Paused>;
+    fn start(&self, request: &mut Parts, held: &mut Self::Held) -> Result<(), Stop<Self::Paused>>;
 
-    /// Goes on from there.
+    /// Goes on from where it stopped.
     fn resume(
         &self,
         from: Self::Paused,
         request: &mut Parts,
-    ) -> impl Future<Output = Outcome<Self>> + Send;
+        held: &mut Self::Held,
+    ) -> impl Future<Output = Result<(), Answer>> + Send;
 }
 
-type Outcome<S> = Result<<S as Stage>::Held, Answer>;
+/// Why a [`Stage`] has not passed a request.
+#[derive(Debug)]
+pub enum Stop<P> {
+    Answered(Answer),
+    Paused(P),
+}
+
+impl<P> Stop<P> {
+    #[cold]
+    fn within<Q>(self, place: fn(P) -> Q) -> Stop<Q> {
+        match self {
+            Self::Answered(answer) => Stop::Answered(answer),
+            Self::Paused(at) => Stop::Paused(place(at)),
+        }
+    }
+}
 
 impl<C: Check> Stage for C {
     type Held = C::Held;
     type Paused = ();
 
     #[inline]
-    fn start(&self, request: &mut Parts) -> Result<Outcome<Self>, ()> {
-        self.check_now(request).ok_or(())
+    fn start(&self, request: &mut Parts, held: &mut C::Held) -> Result<(), Stop<()>> {
+        *held = self.check_now(request).ok_or(Stop::Paused(()))?.map_err(Stop::Answered)?;
+        Ok(())
     }
 
-    fn resume(&self, (): (), request: &mut Parts) -> impl Future<Output = Outcome<Self>> + Send {
+    async fn resume(&self, (): (), request: &mut Parts, held: &mut C::Held) -> Result<(), Answer> {
         // An outer layer may give up on the request, and log it, before it drops this future.
         report(request);
-        self.check(request)
+        *held = self.check(request).await?;
+        Ok(())
     }
 }
 
 /// A [`Check`] that never waits. Unlike a [`Filter`] it leaves the [`report`] to its service.
 pub trait Step {
     /// See [`Check::Held`].
-    type Held: Send + 'static;
+    type Held: Default + Send + 'static;
 
     /// Passes the request or refuses it.
     fn run(&self, request: &mut Parts) -> Result<Self::Held, Refusal>;
@@ -69,11 +88,11 @@ impl<S: Step + Send + Sync + 'static> Check for S {
     type Held = S::Held;
 
     #[inline]
-    fn check_now(&self, request: &mut Parts) -> Option<Outcome<Self>> {
+    fn check_now(&self, request: &mut Parts) -> Option<Result<S::Held, Answer>> {
         Some(self.run(request).map_err(Answer::from))
     }
 
-    async fn check(&self, request: &mut Parts) -> Outcome<Self> {
+    async fn check(&self, request: &mut Parts) -> Result<S::Held, Answer> {
         Ok(self.run(request)?)
     }
 }
@@ -107,54 +126,34 @@ pub(crate) fn report(request: &Parts) {
 #[derive(Debug)]
 pub struct And<A, B>(pub(crate) A, pub(crate) B);
 
-/// In which of two stages a request waits.
-#[derive(Debug)]
-pub enum Paused<A, H, B> {
-    First(A),
-    Second(H, B),
-}
-
 impl<A: Stage, B: Stage> Stage for And<A, B> {
     type Held = (A::Held, B::Held);
-    type Paused = Paused<A::Paused, A::Held, B::Paused>;
+    type Paused = Either<A::Paused, B::Paused>;
 
-    #[inline]
-    fn start(&self, request: &mut Parts) -> Result<Outcome<Self>, Self::Paused> {
-        match self.0.start(request).map_err(Paused::First)? {
-            Ok(held) => self.after_first(held, request),
-            Err(answer) => Ok(Err(answer)),
-        }
+    #[inline(always)]
+    fn start(&self, request: &mut Parts, held: &mut Self::Held) -> Result<(), Stop<Self::Paused>> {
+        self.0.start(request, &mut held.0).map_err(|stop| stop.within(Either::Left))?;
+        self.1.start(request, &mut held.1).map_err(|stop| stop.within(Either::Right))
     }
 
-    async fn resume(&self, mut from: Self::Paused, request: &mut Parts) -> Outcome<Self> {
-        loop {
-            from = match from {
-                Paused::First(from) => {
-                    let held = self.0.resume(from, request).await?;
-                    match self.after_first(held, request) {
-                        Ok(outcome) => return outcome,
-                        Err(paused) => paused,
-                    }
-                }
-                Paused::Second(held, from) => {
-                    return Ok((held, self.1.resume(from, request).await?));
-                }
-            };
-        }
-    }
-}
-
-impl<A: Stage, B: Stage> And<A, B> {
-    #[inline]
-    fn after_first(
+    async fn resume(
         &self,
-        held: A::Held,
+        from: Self::Paused,
         request: &mut Parts,
-    ) -> Result<Outcome<Self>, <Self as Stage>::Paused> {
-        match self.1.start(request) {
-            Ok(outcome) => Ok(outcome.map(|second| (held, second))),
-            Err(paused) => Err(Paused::Second(held, paused)),
-        }
+        (first, second): &mut Self::Held,
+    ) -> Result<(), Answer> {
+        let from = match from {
+            Either::Left(from) => {
+                self.0.resume(from, request, first).await?;
+                match self.1.start(request, second) {
+                    Ok(()) => return Ok(()),
+                    Err(Stop::Answered(answer)) => return Err(answer),
+                    Err(Stop::Paused(from)) => from,
+                }
+            }
+            Either::Right(from) => from,
+        };
+        self.1.resume(from, request, second).await
     }
 }
 

@@ -88,13 +88,13 @@ front_filter!(FrontLayer);
 
 /// In the stack it stands for the [`AuditLayer`](crate::AuditLayer) too.
 impl Step for FrontLayer {
-    type Held = AuditAnnotations;
+    type Held = Option<AuditAnnotations>;
 
     #[inline]
-    fn run(&self, request: &mut Parts) -> Result<AuditAnnotations, Refusal> {
+    fn run(&self, request: &mut Parts) -> Result<Self::Held, Refusal> {
         let mut head = Head::of(request);
-        let audit = head.context.audit.get_or_insert_default().clone();
+        head.context.audit.get_or_insert_default();
         self.step(&mut head)?;
-        head.finish().map(|()| audit)
+        head.finish().map(|()| head.context.audit.clone())
     }
 }
