@@ -3,12 +3,14 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::entry::{Backend, Destination};
+use super::resolution::Details;
 use super::route::Via;
 use super::trace::Trace;
 use super::walk::{Exit, Inside, Picker, Position, Walk, extend};
 use super::{
-    Forward, Lookup, PathIsName, PickedDiscovery, Placement, Redirect, Resolution, ResolvedCluster,
-    Route, Step, TargetError, TargetPolicy, TargetUrl, Unroutable, WorkspaceRef,
+    Access, ClusterEntry, Forward, Lookup, PathIsName, PickedDiscovery, Placement, Redirect,
+    Resolution, ResolvedCluster, Route, Step, TargetError, TargetPolicy, TargetUrl, Unroutable,
+    WorkspaceRef,
 };
 use crate::change::Subscription;
 use crate::discovery::Document;
@@ -102,7 +104,7 @@ impl<L: Lookup> Resolver<L> {
     ) -> Resolution {
         let RequestedCluster::Path(path) = cluster else {
             trace.note(format_args!("the wildcard stands for every cluster that is served here"));
-            return Resolution::new(Route::Wildcard, None);
+            return Resolution::new(Route::Wildcard);
         };
         if !self.lookup.is_synced() {
             trace.note(format_args!("the tree has not been read in full yet"));
@@ -113,7 +115,7 @@ impl<L: Lookup> Resolver<L> {
             Ok(Position::Cluster(inside)) => self.enter(inside, request, &mut walk),
             Ok(Position::Mount { workspace, exit: Exit::Proxy(backend), below }) => self
                 .proxy(workspace, backend, below, request)
-                .map(|forward| Resolution::new(Route::Proxy(forward), None)),
+                .map(|forward| Resolution::new(Route::Proxy(forward))),
             Ok(Position::Mount { workspace, exit: Exit::Redirect(destination), below }) => self
                 .redirect(
                     Redirect { destination, workspace, below },
@@ -132,27 +134,13 @@ impl<L: Lookup> Resolver<L> {
         request: &RequestInfo,
         walk: &mut Walk<'_, L, impl Trace>,
     ) -> Result<Resolution, Resolution> {
-        // The owner's picks hold on every way in. Any other Workspace's hold only on its own path, and
-        // learn nothing from the cluster that it names.
-        let owner = cluster.as_ref().and_then(|cluster| cluster.owner.as_ref());
-        let (owner, other) = match picker {
-            Some(picker) if Some(&picker.0) == owner => (Some(picker), None),
-            other => (owner.and_then(|owner| walk.picker(owner, &name)), other),
+        let (placement, details) = match (cluster, picker) {
+            (Some(ClusterEntry { placement, access: Access::Open, owner: None }), None) => {
+                (placement, None)
+            }
+            (cluster, picker) => self.admit(&name, cluster, picker, request, walk)?,
         };
-        if let Some(picked) = other.as_ref().and_then(|it| self.pick(it, request, walk.trace)) {
-            return picked;
-        }
-        let cluster = cluster.ok_or_else(|| walk.no_cluster(&name))?;
-        if let Err(why) = cluster.access.check(request) {
-            walk.trace.note(format_args!("cluster {name} {why}"));
-            return Err(Resolution::refuse(why, None, Some(name)));
-        }
-        if let Some(picked) = owner.as_ref().and_then(|it| self.pick(it, request, walk.trace)) {
-            return picked;
-        }
-        let discovery = other.or(owner).and_then(|picker| self.discovery(picker, request));
-
-        let (url, via) = match (&self.services, cluster.placement) {
+        let (url, via) = match (&self.services, placement) {
             (Some(url), _) if name == "root" && request.path().starts_with("/services/") => {
                 walk.trace.note(format_args!("virtual workspaces are on the shard at {url}"));
                 (url.clone(), Via::Services as fn(_) -> _)
@@ -163,31 +151,60 @@ impl<L: Lookup> Resolver<L> {
             }
             (_, Placement::Local) => {
                 walk.trace.note(format_args!("cluster {name} is served here"));
-                return Ok(Resolution::new(Route::Serve(ResolvedCluster(name)), discovery));
+                return Ok(Resolution { route: Route::Serve(ResolvedCluster(name)), details });
             }
         };
         check_leaving(self.policy.check_shard(&url), request, None, Some(&name))?;
         let forward = Forward { backend: Backend { url, ca_bundle: None }, via: via(name) };
-        Ok(Resolution::new(Route::Proxy(forward), discovery))
+        Ok(Resolution { route: Route::Proxy(forward), details })
     }
 
-    /// The outcome of a request for one of the picked resources.
+    /// Where the cluster is, unless its state or a pick decides the request. Inlined, its large
+    /// values would be moved about for every plain path too.
+    #[inline(never)]
+    fn admit(
+        &self,
+        name: &ClusterName,
+        cluster: Option<ClusterEntry>,
+        picker: Option<Picker>,
+        request: &RequestInfo,
+        walk: &mut Walk<'_, L, impl Trace>,
+    ) -> Result<(Placement, Option<Arc<Details>>), Resolution> {
+        // The owner's picks hold on every way in. Any other Workspace's hold only on its own path, and
+        // learn nothing from the cluster that it names.
+        let owner = cluster.as_ref().and_then(|cluster| cluster.owner.as_ref());
+        let (owner, other) = match picker {
+            Some(picker) if Some(&picker.0) == owner => (Some(picker), None),
+            other => (owner.and_then(|owner| walk.picker(owner, name)), other),
+        };
+        other.iter().try_for_each(|it| self.pick(it, request, walk.trace))?;
+        let cluster = cluster.ok_or_else(|| walk.no_cluster(name))?;
+        if let Err(why) = cluster.access.check(request) {
+            walk.trace.note(format_args!("cluster {name} {why}"));
+            return Err(Resolution::refuse(why, None, Some(name.clone())));
+        }
+        owner.iter().try_for_each(|it| self.pick(it, request, walk.trace))?;
+        let discovery = other.or(owner).and_then(|picker| self.discovery(picker, request));
+        Ok((cluster.placement, discovery.map(|it| Arc::new(it.into()))))
+    }
+
+    /// Ends the walk of a request for one of the picked resources.
     fn pick(
         &self,
         (workspace, special): &Picker,
         request: &RequestInfo,
         trace: &mut impl Trace,
-    ) -> Option<Result<Resolution, Resolution>> {
+    ) -> Result<(), Resolution> {
         let (group, version, resource) =
             (request.api_group(), request.api_version(), request.resource());
-        let is_picked = special.has_pick(group, version, resource);
-        (request.is_resource_request() && is_picked).then(|| {
-            trace.note(format_args!("{} is one of the picked resources", resource.escape_debug()));
-            let refuse = |why| Resolution::refuse(why, Some(workspace.clone()), None);
-            let backend = special.backend().map_err(refuse)?.clone();
-            let forward = self.proxy(workspace.clone(), backend, SmolStr::default(), request)?;
-            Ok(Resolution::new(Route::Proxy(forward), None))
-        })
+        if !request.is_resource_request() || !special.has_pick(group, version, resource) {
+            return Ok(());
+        }
+        trace.note(format_args!("{} is one of the picked resources", resource.escape_debug()));
+        let refuse = |why| Resolution::refuse(why, Some(workspace.clone()), None);
+        let backend = special.backend().map_err(refuse)?.clone();
+        let forward = self.proxy(workspace.clone(), backend, SmolStr::default(), request)?;
+        Err(Resolution::new(Route::Proxy(forward)))
     }
 
     /// A target that may not be dialled must not hide the workspace's own resources.
