@@ -28,7 +28,7 @@ pub struct AuditAnnotations(Arc<Mutex<Record>>);
 #[derive(Default)]
 pub(crate) struct Record {
     pub(crate) user: Option<User>,
-    pub(crate) info: Option<Arc<RequestInfo>>,
+    pub(crate) info: Option<RequestInfo>,
     pub(crate) requested: Option<RequestedCluster>,
     /// The key under which `requested` is an annotation.
     pub(crate) requested_key: Option<&'static str>,
@@ -72,7 +72,7 @@ impl AuditAnnotations {
 
     /// The verb and the object, unless the request's path has no meaning.
     pub fn request_info(&self) -> Option<RequestInfo> {
-        self.record().info.as_deref().cloned()
+        self.record().info.clone()
     }
 
     /// The workspace that the client named, or the default.

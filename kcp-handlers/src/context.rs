@@ -22,7 +22,7 @@ pub struct RequestContext {
     pub(crate) audit: Option<AuditAnnotations>,
     /// The key of the annotation that has the requested cluster.
     pub(crate) requested_key: Option<&'static str>,
-    pub(crate) request_info: Option<Arc<RequestInfo>>,
+    pub(crate) request_info: Option<RequestInfo>,
     pub(crate) identity: Option<SplitIdentity>,
     pub(crate) user: Option<User>,
     /// The user that `Impersonate-*` asked for, once that was honoured.
@@ -86,7 +86,7 @@ impl RequestContext {
     /// The verb and the object: the very ones that were authorized.
     #[inline]
     pub fn request_info(&self) -> Option<&RequestInfo> {
-        self.request_info.as_deref()
+        self.request_info.as_ref()
     }
 
     /// The export identity that was split off the resource.
@@ -160,7 +160,7 @@ impl RequestContext {
     }
 
     #[inline]
-    pub(crate) fn need_request_info(&self, by: &str) -> Result<&Arc<RequestInfo>, Refusal> {
+    pub(crate) fn need_request_info(&self, by: &str) -> Result<&RequestInfo, Refusal> {
         self.request_info.as_ref().ok_or_else(|| Refusal::misordered("RequestInfoLayer", by))
     }
 
@@ -219,7 +219,7 @@ impl RequestContext {
             record.resolved = Some(name.clone());
         }
         if let Some(info) = &self.request_info {
-            record.info = Some(Arc::clone(info));
+            record.info = Some(info.clone());
         }
         if let Some(cluster) = self.requested_cluster() {
             record.requested = Some(cluster.clone());

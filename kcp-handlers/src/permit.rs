@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use http::Extensions;
 use kcp_core::auth::{Scope, User};
 use kcp_core::resolve::{Resolution, ResolvedCluster, Route, WorkspaceRef};
@@ -24,7 +22,7 @@ use crate::Refusal;
 #[derive(Clone, Debug)]
 pub struct Permit {
     pub(crate) user: User,
-    pub(crate) info: Arc<RequestInfo>,
+    pub(crate) info: RequestInfo,
     pub(crate) identity: Option<Identity>,
     /// Its route is never a refusal.
     pub(crate) resolution: Resolution,

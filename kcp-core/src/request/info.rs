@@ -1,9 +1,8 @@
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use http::{Method, Uri};
 
 use super::layout::{Layout, PathVerb};
-use super::path_text::PathText;
 use super::query::{ListQuery, Selectors};
 use super::{RequestError, Verb, escape};
 use crate::{Identity, IdentityError};
@@ -12,7 +11,7 @@ use crate::{Identity, IdentityError};
 ///
 /// Like kube-apiserver, this decodes `%2F` before it splits the path and cleans nothing. A router
 /// may read such a path differently, so refuse it first, as `kcp-handlers` does. Take any
-/// `/clusters/<path>` prefix off first, too.
+/// `/clusters/<path>` prefix off first, too. A clone shares the text.
 ///
 /// ```
 /// use kcp_core::{RequestInfo, Verb};
@@ -26,9 +25,9 @@ use crate::{Identity, IdentityError};
 #[derive(Clone, PartialEq, Eq)]
 pub struct RequestInfo {
     verb: Verb,
-    path: PathText,
+    path: Arc<str>,
     layout: Layout,
-    selectors: Option<Box<Selectors>>,
+    selectors: Option<Arc<Selectors>>,
 }
 
 impl RequestInfo {
@@ -39,14 +38,14 @@ impl RequestInfo {
     }
 
     /// Reads a method and the text of a path, with its query if it has one.
-    #[inline]
     pub fn parse(method: &Method, path_and_query: &str) -> Result<Self, RequestError> {
         let end = memchr::memchr(b'?', path_and_query.as_bytes()).unwrap_or(path_and_query.len());
         Self::from_parts(method, &path_and_query[..end], path_and_query.get(end + 1..))
     }
 
+    /// Reads a method, a path as it was sent, and what followed its `?`.
     #[inline]
-    fn from_parts(
+    pub fn from_parts(
         method: &Method,
         raw_path: &str,
         query: Option<&str>,
@@ -64,9 +63,9 @@ impl RequestInfo {
             if reads && query.is_watch() {
                 verb = Verb::Watch;
             }
-            selectors = query.into_selectors(reads);
+            selectors = query.into_selectors(reads).map(Arc::new);
         }
-        Ok(Self { verb, path: PathText::concat([&path]), layout, selectors })
+        Ok(Self { verb, path: path.as_ref().into(), layout, selectors })
     }
 
     /// Whether the path names a resource, unlike `/version` or discovery.
@@ -168,12 +167,12 @@ impl RequestInfo {
         };
         let span = self.layout.resource;
         let cut = span.start as usize + resource.len();
-        let path = PathText::concat([&self.path[..cut], &self.path[span.end as usize..]]);
+        let path = [&self.path[..cut], &self.path[span.end as usize..]].concat();
         let layout = self.layout.with_shorter_resource(&path, resource.len()).ok_or_else(|| {
             let fault = "without its identity the path means something else";
             IdentityError::in_resource(self.resource(), fault)
         })?;
-        (self.path, self.layout) = (path, layout);
+        (self.path, self.layout) = (path.into(), layout);
         Ok(Some(identity))
     }
 }

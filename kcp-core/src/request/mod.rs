@@ -3,7 +3,6 @@
 mod escape;
 mod info;
 mod layout;
-mod path_text;
 mod query;
 
 pub(crate) use escape::decode_query;

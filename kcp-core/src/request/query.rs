@@ -66,13 +66,13 @@ impl<'a> ListQuery<'a> {
     }
 
     /// `pins_name` is for lists and watches: RBAC can then grant them by resource name.
-    pub(super) fn into_selectors(self, pins_name: bool) -> Option<Box<Selectors>> {
+    pub(super) fn into_selectors(self, pins_name: bool) -> Option<Selectors> {
         if self.fields.is_none() && self.labels.is_none() {
             return None;
         }
         let name = if pins_name && self.fields.is_some() { self.pinned_name() } else { None };
         let text = |selector: Option<Cow<'_, str>>| selector.unwrap_or_default().into_owned();
-        Some(Box::new(Selectors { fields: text(self.fields), labels: text(self.labels), name }))
+        Some(Selectors { fields: text(self.fields), labels: text(self.labels), name })
     }
 
     fn pinned_name(&self) -> Option<String> {

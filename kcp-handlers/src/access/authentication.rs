@@ -1,5 +1,6 @@
 use std::{fmt, sync::Arc};
 
+use http::header::{ACCEPT, ACCEPT_ENCODING, HOST, USER_AGENT};
 use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL};
 use http::{HeaderMap, StatusCode, request::Parts};
 use kcp_core::auth::{Authorizer, TryAgain, User};
@@ -160,11 +161,14 @@ struct Survey {
 fn survey(headers: &mut HeaderMap) -> Survey {
     let mut found = Survey::default();
     for (name, value) in headers.iter_mut() {
-        if matches!(*name, AUTHORIZATION | COOKIE | PROXY_AUTHORIZATION | SEC_WEBSOCKET_PROTOCOL) {
-            value.set_sensitive(true);
-            found.has_protocols |= *name == SEC_WEBSOCKET_PROTOCOL;
-        } else {
-            found.has_claims |= is_claim(name);
+        match *name {
+            AUTHORIZATION | COOKIE | PROXY_AUTHORIZATION | SEC_WEBSOCKET_PROTOCOL => {
+                value.set_sensitive(true);
+                found.has_protocols |= *name == SEC_WEBSOCKET_PROTOCOL;
+            }
+            // Every client sends these, and they are told apart without reading their names.
+            ACCEPT | ACCEPT_ENCODING | HOST | USER_AGENT => {}
+            _ => found.has_claims |= is_claim(name),
         }
     }
     found

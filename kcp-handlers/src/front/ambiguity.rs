@@ -13,19 +13,20 @@ use crate::{Refusal, uri};
 /// Refuses an ambiguous path. Otherwise gives it with its needless escapes decoded (`%61pi` is
 /// `api`, RFC 3986 section 6.2.2.2), so that a router matches the words that the authorizer sees.
 pub(super) fn canonical(path: &str) -> Result<Cow<'_, str>, Refusal> {
+    // Past client-go's wildcard nearly no path has these, and a fold with no early exit is vectorized.
+    let rest = path.strip_prefix("/clusters/%2A").unwrap_or(path).as_bytes();
+    let is_odd = |a, b| (a == b'/') & ((b == b'/') | (b == b'.')) | (b == b'%');
+    if let [b'/', tail @ ..] = rest
+        && !std::iter::zip(rest, tail).fold(false, |found, (&a, &b)| found | is_odd(a, b))
+    {
+        return Ok(path.into());
+    }
     let refuse = |fault| {
         Refusal::bad_request(format_args!("ambiguous request path {}: {fault}", Quoted(path)))
     };
     let plain =
         decode_unreserved(path).ok_or_else(|| refuse("'%' must be followed by two hex digits"))?;
     let bytes = plain.as_bytes();
-    // Nearly every path has none of these, and a fold with no early exit is vectorized.
-    let is_odd =
-        |a, b| (a == b'/') & ((b == b'/') | (b == b'.')) | (a == b'2') & (b | 0x20 == b'f');
-    let pairs = std::iter::zip(bytes, bytes.get(1..).unwrap_or_default());
-    if plain.starts_with('/') && !pairs.fold(false, |found, (&a, &b)| found | is_odd(a, b)) {
-        return Ok(plain);
-    }
     let (mut has_dots, mut first) = (starts_with_dot_segment(bytes), None);
     for at in memchr::memchr2_iter(b'/', b'%', bytes) {
         let Some(after) = after_slash(&bytes[at..]) else { continue };

@@ -34,10 +34,7 @@ impl Target<'_> {
 
     #[inline]
     pub(super) fn request_info(&self, method: &Method) -> Result<RequestInfo, RequestError> {
-        match self.skipped {
-            0 => RequestInfo::new(method, self.uri),
-            _ => RequestInfo::parse(method, self.as_str()),
-        }
+        RequestInfo::from_parts(method, self.path(), self.uri.query())
     }
 
     /// What is left must start with `/`.

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use kcp_core::RequestInfo;
 
 use super::head::{Head, Target, front_filter};
@@ -39,8 +37,7 @@ impl IdentityLayer {
             return Err(Refusal::misordered(NAME, "ResolveLayer"));
         }
         let applies = self.any_cluster || context.is_wildcard();
-        let Some(info) = context.request_info.as_mut().filter(|_| applies).map(Arc::make_mut)
-        else {
+        let Some(info) = context.request_info.as_mut().filter(|_| applies) else {
             return Ok(());
         };
         let Some(identity) = info.take_identity().map_err(Refusal::bad_request)? else {

@@ -19,7 +19,7 @@ impl RequestInfoLayer {
             return Err(Refusal::misordered("RequestInfoLayer", "ResolveLayer"));
         }
         context.request_info =
-            Some(head.target.request_info(head.method).map_err(Refusal::bad_request)?.into());
+            Some(head.target.request_info(head.method).map_err(Refusal::bad_request)?);
         Ok(())
     }
 }
