@@ -5,10 +5,11 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use http_body::Body;
+use http_body_util::BodyExt;
 use kcp_core::BoxError;
 use kcp_core::resolve::{Forward, Route, TargetUrl};
 use pin_project_lite::pin_project;
-use tower::{Layer, Service};
+use tower::{Layer, Service, ServiceExt};
 
 use super::bindings::Bindings;
 use super::discovery::Merger;
@@ -141,7 +142,11 @@ where
         let Some(merger) = merger else {
             return own;
         };
-        let future = Box::pin(merger.merge(own, self.proxy.transport.clone()));
+        let transport = (self.proxy.transport.clone())
+            .map_request(|request: Request<()>| request.map(|()| RequestBody::new(None)))
+            .map_response(|response| response.map(|body| body.map_err(Into::into).boxed_unsync()))
+            .map_err(Into::into);
+        let future = Box::pin(merger.merge(own, transport.boxed_clone()));
         ProxyFuture { state: State::Merged { future }, forward: None }
     }
 }

@@ -1,6 +1,5 @@
 //! Reads discovery documents, within a limit.
 
-use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -9,21 +8,26 @@ use http::header::ACCEPT;
 use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
 use kcp_core::discovery::{Document, Form, Listing};
 use kcp_core::resolve::Forward;
 use kcp_core::{BoxError, Quoted};
-use tower::Service;
+use tower::{ServiceExt, util::BoxCloneService};
 
-use super::picks::{CONCURRENT_REQUESTS, Source};
-use crate::proxy::exchange::{Exchange, causes};
-use crate::proxy::{RequestBody, Target};
+use crate::proxy::{Target, exchange::causes};
+
+pub(super) const CONCURRENT_REQUESTS: usize = 8;
 
 /// The most bytes of discovery that are read from either source for one merged answer.
 const MAX_DISCOVERY_BYTES: usize = 8 * 1024 * 1024;
 
 /// The most JSON objects and arrays in a target's documents. Real discovery has far fewer in 8 MiB.
 const MAX_CONTAINERS: usize = 1 << 18;
+
+type Chunks = UnsyncBoxBody<Bytes, BoxError>;
+
+/// The host's transport, for requests that have no body.
+pub(in crate::proxy) type Transport = BoxCloneService<Request<()>, Response<Chunks>, BoxError>;
 
 /// What one source may still send, over all of its documents.
 pub(super) struct Budget {
@@ -38,23 +42,22 @@ impl Budget {
         Self { bytes: MAX_DISCOVERY_BYTES.into(), containers: usize::MAX.into(), lost: 0.into() }
     }
 
-    fn of_target() -> Self {
+    pub(super) fn of_target() -> Self {
         Self { containers: MAX_CONTAINERS.into(), ..Self::of_own_cluster() }
     }
 
     pub(super) async fn read(
         &self,
         document: Document<'_>,
-        body: impl Body<Data = Bytes, Error: Into<BoxError>>,
+        mut body: Chunks,
     ) -> Result<Listing, String> {
         let too_large = || format!("it is larger than {} MiB", MAX_DISCOVERY_BYTES >> 20);
         if body.size_hint().lower() > MAX_DISCOVERY_BYTES as u64 {
             return Err(too_large());
         }
-        let mut body = std::pin::pin!(body.map_err(|error| self.lose(error.into())));
         let mut json = Vec::new();
         while let Some(frame) = body.frame().await {
-            let data = frame?.into_data().unwrap_or_default();
+            let data = frame.map_err(|error| self.lose(error))?.into_data().unwrap_or_default();
             if !spend(&self.bytes, data.len()) {
                 return Err(too_large());
             }
@@ -78,37 +81,18 @@ fn spend(left: &AtomicUsize, cost: usize) -> bool {
 }
 
 /// Asks a target on the caller's behalf.
-pub(super) struct Fetcher<'a, T, ReqBody> {
+pub(super) struct Fetcher<'a> {
     /// Locked only to be cloned: a transport need not be `Sync`.
-    transport: Mutex<T>,
-    forward: &'a Forward,
-    target: Target,
-    headers: HeaderMap,
-    budget: Budget,
-    body: PhantomData<fn(ReqBody)>,
+    pub(super) transport: Mutex<Transport>,
+    pub(super) forward: &'a Forward,
+    pub(super) target: Target,
+    pub(super) headers: HeaderMap,
+    pub(super) budget: Budget,
 }
 
-impl<'a, T, ReqBody> Fetcher<'a, T, ReqBody> {
-    pub(super) fn new(
-        transport: T,
-        forward: &'a Forward,
-        target: Target,
-        headers: HeaderMap,
-    ) -> Self {
-        let (transport, budget) = (Mutex::new(transport), Budget::of_target());
-        Self { transport, forward, target, headers, budget, body: PhantomData }
-    }
-}
-
-impl<T, ReqBody, BackendBody> Source for Fetcher<'_, T, ReqBody>
-where
-    T: Service<Request<RequestBody<ReqBody>>, Response = Response<BackendBody>> + Clone + Send,
-    T::Future: Send,
-    T::Error: Into<BoxError>,
-    ReqBody: Send,
-    BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send,
-{
-    async fn get(&self, document: Document<'_>) -> Result<Option<Listing>, String> {
+impl Fetcher<'_> {
+    /// `None` if the target has no such document. An error is for the caller to read.
+    pub(super) async fn get(&self, document: Document<'_>) -> Result<Option<Listing>, String> {
         let path = document.path();
         let form = if document.is_root() { Form::Aggregated } else { Form::Legacy };
         let failed = |fault| format!("the target's {path}: {fault}");
@@ -117,14 +101,14 @@ where
         }
         let rest = PathAndQuery::try_from(path.as_str()).ok();
         let uri = rest.and_then(|rest| self.forward.uri(&rest).ok());
-        let mut request = Request::new(RequestBody::new(None));
+        let mut request = Request::new(());
         *request.uri_mut() = uri.ok_or_else(|| failed("its URI is too long".to_owned()))?;
         *request.headers_mut() = self.headers.clone();
         request.headers_mut().insert(ACCEPT, HeaderValue::from_static(form.accept()));
         request.extensions_mut().insert(self.target.clone());
 
         let transport = self.transport.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let response = Exchange::new(transport, request).await;
+        let response = transport.oneshot(request).await;
         let response = response.map_err(|error| failed(self.budget.lose(error)))?;
         match response.status() {
             StatusCode::OK => {

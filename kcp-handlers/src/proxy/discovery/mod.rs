@@ -9,18 +9,18 @@ use http::header::{
     ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, ETAG, IF_MATCH,
     IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_UNMODIFIED_SINCE, LAST_MODIFIED, RANGE, WARNING,
 };
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, request::Parts};
+use http::{HeaderMap, HeaderValue, Response, StatusCode, request::Parts};
 use http_body::Body;
+use http_body_util::BodyExt;
 use kcp_core::BoxError;
 use kcp_core::discovery::{Document, Form, Listing};
 use kcp_core::resolve::PickedDiscovery;
-use tower::Service;
 
-use fetch::{Budget, Fetcher};
+use fetch::{Budget, Fetcher, Transport};
 use picks::Picks;
 
 use super::outbound::{self, Unsent};
-use super::{Binding, RequestBody, Target, Timeout};
+use super::{Binding, Target, Timeout};
 use crate::{Permit, Refusal, RequestContext, ResponseBody};
 
 /// One discovery request that has two sources.
@@ -71,25 +71,21 @@ impl Merger {
     }
 
     /// Asks both sources at once. Whatever is wrong with the target, the own document is still served.
-    pub(super) async fn merge<T, ReqBody, B, BackendBody, E>(
+    pub(super) async fn merge<B, E>(
         self,
         own: impl Future<Output = Result<Response<ResponseBody<B>>, E>>,
-        transport: T,
+        transport: Transport,
     ) -> Result<Response<ResponseBody<B>>, E>
     where
-        T: Service<Request<RequestBody<ReqBody>>, Response = Response<BackendBody>> + Clone + Send,
-        T::Future: Send,
-        T::Error: Into<BoxError>,
-        ReqBody: Send,
-        B: Body<Data = Bytes, Error: Into<BoxError>>,
-        BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send,
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         let Self { path, picked, target, headers } = self;
         let Some(document) = Document::at(&path) else { return own.await };
         let picks = Picks::new(picked.resources());
         let addition = async {
             let headers = headers.map_err(|refusal| refusal.to_string())?;
-            let source = Fetcher::new(transport, picked.forward(), target, headers);
+            let (transport, budget) = (transport.into(), Budget::of_target());
+            let source = Fetcher { transport, forward: picked.forward(), target, headers, budget };
             picks.offered(&source, document).await
         };
         let (own, addition) = join(own, addition).await;
@@ -124,7 +120,7 @@ impl Merger {
         let read = if is_missing {
             Ok(Listing::empty(document, Form::Legacy))
         } else {
-            Budget::of_own_cluster().read(document, body).await
+            Budget::of_own_cluster().read(document, body.boxed_unsync()).await
         };
         let mut own = Response::from_parts(head, ResponseBody::default());
         let mut merged = match read {

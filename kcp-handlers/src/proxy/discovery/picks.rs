@@ -7,23 +7,14 @@ use kcp_core::check_dns_label;
 use kcp_core::discovery::{ApiResource, Document, Form, Listing};
 use kcp_core::workspace::PickedResource;
 
+use super::fetch::{CONCURRENT_REQUESTS, Fetcher};
+
 /// The most group versions that one mount's picked resources may span. A target that lacks
 /// aggregated discovery is asked once for each.
 const MAX_VERSIONS: usize = 64;
 
 /// A target can repeat a picked resource, or invent subresources, as often as it likes.
 const MAX_ENTRIES: usize = 4096;
-
-pub(super) const CONCURRENT_REQUESTS: usize = 8;
-
-/// Gets a target's documents. An error says what went wrong, for the caller to read.
-pub(super) trait Source: Sync {
-    /// `None` if the target has no such document.
-    fn get(
-        &self,
-        document: Document<'_>,
-    ) -> impl Future<Output = Result<Option<Listing>, String>> + Send;
-}
 
 /// What could be read of a target.
 pub(super) struct Partial<T> {
@@ -61,7 +52,7 @@ impl<'a> Picks<'a> {
     /// The picked resources that the target has for `document`, in its order of preference.
     pub(super) async fn offered(
         &self,
-        source: &impl Source,
+        source: &Fetcher<'_>,
         document: Document<'_>,
     ) -> Result<Partial<ApiResource>, String> {
         let Partial { read: mut listings, failed } = self.listings(source, document).await?;
@@ -93,7 +84,7 @@ impl<'a> Picks<'a> {
     /// ones must be left out, or kubectl reports an error for it at every call.
     async fn listings(
         &self,
-        source: &impl Source,
+        source: &Fetcher<'_>,
         document: Document<'_>,
     ) -> Result<Partial<Listing>, String> {
         let versions = match document {
