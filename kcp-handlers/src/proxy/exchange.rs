@@ -1,66 +1,31 @@
 //! One call to the transport, and what becomes of the backend's answer.
 
 use std::error::Error;
-use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
+use futures_util::future::{self, FutureExt, TryFutureExt};
 use http::header::LOCATION;
 use http::{Response, StatusCode, Version, uri::PathAndQuery};
 use kcp_core::resolve::Forward;
 use kcp_core::{BoxError, Quoted, RequestedCluster};
-use pin_project_lite::pin_project;
-use tower::Service;
+use tower::{Service, ServiceExt};
 
 use super::headers::{self, Upgrade};
 use super::location;
 use crate::{AuditAnnotations, Refusal};
 
-pin_project! {
-    /// Calls the transport once, as soon as it is ready.
-    #[project = ExchangeProjection]
-    pub(super) enum Exchange<T, R>
-    where
-        T: Service<R>,
-    {
-        Called { #[pin] future: T::Future },
+/// Calls the transport once: at once if it is ready, and otherwise as soon as it is.
+pub(super) fn call_when_ready<T: Service<R, Error: Into<BoxError>>, R>(
+    mut transport: T,
+    request: R,
+) -> impl Future<Output = Result<T::Response, BoxError>> {
+    // No wake-up is lost: a transport that is not ready is asked again at the first poll.
+    match transport.poll_ready(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(Ok(())) => transport.call(request).err_into().left_future(),
+        Poll::Ready(Err(error)) => future::err(error.into()).left_future().right_future(),
         // Boxed, or every request's future would have room for a request, and be copied with it.
-        Waiting { held: Option<Box<(T, R)>> },
-        Failed { error: Option<BoxError> },
-    }
-}
-
-impl<T: Service<R, Error: Into<BoxError>>, R> Exchange<T, R> {
-    #[inline]
-    pub(super) fn new(mut transport: T, request: R) -> Self {
-        // No wake-up is lost: a transport that is not ready is asked again at the first poll.
-        match transport.poll_ready(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(Ok(())) => Self::Called { future: transport.call(request) },
-            Poll::Ready(Err(error)) => Self::Failed { error: Some(error.into()) },
-            Poll::Pending => Self::Waiting { held: Some(Box::new((transport, request))) },
-        }
-    }
-}
-
-impl<T: Service<R, Error: Into<BoxError>>, R> Future for Exchange<T, R> {
-    type Output = Result<T::Response, BoxError>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if let ExchangeProjection::Waiting { held } = self.as_mut().project() {
-            if let Some(held) = held {
-                ready!(held.0.poll_ready(cx)).map_err(Into::into)?;
-            }
-            if let Some((mut transport, request)) = held.take().map(|held| *held) {
-                self.set(Self::Called { future: transport.call(request) });
-            }
-        }
-        match self.project() {
-            ExchangeProjection::Called { future } => future.poll(cx).map_err(Into::into),
-            ExchangeProjection::Failed { error } => {
-                error.take().map_or(Poll::Pending, |error| Poll::Ready(Err(error)))
-            }
-            // The transport panicked when it was called.
-            ExchangeProjection::Waiting { .. } => Poll::Pending,
+        Poll::Pending => {
+            Box::pin(transport.oneshot(request).err_into()).right_future().right_future()
         }
     }
 }

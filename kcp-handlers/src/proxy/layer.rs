@@ -1,21 +1,20 @@
-use std::task::{Context, Poll, ready};
-use std::{fmt, pin::Pin, sync::Arc};
+use std::task::{Context, Poll};
+use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, Either, FutureExt};
 use http::{Request, Response};
 use http_body::Body;
 use http_body_util::BodyExt;
 use kcp_core::BoxError;
-use kcp_core::resolve::{Forward, Route, TargetUrl};
-use pin_project_lite::pin_project;
+use kcp_core::resolve::{Route, TargetUrl};
 use tower::{Layer, Service, ServiceExt};
 
 use super::bindings::Bindings;
 use super::discovery::Merger;
-use super::exchange::{Exchange, Relay};
+use super::exchange::call_when_ready;
 use super::{Binding, RequestBody, outbound};
-use crate::filter::Answer;
+use crate::opaque::Opaque;
 use crate::{DispatchFuture, DispatchService, Permit, ResponseBody};
 
 /// The last stage of a server with shards or proxied mounts. It forwards what is routed to them,
@@ -79,6 +78,8 @@ impl<T> fmt::Debug for ProxyLayer<T> {
     }
 }
 
+type Boxed<T, E> = BoxFuture<'static, Result<T, E>>;
+
 /// The service of a [`ProxyLayer`].
 #[derive(Clone, Debug)]
 pub struct ProxyService<S, T> {
@@ -101,7 +102,7 @@ where
 {
     type Response = Response<ResponseBody<ResBody>>;
     type Error = S::Error;
-    type Future = ProxyFuture<S::Future, T, ReqBody, ResBody, S::Error>;
+    type Future = Opaque<Either<DispatchFuture<S::Future>, Boxed<Self::Response, S::Error>>>;
 
     #[inline]
     fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
@@ -121,97 +122,36 @@ where
             Merger::new(&mut parts, picked, &binding)
         });
 
-        let mut route = None;
-        let state = match forward {
-            None => State::Local { future: self.dispatch.call(Request::from_parts(parts, body)) },
+        let own = match forward {
+            None => Either::Left(self.dispatch.call(Request::from_parts(parts, body))),
             Some(forward) => {
-                let prepared =
-                    outbound::prepare(&mut parts, &forward, &self.proxy.bindings.of(&forward));
-                route = Some(forward);
-                match prepared {
-                    Ok(relay) => {
-                        let request = Request::from_parts(parts, RequestBody::new(Some(body)));
-                        let exchange = Exchange::new(self.proxy.transport.clone(), request);
-                        State::Forwarded { exchange, relay }
-                    }
-                    Err(refusal) => State::Refused { answer: refusal.into() },
-                }
+                let binding = self.proxy.bindings.of(&forward);
+                let sent = outbound::prepare(&mut parts, &forward, &binding).map(|relay| {
+                    let request = Request::from_parts(parts, RequestBody::new(Some(body)));
+                    (relay, call_when_ready(self.proxy.transport.clone(), request))
+                });
+                let response = async move {
+                    let passed = match sent {
+                        Ok((relay, answer)) => relay.pass(answer.await, &forward),
+                        Err(refusal) => Err(refusal),
+                    };
+                    let mut response = match passed {
+                        Ok(response) => response.map(ResponseBody::stream),
+                        Err(refusal) => refusal.into_response(),
+                    };
+                    response.extensions_mut().insert(Route::Proxy(forward));
+                    Ok(response)
+                };
+                Either::Right(response.boxed())
             }
         };
-        let own = ProxyFuture { state, forward: route };
         let Some(merger) = merger else {
-            return own;
+            return Opaque::new(own);
         };
         let transport = (self.proxy.transport.clone())
             .map_request(|request: Request<()>| request.map(|()| RequestBody::new(None)))
             .map_response(|response| response.map(|body| body.map_err(Into::into).boxed_unsync()))
             .map_err(Into::into);
-        let future = Box::pin(merger.merge(own, transport.boxed_clone()));
-        ProxyFuture { state: State::Merged { future }, forward: None }
-    }
-}
-
-pin_project! {
-    /// The response future of a [`ProxyService`].
-    pub struct ProxyFuture<F, T, ReqBody, ResBody, E>
-    where
-        T: Service<Request<RequestBody<ReqBody>>>,
-    {
-        #[pin]
-        state: State<F, T, ReqBody, ResBody, E>,
-        forward: Option<Forward>,
-    }
-}
-
-pin_project! {
-    #[project = StateProjection]
-    enum State<F, T, ReqBody, ResBody, E>
-    where
-        T: Service<Request<RequestBody<ReqBody>>>,
-    {
-        Local { #[pin] future: DispatchFuture<F> },
-        Forwarded { #[pin] exchange: Exchange<T, Request<RequestBody<ReqBody>>>, relay: Relay },
-        Refused { answer: Answer },
-        Merged { future: BoxFuture<'static, Result<Response<ResponseBody<ResBody>>, E>> },
-    }
-}
-
-impl<F, T, ReqBody, ResBody, E, BackendBody> Future for ProxyFuture<F, T, ReqBody, ResBody, E>
-where
-    F: Future<Output = Result<Response<ResBody>, E>>,
-    T: Service<Request<RequestBody<ReqBody>>, Response = Response<BackendBody>>,
-    T::Error: Into<BoxError>,
-    BackendBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-{
-    type Output = Result<Response<ResponseBody<ResBody>>, E>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        let mut response = match (this.state.project(), &*this.forward) {
-            (StateProjection::Local { future }, _) => return future.poll(cx),
-            (StateProjection::Merged { future }, _) => return future.as_mut().poll(cx),
-            (StateProjection::Refused { answer }, _) => answer.take(),
-            (StateProjection::Forwarded { exchange, relay }, Some(forward)) => {
-                match relay.pass(ready!(exchange.poll(cx)), forward) {
-                    Ok(response) => response.map(ResponseBody::stream),
-                    Err(refusal) => refusal.into_response(),
-                }
-            }
-            // It has been polled to its end already.
-            (StateProjection::Forwarded { .. }, None) => return Poll::Pending,
-        };
-        if let Some(forward) = this.forward.take() {
-            response.extensions_mut().insert(Route::Proxy(forward));
-        }
-        Poll::Ready(Ok(response))
-    }
-}
-
-impl<F, T, ReqBody, ResBody, E> fmt::Debug for ProxyFuture<F, T, ReqBody, ResBody, E>
-where
-    T: Service<Request<RequestBody<ReqBody>>>,
-{
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ProxyFuture").field("forward", &self.forward).finish_non_exhaustive()
+        Opaque::new(Either::Right(merger.merge(own, transport.boxed_clone()).boxed()))
     }
 }

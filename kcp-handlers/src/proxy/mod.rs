@@ -69,5 +69,5 @@ pub use body::RequestBody;
 pub(crate) use exchange::causes;
 pub use front_proxy::FrontProxyAuthenticator;
 pub(crate) use headers::{MAX_HOPS, hops_made};
-pub use layer::{ProxyFuture, ProxyLayer, ProxyService};
+pub use layer::{ProxyLayer, ProxyService};
 pub use target::{Target, Timeout};
