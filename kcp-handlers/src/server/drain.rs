@@ -1,12 +1,10 @@
 //! Ends the responses that would never end by themselves.
 
-use std::pin::Pin;
-use std::task::{Context, Poll};
-
+use futures_util::StreamExt;
 use http::{Method, Uri};
-use http_body::{Body, Frame};
+use http_body::Body;
+use http_body_util::{BodyStream, StreamBody};
 use kcp_core::{RequestInfo, Verb};
-use pin_project_lite::pin_project;
 
 use super::StopSignal;
 use crate::uri;
@@ -31,31 +29,10 @@ pub(super) fn is_endless(method: &Method, uri: &Uri) -> bool {
     })
 }
 
-pin_project! {
-    /// Ends cleanly at the signal, so that the client watches again, on another replica.
-    pub(super) struct UntilDrain<B> {
-        #[pin]
-        pub(super) body: B,
-        pub(super) signal: StopSignal,
-    }
-}
-
-impl<B: Body> Body for UntilDrain<B> {
-    type Data = B::Data;
-    type Error = B::Error;
-
-    fn poll_frame(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
-        let this = self.project();
-        match Pin::new(this.signal).poll(cx) {
-            Poll::Ready(()) => Poll::Ready(None),
-            Poll::Pending => this.body.poll_frame(cx),
-        }
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
+/// Ends cleanly at the signal, so that the client watches again, on another replica.
+pub(super) fn until<B: Body>(
+    body: B,
+    signal: StopSignal,
+) -> impl Body<Data = B::Data, Error = B::Error> {
+    StreamBody::new(BodyStream::new(body).take_until(signal))
 }

@@ -10,7 +10,7 @@ use pin_project_lite::pin_project;
 use tower::{Layer, Service};
 
 use super::StopSignal;
-use super::drain::{UntilDrain, is_endless};
+use super::drain::{is_endless, until};
 use super::health::Health;
 use crate::{FilterFuture, ResponseBody};
 
@@ -81,8 +81,9 @@ where
         let this = self.project();
         let response = ready!(this.future.poll(cx))?;
         // A refusal of a watch has an end of its own, and must arrive whole.
-        Poll::Ready(Ok(match this.drain.take().filter(|_| response.status().is_success()) {
-            Some(signal) => response.map(|body| ResponseBody::stream(UntilDrain { body, signal })),
+        let is_open = response.status().is_success() && !response.body().is_end_stream();
+        Poll::Ready(Ok(match this.drain.take().filter(|_| is_open) {
+            Some(signal) => response.map(|body| ResponseBody::stream(until(body, signal))),
             None => response.map(ResponseBody::inner),
         }))
     }
