@@ -40,20 +40,9 @@ impl<'a> Actor<'a> {
     pub(super) fn new(run: &'a Run<'a>, side: Side, party: &'a Party) -> Self {
         let given = run.trial.parties[side].path.base();
         let alias = (party.path.base() != given).then(|| (party.path.base().into(), given.into()));
-        let (memory, watches, made, views) = Default::default();
+        let (memory, watches, made, views, token, has_created) = Default::default();
         let aliases = Vec::from_iter(alias);
-        Self {
-            run,
-            side,
-            party,
-            memory,
-            aliases,
-            watches,
-            made,
-            views,
-            token: None,
-            has_created: false,
-        }
+        Self { run, side, party, memory, aliases, watches, made, views, token, has_created }
     }
 
     fn composer<'c>(&'c self, op: &'c Op) -> Composer<'c> {

@@ -1,14 +1,13 @@
 //! Plays one history once, under names that no earlier run has used, and removes what it made.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use http::Method;
 
 use super::actor::Actor;
-use super::compose::SHARED_UID;
 use super::op::{Namespace, Op, Side, Step, Verb};
 use super::run::{Outcome, PAUSE, Run, Trial};
-use super::wire::{Call, Halt, Party};
+use super::wire::{Call, Halt, Party, is_busy};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -26,10 +25,7 @@ impl Trial<'_> {
     }
 
     pub(super) async fn play(&self, history: &[Step], mode: Mode) -> Result<Outcome, Halt> {
-        let word = self.session.next_word()?;
-        let uid = format!("{}{}", &SHARED_UID[..24], &word[word.len() - 12..]);
-        let run =
-            Run { trial: self, word, uid, outcome: RefCell::default(), was_busy: Cell::new(false) };
+        let run = Run { trial: self, word: self.session.next_word()?, outcome: RefCell::default() };
         let [first, mut second] = self.parties.clone();
         if second.is_outsider && mode != Mode::Together {
             second.path = self.session.unknown_beside(&second.path)?;
@@ -39,6 +35,7 @@ impl Trial<'_> {
 
         let made = actors.map(|actor| (actor.made, actor.views, actor.has_created));
         let mut outcome = run.outcome.take();
+        let was_busy = outcome.exchanges.iter().any(|exchange| is_busy(exchange.status));
         for (side, (made, views, has_created)) in made.into_iter().enumerate() {
             let owner = &self.parties[if second.is_outsider { 0 } else { side }];
             // Backwards, so that a namespace goes after what is in it.
@@ -46,7 +43,7 @@ impl Trial<'_> {
                 let removed = self.session.remove(owner, &run.to_wire(path), *is_held).await;
                 played.clone().and(removed)?;
             }
-            if !run.was_busy.get() {
+            if !was_busy {
                 (outcome.views[side], outcome.has_created[side]) = (views, has_created);
             }
         }

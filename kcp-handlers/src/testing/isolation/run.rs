@@ -1,6 +1,6 @@
 //! One run of a history: it puts its own names on the wire, and looks for the other side's mark.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::pointer::leaves;
 use super::session::Session;
 use super::view::View;
 use super::watch::events;
-use super::wire::{Answer, Call, Chunks, Halt, Party, is_busy};
+use super::wire::{Answer, Call, Chunks, Halt, Party};
 
 /// A moment for the server's background work.
 pub(super) const PAUSE: Duration = Duration::from_millis(50);
@@ -54,9 +54,7 @@ pub(super) struct Run<'a> {
     pub(super) trial: &'a Trial<'a>,
     /// What stands for [`STEM`] on the wire.
     pub(super) word: String,
-    pub(super) uid: String,
     pub(super) outcome: RefCell<Outcome>,
-    pub(super) was_busy: Cell<bool>,
 }
 
 impl Run<'_> {
@@ -75,20 +73,15 @@ impl Run<'_> {
         party: &Party,
         call: &Call,
     ) -> Result<Response<Chunks>, Halt> {
+        let uid = format!("{}{}", &SHARED_UID[..24], &self.word[self.word.len() - 12..]);
         let body = call.body.as_ref().map(|(content_type, text)| {
-            (*content_type, self.to_wire(text).replace(SHARED_UID, &self.uid))
+            (*content_type, self.to_wire(text).replace(SHARED_UID, &uid))
         });
         let sent =
             Call { method: call.method.clone(), uri: self.to_wire(&call.uri), body, ..*call };
         let response = self.trial.session.wire.open(party, &sent).await?;
-        let status = response.status();
-        self.was_busy.set(self.was_busy.get() || is_busy(status));
-        self.outcome.borrow_mut().exchanges.push(Exchange {
-            step,
-            side,
-            call: call.clone(),
-            status,
-        });
+        let exchange = Exchange { step, side, call: call.clone(), status: response.status() };
+        self.outcome.borrow_mut().exchanges.push(exchange);
         Ok(response)
     }
 

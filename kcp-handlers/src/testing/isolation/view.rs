@@ -56,8 +56,11 @@ impl View {
             namesakes.sort_by_cached_key(Value::to_string);
         }
         let status = shapes.first().map(|first| first["status"].clone());
-        let value =
-            object([("status", status.into()), ("items", items.into()), ("pages", shapes.into())]);
+        let value = Value::from_iter([
+            ("status", json!(status)),
+            ("items", items.into()),
+            ("pages", shapes.into()),
+        ]);
         Self { value, strangers }
     }
 
@@ -78,7 +81,7 @@ impl View {
                 _ => {}
             }
         }
-        let value = object([
+        let value = Value::from_iter([
             ("status", 200.into()),
             ("events", by_object.into()),
             ("watch", json!(ending)),
@@ -102,11 +105,6 @@ impl View {
     }
 }
 
-/// Unlike `json!`, this copies no value.
-fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    Value::Object(fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
-}
-
 fn envelope(answer: &Answer, mut body: Value) -> Value {
     let mut headers = Map::new();
     for (name, value) in &answer.headers {
@@ -115,7 +113,11 @@ fn envelope(answer: &Answer, mut body: Value) -> Value {
         }
     }
     mask(&mut body);
-    object([("status", answer.status.as_u16().into()), ("headers", headers.into()), ("body", body)])
+    Value::from_iter([
+        ("status", answer.status.as_u16().into()),
+        ("headers", headers.into()),
+        ("body", body),
+    ])
 }
 
 fn file(map: &mut Map<String, Value>, key: String, mut value: Value) {
