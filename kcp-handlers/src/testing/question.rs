@@ -10,6 +10,8 @@ pub struct Question {
     verb: Verb,
     api_group: String,
     resource: String,
+    subresource: Option<String>,
+    path: Option<String>,
     namespace: Option<String>,
     name: Option<String>,
     identity: Option<Identity>,
@@ -47,6 +49,8 @@ impl Question {
             verb: asked.verb().clone(),
             api_group: asked.api_group().into(),
             resource: asked.resource().into(),
+            subresource: asked.subresource().map(Into::into),
+            path: asked.non_resource_path().map(Into::into),
             namespace: asked.namespace().map(Into::into),
             name: asked.name().map(Into::into),
             identity: asked.identity().cloned(),
@@ -55,17 +59,19 @@ impl Question {
         }
     }
 
-    /// The question, as the authorizer saw it.
+    /// The question, as the authorizer saw it, but never marked as a
+    /// [mount check](Attributes::is_mount_check).
     pub fn attributes(&self) -> Attributes<'_> {
-        let scope = self.place.scope();
-        let mut asked = match &self.request {
-            Some(request) => Attributes::for_request(&self.user, scope, request),
-            None => Attributes::new(&self.user, scope, &self.verb, &self.api_group, &self.resource),
+        let (Self { user, verb, .. }, scope) = (self, self.place.scope());
+        let asked = match (&self.request, &self.path) {
+            (Some(request), _) => Attributes::for_request(user, scope, request),
+            (None, Some(path)) => Attributes::non_resource(user, scope, verb, path),
+            (None, None) => Attributes::new(user, scope, verb, &self.api_group, &self.resource),
         };
-        asked =
-            self.namespace.as_deref().map_or(asked, |namespace| asked.with_namespace(namespace));
-        asked = self.name.as_deref().map_or(asked, |name| asked.with_name(name));
-        self.identity.as_ref().map_or(asked, |identity| asked.with_identity(identity))
+        let asked = self.subresource.as_deref().map_or(asked, |it| asked.with_subresource(it));
+        let asked = self.namespace.as_deref().map_or(asked, |it| asked.with_namespace(it));
+        let asked = self.name.as_deref().map_or(asked, |it| asked.with_name(it));
+        self.identity.as_ref().map_or(asked, |it| asked.with_identity(it))
     }
 
     /// The answer; `None` if the authorizer failed.

@@ -11,11 +11,11 @@ use bytes::Bytes;
 use futures_util::TryFutureExt;
 use http::{Request, Response, StatusCode, request::Parts};
 use http_body::Frame;
-use kcp_core::auth::{Attributes, Authorizer, Decision, User};
+use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::home::{HomeFormat, HomeScheme};
 use kcp_core::resolve::{Lookup, Resolver};
 use kcp_core::testing::{Failure, Runner};
-use kcp_core::{BoxError, WorkspacePath, index::IndexWriter};
+use kcp_core::{BoxError, Verb, WorkspacePath, index::IndexWriter};
 use kcp_handlers::home::{Grant, HomeLayer, HomeStore, NewWorkspace, StoredWorkspace};
 use kcp_handlers::proxy::{Binding, ProxyLayer, RequestBody};
 use kcp_handlers::testing::{Harness, Law, Observation, TestBody, World};
@@ -143,6 +143,26 @@ fn a_law_and_an_authorizer_of_ones_own_are_checked() {
         "bob sent a DELETE",
         check(&["create", "update", "patch", "delete", "post", "put"]),
     );
+}
+
+#[test]
+fn a_law_sees_the_subresource_and_the_path_of_a_side_question() {
+    fn questions(user: &User) -> [Attributes<'_>; 2] {
+        let pods = Attributes::new(user, Scope::Wildcard, &Verb::Get, "", "pods");
+        let metrics = Attributes::non_resource(user, Scope::Wildcard, &Verb::Get, "/metrics");
+        [pods.with_subresource("log"), metrics]
+    }
+    let law = Law::new("as-asked", |seen| {
+        let noted = Vec::from_iter(seen.questions()[..2].iter().map(|it| it.attributes()));
+        (noted == questions(&User::new("carol"))).then_some(()).ok_or(format!("{noted:?}"))
+    });
+    let check = Harness::from_laws([law]).runner(Runner::new().cases(100)).check(|world| {
+        for question in questions(&User::new("carol")) {
+            futures_executor::block_on(world.observe(allow_all).authorize(&question)).unwrap();
+        }
+        stack(world).layer(world.service())
+    });
+    check.unwrap();
 }
 
 #[test]
