@@ -20,11 +20,7 @@ impl<'a> Field<'a> {
     /// Follows keys that are joined by dots.
     #[inline]
     pub(super) fn at(self, path: &str) -> Self {
-        let (mut field, mut rest) = (self, path);
-        while let Some(dot) = rest.bytes().position(|byte| byte == b'.') {
-            (field, rest) = (field.key(&rest[..dot]), &rest[dot + 1..]);
-        }
-        field.key(rest)
+        path.split(['.']).fold(self, Self::key)
     }
 
     /// Follows one key, which may hold dots.
