@@ -1,7 +1,5 @@
 //! A home is made by its owner's first request.
 
-use std::task::{Context, Waker};
-
 use futures_executor::block_on;
 use futures_util::{FutureExt, future::join_all};
 use kcp_core::auth::{Attributes, Decision};
@@ -144,17 +142,15 @@ fn a_hundred_first_requests_at_once_make_one_home() {
     }
 }
 
-#[test]
-fn the_next_request_repairs_a_failure_at_any_step() {
+/// `interrupt` stops a first request at the given step of the store.
+fn assert_repaired_after(interrupt: impl Fn(&Host, usize)) {
     for format in FORMATS {
         let whole = after_one_request(format);
         let steps = whole.store.state().steps;
         for step in 1..=steps {
             let host = Host::new(format);
-            host.store.state().failing_step = Some(step);
-            let failure = status(&host.write("alice", host.home("alice")));
-            assert_eq!(failure.code, 500, "step {step}");
-            assert!(!failure.message.contains("db.internal") && host.served.take().is_empty());
+            interrupt(&host, step);
+            assert!(host.served.take().is_empty());
             assert_eq!(host.write("alice", host.home("alice")).status(), 200, "step {step}");
             assert_eq!(contents(&host), contents(&whole));
         }
@@ -162,23 +158,21 @@ fn the_next_request_repairs_a_failure_at_any_step() {
 }
 
 #[test]
+fn the_next_request_repairs_a_failure_at_any_step() {
+    assert_repaired_after(|host, step| {
+        host.store.state().failing_step = Some(step);
+        let failure = status(&host.write("alice", host.home("alice")));
+        assert!(failure.code == 500 && !failure.message.contains("db.internal"), "step {step}");
+    });
+}
+
+#[test]
 fn the_next_request_repairs_one_that_was_dropped_at_any_step() {
-    for format in FORMATS {
-        let whole = after_one_request(format);
-        let steps = whole.store.state().steps;
-        for polls in 1..=steps {
-            let host = Host::new(format);
-            let request = request_by("alice", &write_in(host.home("alice")));
-            let mut dropped = Box::pin(host.stack().oneshot(request));
-            for _ in 0..polls {
-                assert!(dropped.poll_unpin(&mut Context::from_waker(Waker::noop())).is_pending());
-            }
-            drop(dropped);
-            assert!(host.served.take().is_empty());
-            assert_eq!(host.write("alice", host.home("alice")).status(), 200, "poll {polls}");
-            assert_eq!(contents(&host), contents(&whole));
-        }
-    }
+    assert_repaired_after(|host, polls| {
+        let request = request_by("alice", &write_in(host.home("alice")));
+        let mut dropped = Box::pin(host.stack().oneshot(request));
+        assert!((0..polls).all(|_| dropped.as_mut().now_or_never().is_none()));
+    });
 }
 
 #[test]

@@ -67,6 +67,12 @@ impl Mock {
     pub fn call(&self, line: &str, headers: &[(&str, &str)]) -> Response<Bytes> {
         call(self.proxy(), allow_all, line, headers)
     }
+
+    /// What a backend gets for that request, if [`EDGE`] has `binding`.
+    pub fn sent(&self, binding: Binding, line: &str, headers: &[(&str, &str)]) -> Parts {
+        call(self.bound(binding), allow_all, line, headers);
+        self.seen.only()
+    }
 }
 
 impl<B> Service<Request<B>> for Mock {

@@ -175,13 +175,8 @@ fn each_binding_tells_the_backend_what_it_says() {
         (Binding::impersonate_with_certificate(certificate()), impersonated.into()),
         (Binding::no_identity(), vec![]),
     ] {
-        call(
-            mock.bound(binding),
-            allow_all,
-            PODS,
-            &[("x-remote-group", "root"), ("cookie", "a=b")],
-        );
-        assert_eq!(lines(&mock.seen.only().headers), [&expected[..], &IDENTITY[..1]].concat());
+        let seen = mock.sent(binding, PODS, &[("x-remote-group", "root"), ("cookie", "a=b")]);
+        assert_eq!(lines(&seen.headers), [&expected[..], &IDENTITY[..1]].concat());
     }
 }
 
@@ -190,13 +185,7 @@ fn a_binding_applies_to_exactly_its_url() {
     let mock = Mock::ok();
     let binding = impersonate().with_client_certificate(certificate());
     for (name, is_bound) in [("edge", true), ("path", false), ("port", false), ("far", false)] {
-        call(
-            mock.bound(binding.clone()),
-            allow_all,
-            &format!("GET /clusters/root:{name}/api"),
-            &[],
-        );
-        let seen = mock.seen.only();
+        let seen = mock.sent(binding.clone(), &format!("GET /clusters/root:{name}/api"), &[]);
         assert_eq!(seen.headers.contains_key("authorization"), is_bound, "{name}");
         let pem = target(&seen).client_certificate().map(ClientCertificate::pem);
         assert_eq!(pem, is_bound.then(|| ("chain".into(), "key".into())), "{name}");
@@ -216,8 +205,7 @@ fn a_tenants_ca_verifies_only_a_target_that_gets_no_secret() {
         (Binding::impersonate_with_certificate(certificate()), None),
         (Binding::no_identity().with_client_certificate(certificate()), None),
     ] {
-        call(mock.bound(binding), allow_all, PODS, &[]);
-        assert_eq!(target(&mock.seen.only()).ca_bundle().cloned(), ca.map(Into::into));
+        assert_eq!(target(&mock.sent(binding, PODS, &[])).ca_bundle().cloned(), ca.map(Into::into));
     }
 }
 
