@@ -117,12 +117,7 @@ impl World {
         let backend = &self.backends[BACKENDS];
         let (url, ca) = (format!("{}/{name}", backend.url()), backend.ca_bundle());
         self.shard.add_tenant(name, name);
-        self.shard.put(
-            "workspaces",
-            name,
-            "m",
-            json!({"spec": {"mount": {}, "URL": url, "caBundle": ca}}),
-        );
+        self.shard.put_workspace(name, "m", json!({"mount": {}, "URL": url, "caBundle": ca}));
     }
 
     /// Has every backend send an event on every watch, and gives its number.
@@ -143,7 +138,7 @@ impl World {
         } else {
             json!({"mount": {}, "URL": url, "caBundle": ca})
         };
-        self.shard.put("workspaces", &tenant(owner), name, json!({"spec": spec}));
+        self.shard.put_workspace(&tenant(owner), name, spec);
     }
 
     /// Changes workspaces for ever. Every tenant's mounts have the same names.
@@ -154,13 +149,8 @@ impl World {
             match pick(10) {
                 0 => self.shard.delete("workspaces", &cluster, &name),
                 1 => self.shard.delete("edges", &cluster, &name),
-                2 => self.shard.put("workspaces", &cluster, &name, json!({"spec": "malformed"})),
-                3 => self.shard.put(
-                    "workspaces",
-                    "root",
-                    DRIFTING,
-                    json!({"spec": {"cluster": cluster}}),
-                ),
+                2 => self.shard.put_workspace(&cluster, &name, json!("malformed")),
+                3 => self.shard.put_workspace("root", DRIFTING, json!({"cluster": cluster})),
                 _ => self.mount(owner, &name, pick(2) == 0),
             }
             // A name that never comes back shows what is kept of deleted objects.

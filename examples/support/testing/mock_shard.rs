@@ -5,6 +5,7 @@
 //! write of a status in the namespace `hanging` never is.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::future::{pending, ready};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -34,14 +35,10 @@ pub fn token_of(user: &str) -> String {
 pub struct MockShard {
     /// Its server.
     pub server: MockServer,
-    store: Store,
+    data: Shared,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Store {
-    data: Arc<Mutex<ShardData>>,
-    changed: watch::Sender<()>,
-}
+type Shared = Arc<Mutex<ShardData>>;
 
 /// What a [`MockShard`] holds.
 #[derive(Debug, Default)]
@@ -51,7 +48,7 @@ pub struct ShardData {
     /// The plurals whose lists and watches are answered with 500.
     pub broken: BTreeSet<String>,
     /// The plural and the event of every change. A resource version is a length of this list.
-    log: Vec<(String, String)>,
+    log: watch::Sender<Vec<(String, String)>>,
     /// Users, and the clusters that they may use.
     pub grants: BTreeSet<(String, String)>,
     /// The cluster and the spec of every review so far, if they are to be kept.
@@ -63,27 +60,34 @@ pub struct ShardData {
 impl MockShard {
     /// A shard with the cluster `root`, where Workspaces and Edges are installed.
     pub async fn start() -> Result<Self> {
-        let store = Store::default();
-        let router = Router::new().fallback(handle).with_state(store.clone());
-        let shard = Self { server: MockServer::start(router).await?, store };
-        shard
-            .data()
-            .kinds
-            .extend(["workspaces", "edges"].map(|kind| (kind.into(), BTreeMap::new())));
+        let kinds = ["workspaces", "edges"].map(|kind| (kind.into(), BTreeMap::new())).into();
+        let data = Arc::new(Mutex::new(ShardData { kinds, ..ShardData::default() }));
+        let router = Router::new().fallback(handle).with_state(Arc::clone(&data));
+        let shard = Self { server: MockServer::start(router).await?, data };
         shard.put("logicalclusters", "root", "cluster", json!({}));
         Ok(shard)
     }
 
     /// What it holds, to read or change.
     pub fn data(&self) -> MutexGuard<'_, ShardData> {
-        self.store.lock()
+        lock(&self.data)
     }
 
     /// Makes the cluster `name`, which `user` may use, and the workspace `root:name` that leads to it.
     pub fn add_tenant(&self, name: &str, user: &str) {
-        self.data().grants.insert((user.into(), name.into()));
+        self.grant(user, name);
         self.put("logicalclusters", name, "cluster", json!({}));
-        self.put("workspaces", "root", name, json!({"spec": {"cluster": name}}));
+        self.put_workspace("root", name, json!({"cluster": name}));
+    }
+
+    /// Lets `user` do anything in `cluster`.
+    pub fn grant(&self, user: &str, cluster: &str) {
+        self.data().grants.insert((user.into(), cluster.into()));
+    }
+
+    /// Adds or replaces a Workspace.
+    pub fn put_workspace(&self, parent: &str, name: &str, spec: Value) {
+        self.put("workspaces", parent, name, json!({"spec": spec}));
     }
 
     /// Adds or replaces an object, and installs its kind.
@@ -91,7 +95,7 @@ impl MockShard {
         object["metadata"]["name"] = name.into();
         object["metadata"]["annotations"]["kcp.io/cluster"] = cluster.into();
         let mut data = self.data();
-        let object = self.record(&mut data, plural, "MODIFIED", object);
+        let object = data.record(plural, "MODIFIED", object);
         data.kinds.entry(plural.into()).or_default().insert((cluster.into(), name.into()), object);
     }
 
@@ -100,71 +104,65 @@ impl MockShard {
         let mut data = self.data();
         let key = (cluster.to_owned(), name.to_owned());
         if let Some(object) = data.kinds.get_mut(plural).and_then(|objects| objects.remove(&key)) {
-            self.record(&mut data, plural, "DELETED", object);
+            data.record(plural, "DELETED", object);
         }
-    }
-
-    fn record(&self, data: &mut ShardData, plural: &str, type_: &str, mut object: Value) -> Value {
-        object["metadata"]["resourceVersion"] = (data.log.len() + 1).to_string().into();
-        data.log.push((plural.into(), format!(r#"{{"type":"{type_}","object":{object}}}"#)));
-        self.store.changed.send_replace(());
-        object
     }
 }
 
-impl Store {
-    fn lock(&self) -> MutexGuard<'_, ShardData> {
-        self.data.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(data: &Shared) -> MutexGuard<'_, ShardData> {
+    data.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl ShardData {
+    fn record(&self, plural: &str, type_: &str, mut object: Value) -> Value {
+        self.log.send_modify(|log| {
+            object["metadata"]["resourceVersion"] = (log.len() + 1).to_string().into();
+            log.push((plural.into(), format!(r#"{{"type":"{type_}","object":{object}}}"#)));
+        });
+        object
     }
 
-    fn collection(self, plural: &str, query: &str) -> Response {
-        let data = self.lock();
-        if data.broken.contains(plural) {
+    fn collection(&self, plural: &str, query: &str) -> Response {
+        if self.broken.contains(plural) {
             return StatusCode::INTERNAL_SERVER_ERROR.into_response();
         }
-        let Some(objects) = data.kinds.get(plural) else {
+        let Some(objects) = self.kinds.get(plural) else {
             return StatusCode::NOT_FOUND.into_response();
         };
         let query: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
         if !query.contains_key("watch") {
-            let metadata = json!({"resourceVersion": data.log.len().to_string()});
+            let metadata = json!({"resourceVersion": self.log.borrow().len().to_string()});
             let items: Vec<_> = objects.values().collect();
             return Json(json!({"metadata": metadata, "items": items})).into_response();
         }
-        let seen = query.get("resourceVersion").and_then(|version| version.parse().ok());
-        let state = (self.clone(), self.changed.subscribe(), seen.unwrap_or(0));
-        let events = stream::unfold(state, async |(store, mut changed, seen): (Self, _, usize)| {
-            while store.lock().log.len() <= seen {
-                changed.changed().await.ok()?;
-            }
-            let event = store.lock().log[seen].clone();
-            Some((event, (store, changed, seen + 1)))
+        let seen = query.get("resourceVersion").and_then(|it| it.parse().ok()).unwrap_or(0);
+        let events = stream::unfold((self.log.subscribe(), seen), |(mut log, seen)| async move {
+            let event = log.wait_for(|log| log.len() > seen).await.ok()?[seen].clone();
+            Some((event, (log, seen + 1)))
         });
         let plural = plural.to_owned();
-        let own = events
-            .filter_map(move |(of, event)| std::future::ready((of == plural).then_some(event)));
+        let own = events.filter_map(move |(of, event)| ready((of == plural).then_some(event)));
         lines(own).into_response()
     }
 
-    fn review(&self, cluster: &str, body: &[u8]) -> Value {
+    fn review(&mut self, cluster: &str, body: &[u8]) -> Value {
         let spec = serde_json::from_slice::<Value>(body).unwrap_or_default()["spec"].take();
-        let mut data = self.lock();
         let user = spec["token"].as_str().and_then(|token| token.strip_prefix("token-of-"));
-        let user = user.filter(|&user| data.local_users.get(user).is_none_or(|own| own == cluster));
+        let user = user.filter(|&user| self.local_users.get(user).is_none_or(|own| own == cluster));
         let asker = spec["user"].as_str().unwrap_or_default();
         let status = json!({
             "authenticated": user.is_some(),
             "user": {"username": user},
-            "allowed": data.grants.contains(&(asker.into(), cluster.into())),
+            "allowed": self.grants.contains(&(asker.into(), cluster.into())),
         });
-        if let Some(reviews) = &mut data.reviews {
+        if let Some(reviews) = &mut self.reviews {
             reviews.push((cluster.into(), spec));
         }
         json!({"status": status})
     }
 }
 
-async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+async fn handle(State(data): State<Shared>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
     let segments: Vec<&str> = uri.path().split('/').skip(1).collect();
     let token = headers.get("authorization").and_then(|value| value.to_str().ok());
     let named = headers.get("x-remote-user").and_then(|value| value.to_str().ok());
@@ -176,12 +174,12 @@ async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: 
         ["clusters", "*", "apis", _, _, plural]
         | ["apis", _, _, plural]
         | ["clusters", "root", "apis", _, _, plural @ ("shards" | "apiexports")] => {
-            return store.collection(plural, uri.query().unwrap_or_default());
+            return lock(&data).collection(plural, uri.query().unwrap_or_default());
         }
         ["clusters", cluster, .., "tokenreviews" | "subjectaccessreviews"] => {
-            let answer = store.review(cluster, &body);
+            let answer = lock(&data).review(cluster, &body);
             if String::from_utf8_lossy(&body).contains(HANGING_TOKEN) {
-                std::future::pending::<()>().await;
+                pending::<()>().await;
             }
             answer
         }
@@ -189,14 +187,14 @@ async fn handle(State(store): State<Store>, uri: Uri, headers: HeaderMap, body: 
             {"name": "example.com", "versions": [{"groupVersion": EDGE_API, "version": "v1"}]},
         ]}),
         ["clusters", "root", "apis", "example.com", "v1"] => {
-            let data = store.lock();
+            let data = lock(&data);
             let edges = data.kinds.keys().filter_map(|plural| {
                 let kind = format!("Edge{}", plural.strip_prefix("edges")?);
                 Some(json!({"name": plural, "singularName": "", "kind": kind, "namespaced": false, "verbs": []}))
             });
             json!({"groupVersion": EDGE_API, "resources": Vec::from_iter(edges)})
         }
-        [.., "namespaces", "hanging", _, _, "status"] => std::future::pending().await,
+        [.., "namespaces", "hanging", _, _, "status"] => pending().await,
         ["clusters", _, "whoami"] => json!({"user": named, "token": token}),
         ["clusters", cluster, ..] => json!({"tenant": cluster, "caller": caller}),
         ["services", ..] => json!({"service": uri.to_string(), "caller": caller}),

@@ -34,15 +34,22 @@ fn spawn(shard: &MockShard) -> Process {
     Process::spawn(command.arg("--dir").arg(shard.server.dir()))
 }
 
-fn mount(shard: &MockShard, spec: Value) {
-    shard.put("workspaces", "a", "m", json!({"spec": spec}));
+/// Makes `root:a:m` lead to `target`, and trust the CA of `trusted`.
+fn mount(shard: &MockShard, target: &Endpoint, trusted: &Endpoint) {
+    let spec = json!({"mount": {}, "URL": target.url(), "caBundle": trusted.ca_bundle()});
+    shard.put_workspace("a", "m", spec);
+}
+
+/// The spec of a Workspace that mounts the object `e` of this kind.
+fn mount_of(kind: &str) -> Value {
+    json!({"mount": {"ref": {"apiVersion": EDGE_API, "kind": kind, "name": "e"}}})
 }
 
 /// Makes `root:a:kid`, whose cluster is `kid`.
 fn add_kid(shard: &MockShard) {
     let owner = json!({"resource": "workspaces", "cluster": "a", "name": "kid"});
     shard.put("logicalclusters", "kid", "cluster", json!({"spec": {"owner": owner}}));
-    shard.put("workspaces", "a", "kid", json!({"spec": {"cluster": "kid"}}));
+    shard.put_workspace("a", "kid", json!({"cluster": "kid"}));
 }
 
 fn reviews(shard: &MockShard) -> Vec<(String, Value)> {
@@ -138,15 +145,11 @@ async fn a_mount_follows_the_object_that_its_ref_names() {
     let (backend, (gateway, alice)) = (echo().await, start(&shard, &[]));
     let edge = |cluster, phase, path: &str| {
         let (url, ca) = (backend.url().to_owned() + path, backend.ca_bundle());
-        shard.put(
-            "edges",
-            cluster,
-            "e",
-            json!({"status": {"phase": phase, "URL": url, "caBundle": ca}}),
-        );
+        let status = json!({"phase": phase, "URL": url, "caBundle": ca});
+        shard.put("edges", cluster, "e", json!({"status": status}));
     };
     edge("b", "Ready", "/bobs");
-    mount(&shard, json!({"mount": {"ref": {"apiVersion": EDGE_API, "kind": "Edge", "name": "e"}}}));
+    shard.put_workspace("a", "m", mount_of("Edge"));
     alice.until(MOUNTED, 503, "MountObjectNotFound").await;
     edge("a", "Connecting", "/one");
     alice.until(MOUNTED, 503, "MountObjectNotReady").await;
@@ -165,7 +168,7 @@ async fn a_ref_to_any_kind_at_all_leaves_the_gateway_ready() {
     let shard = shard().await;
     for (number, api_version) in ["v1", "", "../../api/v1", "a b/\n", EDGE_API].iter().enumerate() {
         let mount = json!({"ref": {"apiVersion": api_version, "kind": "Secret", "name": "s"}});
-        shard.put("workspaces", "a", &format!("m{number}"), json!({"spec": {"mount": mount}}));
+        shard.put_workspace("a", &format!("m{number}"), json!({"mount": mount}));
     }
     let (_gateway, alice) = start(&shard, &[]);
     for number in 0..5 {
@@ -177,10 +180,10 @@ async fn a_ref_to_any_kind_at_all_leaves_the_gateway_ready() {
 async fn a_target_that_is_told_no_identity_needs_a_review_of_its_own() {
     let shard = shard().await;
     let backend = echo().await;
-    mount(&shard, json!({"mount": {}, "URL": backend.url(), "caBundle": backend.ca_bundle()}));
+    mount(&shard, &backend, &backend);
     let (_gateway, alice) = start(&shard, &["--target-no-identity", backend.url()]);
     assert_eq!(alice.get(MOUNTED).await.code, 403, "she may do anything in her own workspace");
-    shard.data().grants.insert(("alice".into(), "root".into()));
+    shard.grant("alice", "root");
     assert_eq!(
         alice.until(MOUNTED, 200, "").await.body,
         json!({"uri": "/api/v1/pods", "user": null, "token": null})
@@ -193,7 +196,7 @@ async fn a_target_that_is_told_no_identity_needs_a_review_of_its_own() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_server_or_a_target_with_another_authority_is_not_trusted() {
     let (shard, backend) = (shard().await, echo().await);
-    mount(&shard, json!({"mount": {}, "URL": backend.url(), "caBundle": shard.server.ca_bundle()}));
+    mount(&shard, &backend, &shard.server);
     let (_gateway, alice) = start(&shard, &[]);
     assert_eq!(alice.get(MOUNTED).await.code, 502);
 
@@ -308,19 +311,13 @@ async fn a_tenants_workspaces_together_have_eight_kinds_watched() {
     let shard = shard().await;
     let backend = echo().await;
     add_kid(&shard);
-    shard.data().grants.insert(("alice".into(), "kid".into()));
+    shard.grant("alice", "kid");
     let places = ["a", "kid"].into_iter().cycle().take(10).enumerate();
     for (number, cluster) in places.clone() {
         let status =
             json!({"phase": "Ready", "URL": backend.url(), "caBundle": backend.ca_bundle()});
         shard.put(&format!("edges{number}"), cluster, "e", json!({"status": status}));
-        let edge = json!({"apiVersion": EDGE_API, "kind": format!("Edge{number}"), "name": "e"});
-        shard.put(
-            "workspaces",
-            cluster,
-            &format!("m{number}"),
-            json!({"spec": {"mount": {"ref": edge}}}),
-        );
+        shard.put_workspace(cluster, &format!("m{number}"), mount_of(&format!("Edge{number}")));
     }
     let (_gateway, alice) = start(&shard, &[]);
     for (number, cluster) in places {
@@ -354,7 +351,7 @@ async fn the_users_of_a_tenants_workspaces_share_one_users_seats() {
     let users = [("carol", "a", "root:a"), ("dave", "kid", "root:a:kid"), ("erin", "b", "root:b")];
     for (user, cluster, _) in users {
         shard.data().local_users.insert(user.into(), cluster.into());
-        shard.data().grants.insert((user.into(), cluster.into()));
+        shard.grant(user, cluster);
     }
     let (gateway, _) = start(&shard, &["--metrics-listen", "127.0.0.1:0"]);
     let mut hanging = tokio::task::JoinSet::new();

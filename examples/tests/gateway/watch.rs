@@ -186,7 +186,7 @@ async fn a_users_own_flood_of_reviews_counts_as_a_refusal_and_holds_up_nobody_el
     use kcp_core::{ClusterName, Verb};
 
     let (shard, client) = start().await;
-    shard.data().grants.insert(("bob".into(), "root".into()));
+    shard.grant("bob", "root");
     let (reviews, root) = (kcp_kube::Reviews::new(client, DEADLINE), ClusterName::root());
     let ask = async |user: User, name: String| {
         let get = Attributes::new(&user, Scope::Cluster(&root), &Verb::Get, "", "pods");
