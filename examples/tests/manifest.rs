@@ -218,8 +218,7 @@ fn nesting_is_read_up_to_the_limit() {
         let table = |depth| kcp_examples::testing::explain(&["table", "-f", "-"], form(depth));
         assert!(table(MAX_DEPTH).success().starts_with("NAME"));
         for depth in [MAX_DEPTH + 1, 100_000] {
-            let refusal = table(depth).failure();
-            assert!(refusal.contains("limit of 127 levels"), "{refusal}");
+            table(depth).fails("limit of 127 levels");
         }
     }
 }

@@ -128,9 +128,7 @@ fn kubectl_finds_and_uses_picked_resources_beside_the_workspaces_own() {
     exercise(&mixed, "picked", "admin");
     mixed.ok(&["get", "limits"]);
     mixed.ok(&["create", "configmap", "stays-here"]);
-    assert!(
-        TARGET.kubectl().run(&["get", "configmap", "stays-here"]).failure().contains("NotFound")
-    );
+    TARGET.kubectl().run(&["get", "configmap", "stays-here"]).fails("NotFound");
 }
 
 /// kubectl as alice, in a mount of the target in her home.
@@ -153,9 +151,9 @@ fn the_target_judges_the_real_caller_by_either_kind_of_header() {
     {
         let (alice, name) = (alices_mount(&server), field.to_lowercase());
         let refusal = alice.run(&["get", "configmaps", "--as=admin", "--as-group=system:masters"]);
-        assert!(refusal.failure().contains("impersonat"));
-        let refusal = alice.run(&["create", "configmap", &name]).failure();
-        assert!(refusal.contains(r#"User "alice" cannot create resource "configmaps""#));
+        refusal.fails("impersonat");
+        let refusal = alice.run(&["create", "configmap", &name]);
+        refusal.fails(r#"User "alice" cannot create resource "configmaps""#);
 
         let admin = TARGET.kubectl();
         admin.ok(&[
@@ -176,8 +174,8 @@ fn the_target_judges_the_real_caller_by_either_kind_of_header() {
             (&caller["username"], &caller["groups"]),
             (&json!("alice"), &json!(["system:authenticated"]))
         );
-        let refusal = alice.context("bob").run(&["get", "configmap", &name]).failure();
-        assert!(refusal.contains("does not exist, or does not allow this"), "{refusal}");
+        let refusal = alice.context("bob").run(&["get", "configmap", &name]);
+        refusal.fails("does not exist, or does not allow this");
     }
 }
 
@@ -188,15 +186,14 @@ fn an_unverifiable_target_is_refused_until_the_mount_names_its_authority() {
     let edge = server.kubectl_in("root:edge");
     let version = || edge.run(&["get", "--raw", "/version"]);
     mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
-    assert!(version().failure().contains("invalid peer certificate"));
+    version().fails("invalid peer certificate");
 
     let ca = TARGET.ca_bundle();
     let spec = json!({"URL": TARGET.url(), "caBundle": ca, "mount": {"type": "Proxy"}});
     server.kubectl().apply(&workspace("edge", spec).to_string());
     assert_eq!(version().json()["major"], "1");
     // With no front-proxy certificate the target believes no identity.
-    let refusal = edge.run(&["get", "--raw", "/api/v1/pods"]).failure();
-    assert!(refusal.contains("system:anonymous"), "{refusal}");
+    edge.run(&["get", "--raw", "/api/v1/pods"]).fails("system:anonymous");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn kubectl_keeps_widgets_in_workspaces_across_a_kill() {
     watch.wait_for("red");
     at_home(&server, "alice").apply(&widget("blue"));
     watch.wait_for("blue");
-    assert!(at_home(&server, "bob").run(&["get", "widgets"]).failure().contains("does not allow"));
+    at_home(&server, "bob").run(&["get", "widgets"]).fails("does not allow");
     server.kubectl().apply(include_str!("../explain/sharing.yaml").split("---").next().unwrap());
     server.kubectl_in("root:team").apply(&widget("green"));
     let shares = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRoleBinding\nmetadata: {name: bob}\n\

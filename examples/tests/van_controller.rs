@@ -63,9 +63,8 @@ fn it_prints_definitions_and_refuses_a_missing_kubeconfig() {
     let kinds = list["items"].as_array().unwrap().iter().map(|it| &it["spec"]["names"]["kind"]);
     assert_eq!(Vec::from_iter(kinds), ["VAN", "NetworkAttach", "MultiTenantSite"]);
 
-    assert!(run(&mut example("van-controller"), "").failure().contains("--kubeconfig"));
-    let error = run(example("van-controller").args(["--kubeconfig", "no-such-file"]), "").failure();
-    assert!(error.contains("no-such-file"), "{error}");
+    run(&mut example("van-controller"), "").fails("--kubeconfig");
+    run(example("van-controller").args(["--kubeconfig", "no-such-file"]), "").fails("no-such-file");
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@
 //! let watch = kubectl.spawn(&["get", "configmaps", "--watch"]);
 //! kubectl.ok(&["create", "configmap", "colours"]);
 //! watch.wait_for("colours");
-//! assert!(kubectl.context("bob").run(&["get", "secrets"]).failure().contains("forbidden"));
+//! kubectl.context("bob").run(&["get", "secrets"]).fails("forbidden");
 //! ```
 
 #![expect(clippy::expect_used, clippy::panic, reason = "a panic is how a test fails")]

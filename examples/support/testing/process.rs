@@ -46,6 +46,13 @@ impl Output {
         self.stderr
     }
 
+    /// Asserts exit 1, with `words` on stderr.
+    #[track_caller]
+    pub fn fails(self, words: &str) {
+        let is_so = self.code == Some(1) && self.stderr.contains(words);
+        assert!(is_so, "expected exit 1 and {words:?} from {self}");
+    }
+
     /// Asserts exit 0, and gives stdout as one JSON value.
     #[track_caller]
     pub fn json(self) -> Value {

@@ -34,9 +34,7 @@ fn can_i_names_the_rule_that_allows_or_the_step_that_refuses() {
         let last = said["steps"].as_array().unwrap().last().unwrap().as_str().unwrap();
         assert!(said["answer"] == answer && last.contains(step), "{line}: {said}");
     }
-    assert!(
-        ask("can-i --as bob --workspace root:nope get pods").failure().contains("does not exist")
-    );
+    ask("can-i --as bob --workspace root:nope get pods").fails("does not exist");
     let text = ask("can-i --as bob --workspace root:team list configmaps").success();
     assert!(include_str!("../../../docs/rbac.md").contains(&text), "{text}");
 }

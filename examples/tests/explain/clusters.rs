@@ -83,8 +83,7 @@ fn names_labels_and_the_global_namespace_narrow_the_list() {
     assert_eq!(namespaces(&["-n", "team-c", "prod"]), json!(["kube-multicluster-public"]));
     assert_eq!(namespaces(&["-l", "env=prod"]), json!(["team-a"]));
     assert_eq!(namespaces(&["-n", "x", "--global-namespace", "team-b"]), json!(["team-b"]));
-    let error = run(&["-n", "team-a", "team-b/prod"], CLUSTERS).failure();
-    assert!(error.contains(r#"no Cluster "team-b/prod""#), "{error}");
+    run(&["-n", "team-a", "team-b/prod"], CLUSTERS).fails(r#"no Cluster "team-b/prod""#);
 }
 
 #[test]
@@ -139,7 +138,7 @@ fn a_slip_in_a_kind_a_group_or_a_field_is_never_silent() {
 #[test]
 fn a_bad_argument_is_named() {
     for (flag, value) in [("--client-ip", "10.0.0"), ("--namespace", "A"), ("--selector", "a in")] {
-        assert!(run(&[flag, value], CLUSTERS).failure().contains(flag));
+        run(&[flag, value], CLUSTERS).fails(flag);
     }
 }
 

@@ -34,8 +34,7 @@ fn bad_input_exits_1_with_its_cause() {
         (&["--prefix", "Root", "alice"], "invalid workspace path"),
         (&["--prefix", "system:homes", "alice"], "has no children"),
     ] {
-        let stderr = home(args).failure();
-        assert!(stderr.contains(cause), "{args:?}: {stderr}");
+        home(args).fails(cause);
     }
 }
 

@@ -44,8 +44,7 @@ fn a_field_of_the_wrong_type_is_no_silent_zero() {
         ),
         (job, "spec: {suspend: 'true'}", "spec.suspend: must be true or false"),
     ] {
-        let error = table(kind, rest).failure();
-        assert!(error.contains(words), "{error}");
+        table(kind, rest).fails(words);
     }
     assert!(table(deployment, "spec: {replicas: 1, paused: x}").success().contains("0/1"));
 }
@@ -74,7 +73,7 @@ fn v1alpha2_is_written_on_request_for_a_manager_whose_name_is_a_label_value() {
         [&items[0]["apiVersion"], &items[1]["kind"]],
         ["multicluster.x-k8s.io/v1alpha2", "Cluster"]
     );
-    assert!(convert("My Fleet").failure().contains(r#""My Fleet""#));
+    convert("My Fleet").fails(r#""My Fleet""#);
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_refused_request_gives_its_status_and_exit_1() {
         let output = as_json(&["request", method, uri]);
         let status: Value = serde_json::from_str(&output.stdout).unwrap();
         assert_eq!((&status["kind"], &status["code"]), (&json!("Status"), &json!(code)));
-        assert!(output.failure().contains(status["message"].as_str().unwrap()));
+        output.fails(status["message"].as_str().unwrap());
     }
 }
 
@@ -78,7 +78,7 @@ fn bad_input_exits_1_with_its_cause_and_prints_no_answer() {
     ] {
         let output = as_json(args);
         assert_eq!(output.stdout, "");
-        assert!(output.failure().contains(cause), "{args:?}");
+        output.fails(cause);
     }
     assert!(explain(&["--help"], "").success().contains("route"));
 }

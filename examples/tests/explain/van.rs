@@ -74,8 +74,8 @@ fn bad_endpoints_do_not_hide_the_others() {
 
 #[test]
 fn an_unreadable_site_is_bad_input_since_its_endpoints_would_go_elsewhere() {
-    let error = van(&[], &object("Site", "{name: a, creationTimestamp: noon}", "{}")).failure();
-    assert!(error.contains(r#"standard input: Site "a": metadata.creationTimestamp"#), "{error}");
+    van(&[], &object("Site", "{name: a, creationTimestamp: noon}", "{}"))
+        .fails(r#"standard input: Site "a": metadata.creationTimestamp"#);
 }
 
 #[test]
@@ -121,8 +121,8 @@ fn the_active_site_can_be_named_and_must_exist() {
         van(&["-o", "json", "--active-site", "default/west"], &input).json()[1]["site"],
         "west"
     );
-    assert!(van(&["--active-site", "default/north"], &input).failure().contains("no such Site"));
-    assert!(van(&["--active-site", "west"], &input).failure().contains("NAMESPACE/NAME"));
+    van(&["--active-site", "default/north"], &input).fails("no such Site");
+    van(&["--active-site", "west"], &input).fails("NAMESPACE/NAME");
 }
 
 #[test]

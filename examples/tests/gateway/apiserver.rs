@@ -38,7 +38,7 @@ fn kubectl_works_in_a_shards_workspaces_through_the_gateway() {
         "configmap/mine\n"
     );
     for (user, path) in [("bob", home), ("alice", "root:a")] {
-        let refusal = through(path).context(user).run(&["get", "configmaps"]).failure();
-        assert!(refusal.contains("does not exist, or does not allow this"), "{refusal}");
+        let refusal = through(path).context(user).run(&["get", "configmaps"]);
+        refusal.fails("does not exist, or does not allow this");
     }
 }

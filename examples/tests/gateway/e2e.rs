@@ -108,13 +108,10 @@ fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
             assert_eq!(event["user"]["username"], "alice");
         }
     }
-    assert!(alice.run(&["get", "secrets"]).failure().contains(r#"User "alice" cannot list"#));
-    assert!(alice.run(&["get", "secrets", "--as", "admin"]).failure().contains(r#"User "alice""#));
-    let refusal = alice.context("bob").run(&["get", "configmaps"]).failure();
-    assert!(
-        refusal.contains(r#"workspace "root:kube" does not exist, or does not allow"#),
-        "{refusal}"
-    );
+    alice.run(&["get", "secrets"]).fails(r#"User "alice" cannot list"#);
+    alice.run(&["get", "secrets", "--as", "admin"]).fails(r#"User "alice""#);
+    let refusal = alice.context("bob").run(&["get", "configmaps"]);
+    refusal.fails(r#"workspace "root:kube" does not exist, or does not allow"#);
 
     let listing = kube.kubectl().through(&gateway, "root").context("alice").ok(&["get", "ws"]);
     assert!(

@@ -119,8 +119,7 @@ fn a_bad_object_is_named_with_its_field_and_nothing_is_written() {
     ] {
         let mut command = example("gateway");
         command.args(["-f", "-", "--listen", "127.0.0.1:0", "--dir"]).arg(dir.path());
-        let error = run(&mut command, object.to_string()).failure();
-        assert!(error.contains(place), "{error}");
+        run(&mut command, object.to_string()).fails(place);
     }
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 }

@@ -227,7 +227,7 @@ async fn a_kubeconfig_that_would_expose_tokens_is_refused() {
         );
     }
     let error = run(example("gateway").args(["--kubeconfig", "x", "--review-cache", "301"]), "");
-    assert!(error.failure().contains("300"));
+    error.fails("300");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -17,5 +17,5 @@ fn the_gateway_passes_a_small_soak() {
 
 #[test]
 fn the_soak_fails_when_a_mount_leads_to_another_tenant() {
-    assert!(soak(&["--misroute"]).failure().contains("reached the wrong tenant"));
+    soak(&["--misroute"]).fails("reached the wrong tenant");
 }

@@ -163,8 +163,8 @@ fn kubectl_reaches_a_registered_cluster_through_the_gateway_as_its_own_user() {
         alice.json(&["get", "clusters", "-n", GLOBAL])["items"][0]["metadata"]["name"],
         "shared"
     );
-    let refusal = alice.run(&["get", "clusters", "-n", "default"]).failure();
-    assert!(refusal.contains(r#"User "alice" cannot list resource "clusters""#), "{refusal}");
+    let refusal = alice.run(&["get", "clusters", "-n", "default"]);
+    refusal.fails(r#"User "alice" cannot list resource "clusters""#);
 }
 
 #[test]
