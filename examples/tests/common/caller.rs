@@ -1,7 +1,8 @@
 //! Short ways to call any server.
 
 use bytes::Bytes;
-use http::{HeaderMap, Request, header::CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, Request};
 use http_body_util::BodyExt;
 use kcp_examples::testing::{DEADLINE, Endpoint, eventually_async};
 use kube::client::Body;
@@ -38,6 +39,10 @@ impl Caller {
 
     pub async fn get(&self, path: &str) -> Reply {
         self.send("GET", path, "", "").await
+    }
+
+    pub async fn get_as(&self, path: &str, accept: &str) -> Reply {
+        self.request(Request::get(path).header(ACCEPT, accept).body(Vec::new()).unwrap()).await
     }
 
     /// Waits until `path` gives `code` and a body that holds `words`.

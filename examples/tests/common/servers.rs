@@ -4,7 +4,7 @@ use std::{ops::Deref, path::Path, process::Command};
 
 use axum::{Json, Router};
 use http::{HeaderMap, Uri};
-use kcp_examples::testing::{Endpoint, ExampleServer, MockServer, example};
+use kcp_examples::testing::{Endpoint, ExampleServer, KubeApiserver, MockServer, example};
 use kcp_kube::{Client, Kubeconfig};
 use serde_json::json;
 
@@ -62,6 +62,11 @@ pub fn root() -> (Server, Caller) {
     let server = Server::start(&[]);
     let admin = server.admin("root");
     (server, admin)
+}
+
+/// Admin on the kube-apiserver that the tests share.
+pub fn kube_admin() -> Caller {
+    Caller(KubeApiserver::shared().client("admin"))
 }
 
 /// A backend that answers with what it was sent.

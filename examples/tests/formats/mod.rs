@@ -10,7 +10,6 @@ use kcp_formats::{Patch, Writer};
 use serde_json::Value;
 
 const APPLY: &str = "application/apply-patch+yaml";
-const MERGE: &str = "application/merge-patch+json";
 
 fn writer(manager: &str) -> Writer<'_> {
     Writer { manager, subresource: None, has_status: true, time: "2030-01-01T00:00:00Z" }

@@ -9,8 +9,8 @@ use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
-use crate::common::Caller;
-use crate::formats::{APPLY, MERGE, writer};
+use crate::common::{Caller, MERGE, kube_admin};
+use crate::formats::{APPLY, writer};
 
 /// Leaves out what Go's JSON shows for a field that is not set.
 fn without_nulls(value: &Value) -> Value {
@@ -252,7 +252,7 @@ fn content(object: &Value) -> Value {
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn every_write_has_kube_apiservers_result_and_managers() {
-    let server = Caller(KubeApiserver::shared().client("admin"));
+    let server = kube_admin();
     for (kind, path) in [
         ("Deployment", "/apis/apps/v1/namespaces/default/deployments/shared"),
         ("Service", "/api/v1/namespaces/default/services/shared"),

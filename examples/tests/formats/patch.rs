@@ -5,10 +5,8 @@ use kcp_formats::Patch;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::formats::{MERGE, apply_patch, writer};
-
-const JSON: &str = "application/json-patch+json";
-const STRATEGIC: &str = "application/strategic-merge-patch+json";
+use crate::common::{JSON_PATCH, MERGE, STRATEGIC};
+use crate::formats::{apply_patch, writer};
 
 fn patched(live: &Value, media_type: &str, patch: Value) -> Result<Value, Box<Status>> {
     apply_patch(&Patch::parse(media_type, patch.to_string().as_bytes(), false)?, live, &writer("a"))
@@ -38,9 +36,9 @@ fn a_strategic_patch_merges_only_the_lists_that_kubernetes_merges() {
 fn a_json_patch_cannot_cost_much_more_than_its_size() {
     let live = json!({"a": {"text": "x".repeat(1000)}, "list": vec![0; 1_000_000]});
     let copies = (0..40).map(|n| json!({"op": "copy", "from": "/a", "path": format!("/a/{n}")}));
-    assert_eq!(patched(&live, JSON, copies.collect()).unwrap_err().code, 413);
+    assert_eq!(patched(&live, JSON_PATCH, copies.collect()).unwrap_err().code, 413);
     let removals = vec![json!({"op": "remove", "path": "/list/0"}); 10_000];
-    let refused = patched(&live, JSON, removals.into()).unwrap_err();
+    let refused = patched(&live, JSON_PATCH, removals.into()).unwrap_err();
     assert!(refused.message.contains("replace the list whole"), "{}", refused.message);
 }
 
@@ -78,7 +76,7 @@ fn json_and_merge_patches_do_what_the_json_patch_crate_does() {
             let theirs = serde_json::from_value::<json_patch::Patch>(json!(valid)).ok();
             let theirs = theirs.and_then(|patch| json_patch::patch(&mut expected, &patch).ok());
             assert_eq!(
-                patched(&live, JSON, json!(valid)).ok(),
+                patched(&live, JSON_PATCH, json!(valid)).ok(),
                 theirs.map(|()| expected),
                 "{valid:?}"
             );

@@ -2,7 +2,7 @@
 
 use std::{fs, sync::LazyLock};
 
-use crate::common::list;
+use crate::common::{MERGE, kube_admin, list};
 use crate::registry::common::{API, GLOBAL, health, manual_manifests};
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::{ClusterName, Condition, RequestInfo};
@@ -53,7 +53,7 @@ fn a_kube_apiserver_stores_a_whole_cluster_and_prints_its_columns() {
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 async fn the_crd_admits_no_time_that_would_stop_a_watch() {
     KUBE.kubectl().apply(&json!(Cluster::new("default", "timed")).to_string());
-    let admin = KUBE.client("admin");
+    let (admin, path) = (kube_admin(), format!("{API}/namespaces/default/clusters/timed/status"));
     for (time, admitted) in [
         ("2026-01-31T12:00:00.123456789-08:00", true),
         ("2026-01-31T12:00:00.1234567891Z", false),
@@ -64,13 +64,10 @@ async fn the_crd_admits_no_time_that_would_stop_a_watch() {
     ] {
         let mut patch = health("True");
         patch["status"]["conditions"][0]["lastTransitionTime"] = json!(time);
-        let request =
-            http::Request::patch(format!("{API}/namespaces/default/clusters/timed/status"))
-                .header("content-type", "application/merge-patch+json");
-        match admin.request::<Cluster>(request.body(patch.to_string().into()).unwrap()).await {
-            Ok(_) => assert!(admitted, "{time}"),
-            Err(kube::Error::Api(status)) => assert!(!admitted && status.code == 422, "{status}"),
-            Err(unreadable) => panic!("{time}: {unreadable}"),
+        let reply = admin.patch(&path, MERGE, patch).await;
+        assert_eq!(reply.code, if admitted { 200 } else { 422 }, "{time}: {}", reply.body);
+        if admitted {
+            serde_json::from_value::<Cluster>(reply.body).expect(time);
         }
     }
 }

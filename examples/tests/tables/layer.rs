@@ -9,7 +9,8 @@ use kube::{Client, client::Body};
 use serde_json::{Value, json};
 use tower::ServiceBuilder;
 
-use crate::tables::oracle::{Api, TABLE};
+use crate::common::{Caller, Reply, kube_admin, version};
+use crate::tables::oracle::{TABLE, create};
 
 /// Templates have no `Age`, so that whole answers can be compared.
 const TEMPLATES: &str = "/api/v1/namespaces/kube-public/podtemplates";
@@ -17,8 +18,7 @@ const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const OLD_TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1beta1";
 
-fn through_the_layer(Api(client): &Api) -> Api {
-    let client = client.clone();
+fn through_the_layer(Caller(client): Caller) -> Caller {
     let service = ServiceBuilder::new()
         .layer(TableLayer::new(TableProvider::new(), SystemTime::now))
         .service_fn(move |request: Request<Body>| {
@@ -26,7 +26,7 @@ fn through_the_layer(Api(client): &Api) -> Api {
             let client = client.clone();
             async move { client.send(request).await }
         });
-    Api(Client::new(service, "default"))
+    Caller(Client::new(service, "default"))
 }
 
 /// The descriptions are our own.
@@ -36,7 +36,7 @@ fn without_descriptions(mut table: Value) -> Value {
     table
 }
 
-async fn first_events(api: &Api, accept: &str) -> Vec<(Value, Value)> {
+async fn first_events(api: &Caller, accept: &str) -> Vec<(Value, Value)> {
     let request = Request::get(format!("{TEMPLATES}?watch=1")).header(header::ACCEPT, accept);
     let mut lines = api.0.request_stream(request.body(Vec::new()).unwrap()).await.unwrap().lines();
     let mut events = Vec::new();
@@ -51,8 +51,8 @@ async fn first_events(api: &Api, accept: &str) -> Vec<(Value, Value)> {
 #[tokio::test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 async fn the_layer_answers_as_kube_apiserver_does() {
-    let real = Api::connect().await;
-    let ours = through_the_layer(&real);
+    let real = kube_admin();
+    let ours = through_the_layer(real.clone());
     let templates = ["a", "b", "c"].map(|name| {
         json!({
             "apiVersion": "v1",
@@ -61,12 +61,11 @@ async fn the_layer_answers_as_kube_apiserver_does() {
             "template": {"spec": {"containers": [{"name": name, "image": "i"}]}},
         })
     });
-    real.create(&templates).await;
+    create(&real, &templates).await;
 
     // Other tests write meanwhile, so every list is of this one revision.
-    let revision = real.get(TEMPLATES, TABLE).await.unwrap()["metadata"]["resourceVersion"].take();
-    let list =
-        format!("?resourceVersionMatch=Exact&resourceVersion={}", crate::tables::text(&revision));
+    let table = real.get_as(TEMPLATES, TABLE).await.ok();
+    let list = format!("?resourceVersionMatch=Exact&resourceVersion={}", version(&table));
     let cases = [
         (TABLE, list.clone()),
         (TABLE, format!("{list}&limit=2")),
@@ -83,18 +82,17 @@ async fn the_layer_answers_as_kube_apiserver_does() {
         (METADATA_LIST, format!("{list}&limit=2")),
     ];
     for (accept, rest) in cases {
-        let answer = async |api: &Api| match api.get(&format!("{TEMPLATES}{rest}"), accept).await {
-            Ok(answer) => without_descriptions(answer),
-            Err(kube::Error::Api(status)) => json!([status.code, status.reason]),
-            Err(error) => panic!("{rest}: {error}"),
+        let answer = async |api: &Caller| {
+            let Reply { code, body, .. } = api.get_as(&format!("{TEMPLATES}{rest}"), accept).await;
+            match code {
+                200 => without_descriptions(body),
+                _ => json!([code, body["code"], body["reason"]]),
+            }
         };
         assert_eq!(answer(&ours).await, answer(&real).await, "{rest} as {accept}");
     }
     for accept in [TABLE, METADATA] {
-        assert_eq!(
-            first_events(&ours, accept).await,
-            first_events(&real, accept).await,
-            "{accept}"
-        );
+        let events = first_events(&ours, accept).await;
+        assert_eq!(events, first_events(&real, accept).await, "{accept}");
     }
 }

@@ -10,6 +10,8 @@ mod pods;
 use kcp_formats::manifest;
 use serde_json::Value;
 
+use crate::common::text;
+
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tables");
 
 fn read(name: &str) -> Vec<Value> {
@@ -31,8 +33,4 @@ fn built_in_kinds() -> impl Iterator<Item = (String, Value)> {
         let api_version = format!("{}/{}", text(&kind["group"]), text(&kind["version"]));
         (api_version.trim_start_matches('/').to_owned(), kind)
     })
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
