@@ -4,12 +4,12 @@ use kcp_core::auth::{AccessReview, Authorizer, Decision, Scope, User};
 use kcp_core::rbac::{GROUP, RbacWriter};
 use kcp_core::testing::Runner;
 use kcp_core::{ClusterName, ObjectKey, WatchEvent, workspace::LogicalCluster};
-use kcp_examples::testing::{KubeApiserver, eventually_async};
+use kcp_examples::testing::eventually_async;
 use proptest::prelude::*;
 use proptest::{collection::vec, sample::select, sample::subsequence};
 use serde_json::{Value, json};
 
-use crate::common::Caller;
+use crate::common::{kube_admin, name, text};
 
 /// Stands in every name for the number of the case, so that cases do not meet.
 const CASE: &str = "CASE";
@@ -91,10 +91,29 @@ fn question() -> impl Strategy<Value = Value> {
         })
 }
 
+/// Kubernetes has no entry. These last objects also show when it has read all four kinds.
+fn last_objects() -> [(&'static str, Value); 4] {
+    let entry = json!({"nonResourceURLs": ["/"], "verbs": ["access"]});
+    let canary = json!({"apiGroups": [""], "resources": ["canaries"], "verbs": ["sing"]});
+    let wide = json!({"name": "last-CASE"});
+    let namespaced = json!({"name": "last-CASE", "namespace": "default"});
+    let binding = |metadata: &Value, kind| {
+        let role_ref = json!({"apiGroup": GROUP, "kind": kind, "name": "last-CASE"});
+        let everyone = USERS.iter().map(|name| json!({"kind": "User", "name": name}));
+        json!({"metadata": metadata, "roleRef": role_ref, "subjects": Value::from_iter(everyone)})
+    };
+    [
+        ("clusterroles", json!({"metadata": wide, "rules": [entry]})),
+        ("clusterrolebindings", binding(&wide, "ClusterRole")),
+        ("roles", json!({"metadata": namespaced, "rules": [canary]})),
+        ("rolebindings", binding(&namespaced, "Role")),
+    ]
+}
+
 #[tokio::test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 async fn the_engine_decides_as_kube_apiserver_does() {
-    let (admin, cluster) = (Caller(KubeApiserver::shared().client("admin")), ClusterName::root());
+    let (admin, cluster) = (kube_admin(), ClusterName::root());
     let review = async |spec: &Value| {
         let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
         admin.post(path, json!({"spec": spec})).await.ok()["status"]["allowed"] == true
@@ -109,63 +128,30 @@ async fn the_engine_decides_as_kube_apiserver_does() {
         let mut writer = RbacWriter::new();
         writer.apply(WatchEvent::Apply(cluster.clone(), LogicalCluster::local()));
         writer.mark_all_synced();
-        // Kubernetes has no entry. The last objects also show when it has read all four kinds.
-        let (entry, role_ref) = (
-            json!({"nonResourceURLs": ["/"], "verbs": ["access"]}),
-            |kind| json!({"apiGroup": GROUP, "kind": kind, "name": "last-CASE"}),
-        );
-        let (named, everyone) = (
-            json!({"name": "last-CASE", "namespace": "default"}),
-            USERS.iter().map(|name| json!({"kind": "User", "name": name})),
-        );
-        let (everyone, canary) = (
-            Vec::from_iter(everyone),
-            json!({"apiGroups": [""], "resources": ["canaries"], "verbs": ["sing"]}),
-        );
-        let last = [
-            ("clusterroles", json!({"metadata": {"name": "last-CASE"}, "rules": [entry]})),
-            (
-                "clusterrolebindings",
-                json!({"metadata": {"name": "last-CASE"}, "roleRef": role_ref("ClusterRole"), "subjects": everyone}),
-            ),
-            ("roles", json!({"metadata": named, "rules": [canary]})),
-            (
-                "rolebindings",
-                json!({"metadata": named, "roleRef": role_ref("Role"), "subjects": everyone}),
-            ),
-        ];
-        for (at, (plural, mut object)) in policy.iter().cloned().chain(last).enumerate() {
+        for (at, (plural, mut object)) in policy.iter().cloned().chain(last_objects()).enumerate() {
             if object["metadata"]["name"].is_null() {
                 object["metadata"]["name"] = format!("o{at}-{CASE}").into();
             }
             let object = numbered(&object);
-            let (namespace, name) = (
-                object["metadata"]["namespace"].as_str(),
-                object["metadata"]["name"].as_str().unwrap(),
-            );
+            let namespace = object["metadata"]["namespace"].as_str();
             let within = namespace.map(|it| format!("namespaces/{it}/")).unwrap_or_default();
             admin.post(&format!("/apis/{GROUP}/v1/{within}{plural}"), object.clone()).await.ok();
-            let key = ObjectKey::new(cluster.clone(), namespace, name);
+            let key = ObjectKey::new(cluster.clone(), namespace, name(&object));
             writer.apply_json(GROUP, plural, &key, Some(object.to_string().as_bytes())).unwrap();
         }
         for seen in [
             json!({"user": USERS[1], "nonResourceAttributes": {"verb": "access", "path": "/"}}),
             json!({"user": USERS[1], "resourceAttributes": {"verb": "sing", "resource": "canaries", "namespace": "default"}}),
         ] {
-            eventually_async("the policy to be read", async || {
-                review(&numbered(&seen)).await.then_some(())
-            })
-            .await;
+            let is_allowed = async || review(&numbered(&seen)).await.then_some(());
+            eventually_async("the policy to be read", is_allowed).await;
         }
         for spec in questions.iter().map(numbered) {
-            let groups = spec["groups"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
-            let user = User::new(spec["user"].as_str().unwrap()).with_groups(groups);
+            let groups = spec["groups"].as_array().unwrap().iter().map(text);
+            let user = User::new(text(&spec["user"])).with_groups(groups);
             let asked: AccessReview = serde_json::from_value(spec.clone()).unwrap();
-            let own = writer
-                .reader()
-                .authorize(&asked.attributes(&user, Scope::Cluster(&cluster)))
-                .await
-                .unwrap();
+            let asked = asked.attributes(&user, Scope::Cluster(&cluster));
+            let own = writer.reader().authorize(&asked).await.unwrap();
             let real = review(&spec).await;
             assert_eq!(own == Decision::Allow, real, "{spec} under {policy:#?}");
             verdicts[usize::from(real)] += 1;
