@@ -1,16 +1,16 @@
 //! The `gateway` program with real kubectl, watching a real kube-apiserver that is also its target.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::{fs, path::Path, time::Duration};
+use std::{fs, sync::LazyLock, time::Duration};
 
 use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually};
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use tokio::sync::Mutex;
 
 use crate::common::{Caller, MAPS, WORKSPACES, Writer, assert_none_lost, echo, list};
 
 /// The cluster with the shipped manifests. `gateway` in its folder is the kubeconfig of an account
 /// that has only the shipped role. alice may use what is in `root`, and edit ConfigMaps in `default`.
+/// One test restarts it, so they take turns.
 static KUBE: LazyLock<Mutex<KubeApiserver>> = LazyLock::new(|| {
     let kube = KubeApiserver::start();
     let admin = kube.kubectl();
@@ -35,15 +35,6 @@ static KUBE: LazyLock<Mutex<KubeApiserver>> = LazyLock::new(|| {
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const REGISTRY: &str = "clusterregistry.k8s.io/v1alpha1";
-
-/// One test restarts it, so they take turns.
-fn kube() -> MutexGuard<'static, KubeApiserver> {
-    KUBE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Runtime::new().unwrap().block_on(future)
-}
 
 fn apply(kubectl: &Kubectl, objects: &[Value]) {
     kubectl.apply(&list(objects));
@@ -71,15 +62,14 @@ fn mount_of(kube: &KubeApiserver, name: &str) -> Value {
 }
 
 /// A gateway that is the kube-apiserver's front proxy.
-fn start(kube: &KubeApiserver, dir: &Path, flags: &[&str]) -> ExampleServer {
-    let own = ["--kubeconfig", &kube.file("gateway"), "--dir", dir.to_str().unwrap()];
-    kube.front("gateway", &[&own, flags].concat())
+fn start(kube: &KubeApiserver, flags: &[&str]) -> ExampleServer {
+    kube.front("gateway", &[&["--kubeconfig", &kube.file("gateway")], flags].concat())
 }
 
-#[test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
-    let (kube, dir) = (kube(), TempDir::new().unwrap());
+async fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
+    let kube = KUBE.lock().await;
     let local = |type_| json!({"URL": "/clusters/root:kube", "mount": {"type": type_}});
     let picked = json!({"resources": [{"resource": "configmaps"}]});
     #[rustfmt::skip]
@@ -89,17 +79,15 @@ fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
         workspace("root", "moved", local("Redirect")),
         workspace("root", "picked", json!({"cluster": "root", "URL": kube.url(), "mount": picked})),
     ]);
-    let gateway = start(&kube, dir.path(), &[]);
+    let gateway = start(&kube, &[]);
     let alice = kube.kubectl().through(&gateway, "root:kube").context("alice");
 
     for name in ["kube", "link", "moved", "picked"] {
         let alice = kube.kubectl().through(&gateway, &format!("root:{name}")).context("alice");
         let watch = alice.spawn(&["get", "configmaps", "--watch"]);
         let map = format!("by-{name}");
-        apply(
-            &alice,
-            &[json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": map}})],
-        );
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": map}});
+        apply(&alice, &[object]);
         watch.wait_for(&map);
         alice.ok(&["delete", "configmap", &map]);
         for verb in ["create", "delete"] {
@@ -120,11 +108,11 @@ fn kubectl_works_through_each_kind_of_mount_and_the_audit_log_shows_its_user() {
     );
 }
 
-#[test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
-    let (kube, dir) = (kube(), TempDir::new().unwrap());
-    let (admin, gateway) = (kube.kubectl(), start(&kube, dir.path(), &[]));
+async fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
+    let kube = KUBE.lock().await;
+    let (admin, gateway) = (kube.kubectl(), start(&kube, &[]));
     let ca = kube.ca_bundle();
     let registered = |namespace| {
         json!({"apiVersion": REGISTRY, "kind": "Cluster", "metadata": {"namespace": namespace, "name": "prod"},
@@ -147,31 +135,25 @@ fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
         workspace("root", "shop", json!({"cluster": "shop"})), mount_of(&kube, "outside"),
         mount("own", None, "Cluster"), mount("theirs", Some("bank"), "Cluster"), mount("odd", None, "Odd"),
     ]);
-    block_on(async {
-        let alice = Caller::new(&gateway, &kube.token("alice"));
-        let robot =
-            Caller::new(&gateway, admin.ok(&["create", "token", "robot", "-n", "shop"]).trim());
-        alice.until("/clusters/root:shop:own/api", 503, "MountObjectNotFound").await;
-        alice.until("/clusters/root:shop:odd/api", 503, "no such custom kind").await;
-        apply(&admin, &[registered("shop")]);
-        alice.until("/clusters/root:shop:own/api", 200, "APIVersions").await;
-        alice.until("/clusters/root:shop:theirs/api", 503, "MountObjectNotFound").await;
-        let claimed =
-            Caller::new(&gateway, &kube.token("admin")).get("/clusters/default:own/api").await;
-        assert_eq!(claimed.code, 403);
-        assert_eq!(alice.get("/clusters/bank/api").await.code, 403);
+    let alice = Caller::new(&gateway, &kube.token("alice"));
+    let robot = Caller::new(&gateway, admin.ok(&["create", "token", "robot", "-n", "shop"]).trim());
+    alice.until("/clusters/root:shop:own/api", 503, "MountObjectNotFound").await;
+    alice.until("/clusters/root:shop:odd/api", 503, "no such custom kind").await;
+    apply(&admin, &[registered("shop")]);
+    alice.until("/clusters/root:shop:own/api", 200, "APIVersions").await;
+    alice.until("/clusters/root:shop:theirs/api", 503, "MountObjectNotFound").await;
+    let claimed =
+        Caller::new(&gateway, &kube.token("admin")).get("/clusters/default:own/api").await;
+    assert_eq!(claimed.code, 403);
+    assert_eq!(alice.get("/clusters/bank/api").await.code, 403);
 
-        let refusal = robot.get("/clusters/root:shop:own/api/v1/secrets").await.body;
-        assert!(
-            refusal.to_string().contains("system:kcp:serviceaccount:shop:shop:robot"),
-            "{refusal}"
-        );
-        assert_eq!(robot.get("/clusters/root:outside/api").await.code, 403);
+    let refusal = robot.get("/clusters/root:shop:own/api/v1/secrets").await.body;
+    assert!(refusal.to_string().contains("system:kcp:serviceaccount:shop:shop:robot"), "{refusal}");
+    assert_eq!(robot.get("/clusters/root:outside/api").await.code, 403);
 
-        let failing = json!({"status": {"conditions": [{"type": "OK", "status": "False"}]}});
-        admin.flag("namespace", "shop").patch_status("cluster/prod", &failing);
-        alice.until("/clusters/root:shop:own/api", 503, "OK condition is False").await;
-    });
+    let failing = json!({"status": {"conditions": [{"type": "OK", "status": "False"}]}});
+    admin.flag("namespace", "shop").patch_status("cluster/prod", &failing);
+    alice.until("/clusters/root:shop:own/api", 503, "OK condition is False").await;
 
     let create = |workspace: Value| {
         admin
@@ -184,10 +166,10 @@ fn a_namespace_is_a_logical_cluster_whose_mounts_reach_only_its_own_clusters() {
     create(workspace("shop", "new", json!({"cluster": "shop"}))).success();
 }
 
-#[test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn a_workspace_is_shown_whole_however_deep_it_is() {
-    let (kube, dir) = (kube(), TempDir::new().unwrap());
+async fn a_workspace_is_shown_whole_however_deep_it_is() {
+    let kube = KUBE.lock().await;
     let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!({"x": inner}));
     let depths = [1, 124, 126, 300];
     let deep = depths.map(|depth| {
@@ -198,7 +180,7 @@ fn a_workspace_is_shown_whole_however_deep_it_is() {
     for workspace in &deep {
         kube.kubectl().run_with_input(&["create", "-f", "-"], &workspace.to_string()).success();
     }
-    let gateway = start(&kube, dir.path(), &[]);
+    let gateway = start(&kube, &[]);
     let admin = kube.kubectl().through(&gateway, "deep");
     let table = admin.ok(&["get", "ws"]);
     for depth in depths {
@@ -212,11 +194,11 @@ fn a_workspace_is_shown_whole_however_deep_it_is() {
     assert!(!all.contains("managedFields") && !all.contains(r#""namespace""#));
 }
 
-#[test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn a_workspace_that_cannot_be_read_is_listed_and_unavailable_until_it_is_mended() {
-    let (kube, dir) = (kube(), TempDir::new().unwrap());
-    let (admin, gateway) = (kube.kubectl(), start(&kube, dir.path(), &[]));
+async fn a_workspace_that_cannot_be_read_is_listed_and_unavailable_until_it_is_mended() {
+    let kube = KUBE.lock().await;
+    let (admin, gateway) = (kube.kubectl(), start(&kube, &[]));
     // alice has rights in `root` and in `inner`, and none in `outer`.
     #[rustfmt::skip]
     apply(&admin, &[
@@ -229,76 +211,70 @@ fn a_workspace_that_cannot_be_read_is_listed_and_unavailable_until_it_is_mended(
         (json!({"phase": 5}), "integer"),
         (json!({"phase": "Ready", "conditions": [time]}), "yesterday"),
     ];
-    block_on(async {
-        let [alice, bob, root] =
-            ["alice", "bob", "admin"].map(|user| Caller::new(&gateway, &kube.token(user)));
-        for (parent, (status, cause)) in ["root", "outer"].into_iter().zip(faults) {
-            let (admin, api) =
-                (kube.kubectl().flag("namespace", parent), format!("/clusters/{parent}:odd/api"));
-            admin.patch_status("workspace/odd", &json!({"status": status}));
-            alice.until(&api, 503, cause).await;
-            bob.get(&api).await.fails(403, "does not exist, or does not allow");
-            let shown = root.get(&format!("/clusters/{parent}{WORKSPACES}/odd")).await.ok();
-            assert_eq!(shown["status"]["phase"], "Unavailable");
-            admin.patch_status(
-                "workspace/odd",
-                &json!({"status": {"phase": null, "conditions": null}}),
-            );
-            alice.until(&api, 200, "APIVersions").await;
-        }
-    });
+    let [alice, bob, root] =
+        ["alice", "bob", "admin"].map(|user| Caller::new(&gateway, &kube.token(user)));
+    for (parent, (status, cause)) in ["root", "outer"].into_iter().zip(faults) {
+        let (admin, api) =
+            (kube.kubectl().flag("namespace", parent), format!("/clusters/{parent}:odd/api"));
+        admin.patch_status("workspace/odd", &json!({"status": status}));
+        alice.until(&api, 503, cause).await;
+        bob.get(&api).await.fails(403, "does not exist, or does not allow");
+        let shown = root.get(&format!("/clusters/{parent}{WORKSPACES}/odd")).await.ok();
+        assert_eq!(shown["status"]["phase"], "Unavailable");
+        let mended = json!({"status": {"phase": null, "conditions": null}});
+        admin.patch_status("workspace/odd", &mended);
+        alice.until(&api, 200, "APIVersions").await;
+    }
 }
 
-#[test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn a_namespace_that_names_a_shard_is_served_there_for_those_who_may_enter() {
-    let (kube, dir) = (kube(), TempDir::new().unwrap());
-    block_on(async {
-        let shard = echo().await;
-        #[rustfmt::skip]
-        apply(&kube.kubectl(), &[
-            json!({"apiVersion": "core.kcp.io/v1alpha1", "kind": "Shard", "metadata": {"name": "east"},
-                "spec": {"baseURL": shard.url()}}),
-            namespace("c1", json!({"kcp.io/shard": "east"})), binding(Some("c1"), "kcp-workspace-user", "bob"),
-            workspace("root", "far", json!({"cluster": "c1"})),
-        ]);
-        let gateway = start(&kube, dir.path(), &["--target-ca", &shard.file("ca.crt")]);
-        let [alice, bob] = ["alice", "bob"].map(|user| Caller::new(&gateway, &kube.token(user)));
-        let seen = bob.until("/clusters/root:far/api/v1/pods", 200, "").await.body;
-        assert_eq!(seen, json!({"uri": "/clusters/c1/api/v1/pods", "user": "bob", "token": null}));
-        assert_eq!(alice.get("/clusters/root:far/api/v1/pods").await.code, 403);
-    });
+async fn a_namespace_that_names_a_shard_is_served_there_for_those_who_may_enter() {
+    let kube = KUBE.lock().await;
+    let shard = echo().await;
+    #[rustfmt::skip]
+    apply(&kube.kubectl(), &[
+        json!({"apiVersion": "core.kcp.io/v1alpha1", "kind": "Shard", "metadata": {"name": "east"},
+            "spec": {"baseURL": shard.url()}}),
+        namespace("c1", json!({"kcp.io/shard": "east"})), binding(Some("c1"), "kcp-workspace-user", "bob"),
+        workspace("root", "far", json!({"cluster": "c1"})),
+    ]);
+    let gateway = start(&kube, &["--target-ca", &shard.file("ca.crt")]);
+    let [alice, bob] = ["alice", "bob"].map(|user| Caller::new(&gateway, &kube.token(user)));
+    let seen = bob.until("/clusters/root:far/api/v1/pods", 200, "").await.body;
+    assert_eq!(seen, json!({"uri": "/clusters/c1/api/v1/pods", "user": "bob", "token": null}));
+    assert_eq!(alice.get("/clusters/root:far/api/v1/pods").await.code, 403);
 }
 
-#[test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
-fn no_acknowledged_write_is_lost_when_a_replica_dies_or_the_api_server_restarts() {
-    let (kube, dir) = (kube(), TempDir::new().unwrap());
+async fn no_acknowledged_write_is_lost_when_a_replica_dies_or_the_api_server_restarts() {
+    let kube = KUBE.lock().await;
     apply(&kube.kubectl(), &[mount_of(&kube, "durable")]);
-    let replicas = [start(&kube, dir.path(), &[]), start(&kube, dir.path(), &[])];
+    let first = start(&kube, &[]);
+    let dir = first.dir().to_str().unwrap().to_owned();
+    let replicas = [first, start(&kube, &["--dir", &dir])];
 
-    let acknowledged = block_on(async {
-        let alice = |at: usize| Caller::new(&replicas[at], &kube.token("alice"));
-        let path = format!("/clusters/root:durable{MAPS}");
-        let [mut first, mut second] =
-            [0, 1].map(|at| Writer::start(alice(at), path.clone(), Duration::ZERO));
-        first.advance(10).await;
-        // The writer is stopped too, since another program could take the dead replica's port.
-        replicas[0].process().kill();
-        let first = first.stop();
-        second.advance(10).await;
+    let alice = |at: usize| Caller::new(&replicas[at], &kube.token("alice"));
+    let path = format!("/clusters/root:durable{MAPS}");
+    let [mut first, mut second] =
+        [0, 1].map(|at| Writer::start(alice(at), path.clone(), Duration::ZERO));
+    first.advance(10).await;
+    // The writer is stopped too, since another program could take the dead replica's port.
+    replicas[0].process().kill();
+    let first = first.stop();
+    second.advance(10).await;
 
-        kube.crash();
-        alice(1).until("/clusters/root:later/api", 503, "").await;
-        kube.restart();
-        second.advance(10).await;
-        apply(&kube.kubectl(), &[mount_of(&kube, "later")]);
-        alice(1).until("/clusters/root:later/api", 200, "APIVersions").await;
-        [first, second.stop()].concat()
-    });
+    kube.crash();
+    alice(1).until("/clusters/root:later/api", 503, "").await;
+    kube.restart();
+    second.advance(10).await;
+    apply(&kube.kubectl(), &[mount_of(&kube, "later")]);
+    alice(1).until("/clusters/root:later/api", 200, "APIVersions").await;
+    let acknowledged = [first, second.stop()].concat();
 
     let stored = kube.kubectl().run(&["get", "--raw", MAPS]).json();
     assert_none_lost(&acknowledged, &stored);
-    let replacement = start(&kube, dir.path(), &[]);
+    let replacement = start(&kube, &["--dir", &dir]);
     kube.kubectl().through(&replacement, "root:later").context("alice").ok(&["get", "configmaps"]);
 }

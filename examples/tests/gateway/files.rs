@@ -1,6 +1,6 @@
 //! The `gateway` program with `-f`.
 
-use std::{fs, path::Path, sync::Arc};
+use std::{fs, sync::Arc};
 
 use axum::{Router, body::Body};
 use futures_util::{StreamExt, stream};
@@ -8,47 +8,43 @@ use http_body_util::BodyExt;
 use kcp_examples::testing::{ExampleServer, MockServer, example, lines, run};
 use kcp_hyper::Authority;
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::common::{Caller, echo, list, workspace};
 
 const WORKSPACES: &str = "/clusters/root/apis/tenancy.kcp.io/v1alpha1/workspaces";
 
-fn start(dir: &Path, objects: &[Value], flags: &[&str]) -> ExampleServer {
-    let (file, dir) = (dir.join("objects.json"), dir.to_str().unwrap());
+fn start(objects: &[Value], flags: &[&str]) -> ExampleServer {
+    let file = NamedTempFile::new().unwrap();
     fs::write(&file, list(objects)).unwrap();
-    let own = ["-f", file.to_str().unwrap(), "--dir", dir, "--allow-target", "127.0.0.1"];
+    let own = ["-f", file.path().to_str().unwrap(), "--allow-target", "127.0.0.1"];
     ExampleServer::start("gateway", &[&own, flags].concat())
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
-    let (backend, other, dir) = (echo().await, echo().await, TempDir::new().unwrap());
+    let (backend, other) = (echo().await, echo().await);
     let (core, registry) = ("core.kcp.io/v1alpha1", "clusterregistry.k8s.io/v1alpha1");
     let hidden = format!("{}/hidden", other.url());
+    let local = |type_| json!({"URL": "/clusters/root:team", "mount": {"type": type_}});
+    let registered = json!({"apiVersion": registry, "kind": "Cluster", "name": "p"});
     let objects = [
         json!({"apiVersion": core, "kind": "Shard", "metadata": {"name": "s"}, "spec": {"baseURL": backend.url()}}),
         json!({"apiVersion": core, "kind": "LogicalCluster",
             "metadata": {"name": "cluster", "annotations": {"kcp.io/cluster": "c1", "kcp.io/shard": "s"}}}),
         workspace("team", json!({"cluster": "c1"})),
-        workspace(
-            "link",
-            json!({"URL": "/clusters/root:team", "mount": {"type": "LogicalCluster"}}),
-        ),
-        workspace("moved", json!({"URL": "/clusters/root:team", "mount": {"type": "Redirect"}})),
+        workspace("link", local("LogicalCluster")),
+        workspace("moved", local("Redirect")),
         workspace("hidden", json!({"URL": hidden, "mount": {}})),
         workspace("beside", json!({"URL": other.url(), "mount": {}})),
-        workspace(
-            "prod",
-            json!({"mount": {"ref": {"apiVersion": registry, "kind": "Cluster", "name": "p"}}}),
-        ),
+        workspace("prod", json!({"mount": {"ref": registered}})),
         json!({"apiVersion": registry, "kind": "Cluster", "metadata": {"name": "p"},
             "spec": {"kubernetesApiEndpoints": {"serverEndpoints": [{"serverAddress": backend.url()}]}}}),
     ];
     let [first, second] = [&backend, &other].map(|it| it.file("ca.crt"));
     let flags = ["--target-ca", &first, "--target-ca", &second, "--target-no-identity", &hidden];
-    let gateway = start(dir.path(), &objects, &flags);
-    let [admin, alice] = ["admin", "alice"].map(|user| Caller::new(&gateway, &gateway.token(user)));
+    let gateway = start(&objects, &flags);
+    let [admin, alice] = ["admin", "alice"].map(|user| Caller(gateway.client(user)));
 
     for (path, uri) in
         [("team", "/clusters/c1/api"), ("link", "/clusters/c1/api"), ("prod", "/api")]
@@ -76,13 +72,12 @@ async fn shards_and_mounts_in_files_are_reached_as_the_generated_user() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cluster_on_no_shard_shows_its_own_workspaces_and_takes_no_writes() {
-    let dir = TempDir::new().unwrap();
     let mut elsewhere = workspace("c", json!({}));
     elsewhere["metadata"]["annotations"] = json!({"kcp.io/cluster": "rootless"});
     let [a, mut b] = ["a", "b"].map(|name| workspace(name, json!({})));
     b["metadata"]["labels"] = json!({"is": "b"});
-    let gateway = start(dir.path(), &[b, a, elsewhere], &[]);
-    let admin = Caller::new(&gateway, &gateway.token("admin"));
+    let gateway = start(&[b, a, elsewhere], &[]);
+    let admin = Caller(gateway.client("admin"));
     for (query, expected) in [
         ("", &["a", "b"][..]),
         ("?labelSelector=is%3Db", &["b"]),
@@ -97,10 +92,9 @@ async fn a_cluster_on_no_shard_shows_its_own_workspaces_and_takes_no_writes() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn replicas_that_share_a_folder_share_an_authority_and_users() {
-    let (shared, apart) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    let first = start(shared.path(), &[], &[]);
+    let (first, stranger) = (start(&[], &[]), start(&[], &[]));
     let token = first.token("bob");
-    let (second, stranger) = (start(shared.path(), &[], &[]), start(apart.path(), &[], &[]));
+    let second = start(&[], &["--dir", first.dir().to_str().unwrap()]);
     for replica in [&first, &second] {
         assert_eq!(Caller::new(replica, &token).get(WORKSPACES).await.code, 200);
     }
@@ -134,9 +128,8 @@ fn objects_come_from_exactly_one_source() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_certificate_has_the_names_that_were_asked_for_and_its_key_is_private() {
-    let dir = TempDir::new().unwrap();
-    let gateway = start(dir.path(), &[], &["--tls-name", "lb.test"]);
-    let tls = Authority::open(dir.path()).unwrap().client_config().unwrap();
+    let gateway = start(&[], &["--tls-name", "lb.test"]);
+    let tls = Authority::open(gateway.dir()).unwrap().client_config().unwrap();
     let connector = tokio_rustls::TlsConnector::from(Arc::new(tls));
     for (name, is_valid) in [("lb.test", true), ("other.test", false)] {
         let tcp = tokio::net::TcpStream::connect(gateway.address());
@@ -146,25 +139,24 @@ async fn the_certificate_has_the_names_that_were_asked_for_and_its_key_is_privat
     #[cfg(unix)]
     {
         use std::os::unix::fs::PermissionsExt;
-        let key = fs::metadata(dir.path().join("ca.key")).unwrap();
+        let key = fs::metadata(gateway.file("ca.key")).unwrap();
         assert_eq!(key.permissions().mode() & 0o777, 0o600);
     }
 }
 
 /// A gateway with `router` mounted at `root:m`, and alice.
-async fn mounting(router: Router, dir: &Path) -> (MockServer, ExampleServer, Caller) {
+async fn mounting(router: Router) -> (MockServer, ExampleServer, Caller) {
     let backend = MockServer::start(router).await.unwrap();
     let mount = workspace("m", json!({"URL": backend.url(), "mount": {}}));
-    let gateway = start(dir, &[mount], &["--target-ca", &backend.file("ca.crt")]);
-    let alice = Caller::new(&gateway, &gateway.token("alice"));
+    let gateway = start(&[mount], &["--target-ca", &backend.file("ca.crt")]);
+    let alice = Caller(gateway.client("alice"));
     (backend, gateway, alice)
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_proxied_body_is_the_targets_to_limit() {
-    let dir = TempDir::new().unwrap();
     let count = async |body: Body| body.collect().await.unwrap().to_bytes().len().to_string();
-    let (_backend, _gateway, alice) = mounting(Router::new().fallback(count), dir.path()).await;
+    let (_backend, _gateway, alice) = mounting(Router::new().fallback(count)).await;
     let body = " ".repeat((3 << 20) + 1);
     let response = alice.send("POST", "/clusters/root:m/api/v1/pods", "", body.clone()).await;
     assert_eq!(response.body, body.len());
@@ -172,13 +164,13 @@ async fn a_proxied_body_is_the_targets_to_limit() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sigterm_ends_a_proxied_watch_cleanly() {
-    let (dir, opened) = (TempDir::new().unwrap(), Arc::new(tokio::sync::Notify::new()));
+    let opened = Arc::new(tokio::sync::Notify::new());
     let signal = Arc::clone(&opened);
     let endless = async move || {
         signal.notify_one();
         lines(stream::iter(["7".to_owned()]).chain(stream::pending()))
     };
-    let (_backend, gateway, alice) = mounting(Router::new().fallback(endless), dir.path()).await;
+    let (_backend, gateway, alice) = mounting(Router::new().fallback(endless)).await;
     let watch =
         tokio::spawn(async move { alice.get("/clusters/root:m/api/v1/pods?watch=1").await });
     opened.notified().await;
