@@ -1,9 +1,9 @@
 //! The `tutorial` program, with kubectl.
 
-use kcp_examples::testing::{ExampleServer, example, run};
+use kcp_examples::testing::{ExampleServer, run};
 use serde_json::json;
 
-use crate::common::Caller;
+use crate::common::{Caller, MERGE, isolation};
 
 const SOURCES: [&str; 3] = [
     include_str!("../tutorial/main.rs"),
@@ -33,12 +33,8 @@ fn each_excerpt_on_its_page_is_in_its_source() {
 fn kubectl_keeps_widgets_in_workspaces_across_a_kill() {
     let dir = tempfile::tempdir().unwrap();
     let start = || ExampleServer::start("tutorial", &["--dir", dir.path().to_str().unwrap()]);
-    let widget = |colour| {
-        format!(
-            "{{apiVersion: example.com/v1, kind: Widget, metadata: {{name: w}}, spec: {{colour: {colour}}}}}"
-        )
-    };
-    let widget = |colour| format!("---\n{}", widget(colour));
+    let head = "---\n{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}";
+    let widget = |colour| format!("{head}, spec: {{colour: {colour}}}}}");
     let server = start();
     let alice = server.kubectl().context("alice");
     let url = alice.ok(&["get", "workspace", "~", "-o", "jsonpath={.spec.URL}"]);
@@ -65,22 +61,20 @@ fn kubectl_keeps_widgets_in_workspaces_across_a_kill() {
     at_home(&server, "alice").ok(&["delete", "widget", "w"]);
     assert_eq!(server.kubectl_in("*").ok(&["get", "widgets", "-A", "-o", "name"]), "");
 
-    let mut isolation = example("isolation");
-    isolation.arg("--kubeconfig").arg(server.kubeconfig()).args(["-f", "-"]);
-    assert!(run(&mut isolation, widget("red")).success().starts_with("no leak"));
+    let report = run(&mut isolation(server.kubeconfig(), "-f -"), widget("red")).success();
+    assert!(report.starts_with("no leak"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the program, which `cargo test` builds only as a test: run .ci/e2e"]
 async fn patches_cannot_grow_an_object_without_end() {
-    let dir = tempfile::tempdir().unwrap();
-    let server = ExampleServer::start("tutorial", &["--dir", dir.path().to_str().unwrap()]);
-    let admin = Caller::new(&server, &server.token("admin"));
+    let server = ExampleServer::start("tutorial", &[]);
+    let admin = Caller(server.client("admin"));
     let widgets = "/clusters/root/apis/example.com/v1/namespaces/default/widgets";
     admin.post(widgets, json!({"metadata": {"name": "w"}})).await.ok();
     let grow = async |key: &str| {
         let patch = json!({"spec": {key: "x".repeat(1_000_000)}});
-        admin.patch(&format!("{widgets}/w"), "application/merge-patch+json", patch).await
+        admin.patch(&format!("{widgets}/w"), MERGE, patch).await
     };
     for key in ["a", "b", "c", "d"] {
         grow(key).await.ok();

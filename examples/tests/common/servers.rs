@@ -85,6 +85,13 @@ pub async fn metrics(gateway: &ExampleServer) -> String {
     Caller::new(&Endpoint::new(url, gateway.dir()), "any").get("/metrics").await.text().into()
 }
 
+/// The `isolation` program, with the flags in `line`.
+pub fn isolation(kubeconfig: impl AsRef<Path>, line: &str) -> Command {
+    let mut command = example("isolation");
+    command.arg("--kubeconfig").arg(kubeconfig.as_ref()).args(line.split_whitespace());
+    command
+}
+
 pub async fn connect(kubeconfig: &Path) -> Client {
     Client::new(Kubeconfig::load(Some(kubeconfig), None).unwrap()).await.unwrap()
 }
