@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, sync::LazyLock};
 
 use kcp_examples::testing::{ExampleServer, KubeApiserver, Kubectl, eventually};
-use rcgen::{CertificateParams, DnType, KeyPair};
+use kcp_hyper::Authority;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -11,27 +11,25 @@ use crate::common::workspace;
 
 /// The kube-apiserver. It also knows `visitor`, by the `visitor.{crt,key}` in its folder.
 static TARGET: LazyLock<KubeApiserver> = LazyLock::new(|| {
-    let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
-    params.distinguished_name.push(DnType::CommonName, "visitor");
-    params.distinguished_name.push(DnType::OrganizationName, "system:masters");
-    let pem = params.self_signed(&key).unwrap().pem();
-    let scratch = TempDir::new().unwrap();
-    let ca = scratch.path().join("clients.crt");
-    fs::write(&ca, &pem).unwrap();
+    let dir = TempDir::new().unwrap();
+    let clients = Authority::open(&dir).unwrap();
+    let (chain, key) = clients.issue_client("visitor", Some("system:masters")).unwrap();
+    let ca = dir.path().join("ca.crt");
     let target = KubeApiserver::start_with(&[&format!("--client-ca-file={}", ca.display())]);
-    fs::write(target.dir().join("visitor.crt"), pem).unwrap();
-    fs::write(target.dir().join("visitor.key"), key.serialize_pem()).unwrap();
+    fs::write(target.file("visitor.crt"), chain).unwrap();
+    fs::write(target.file("visitor.key"), key).unwrap();
     target
 });
 
-/// A server that allows the target. In `flags`, `URL` is the target's and `DIR` is its folder.
-fn start(flags: &str) -> ExampleServer {
-    let dir = TARGET.dir().to_str().unwrap();
-    let flags = format!("--allow-target 127.0.0.1 {flags}");
-    let flags =
-        flags.split_whitespace().map(|flag| flag.replace("URL", TARGET.url()).replace("DIR", dir));
-    let flags: Vec<_> = flags.collect();
-    ExampleServer::start("apiserver", &flags.iter().map(String::as_str).collect::<Vec<_>>())
+/// A server that allows the target, and no more unless `flags` say so.
+fn start(flags: &[&str]) -> ExampleServer {
+    ExampleServer::start("apiserver", &[&["--allow-target", "127.0.0.1"], flags].concat())
+}
+
+/// A server that impersonates its callers, with the token in this file of the target's folder.
+fn impersonating(token: &str) -> ExampleServer {
+    let [ca, token] = ["ca.crt", token].map(|name| TARGET.file(name));
+    start(&["--target-ca", &ca, "--target-impersonate", TARGET.url(), &token])
 }
 
 fn mount(kubectl: &Kubectl, name: &str, type_: &str, url: &str) {
@@ -145,26 +143,16 @@ fn alices_mount(server: &ExampleServer) -> Kubectl {
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn the_target_judges_the_real_caller_by_either_kind_of_header() {
-    let impersonating = start("--target-ca DIR/ca.crt --target-impersonate URL DIR/admin.token");
-    for (server, field) in
-        [(TARGET.front("apiserver", &[]), "user"), (impersonating, "impersonatedUser")]
-    {
+    let servers = [TARGET.front("apiserver", &[]), impersonating("admin.token")];
+    for (server, field) in servers.into_iter().zip(["user", "impersonatedUser"]) {
         let (alice, name) = (alices_mount(&server), field.to_lowercase());
         let refusal = alice.run(&["get", "configmaps", "--as=admin", "--as-group=system:masters"]);
         refusal.fails("impersonat");
         let refusal = alice.run(&["create", "configmap", &name]);
         refusal.fails(r#"User "alice" cannot create resource "configmaps""#);
 
-        let admin = TARGET.kubectl();
-        admin.ok(&[
-            "create",
-            "role",
-            &name,
-            "--verb=get",
-            "--resource=configmaps",
-            "--resource-name",
-            &name,
-        ]);
+        let (admin, only) = (TARGET.kubectl(), format!("--resource-name={name}"));
+        admin.ok(&["create", "role", &name, "--verb=get", "--resource=configmaps", &only]);
         admin.ok(&["create", "rolebinding", &name, "--role", &name, "--user=alice"]);
         eventually("the role to apply", || {
             alice.run(&["get", "configmap", &name]).failure().contains("NotFound").then_some(())
@@ -182,7 +170,7 @@ fn the_target_judges_the_real_caller_by_either_kind_of_header() {
 #[test]
 #[ignore = "needs kubectl, kube-apiserver and etcd: run .ci/e2e"]
 fn an_unverifiable_target_is_refused_until_the_mount_names_its_authority() {
-    let server = start("");
+    let server = start(&[]);
     let edge = server.kubectl_in("root:edge");
     let version = || edge.run(&["get", "--raw", "/version"]);
     mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
@@ -211,7 +199,7 @@ fn the_manuals_role_lets_a_host_impersonate_a_user_with_a_uid() {
     let token = token_of(&TARGET.kubectl(), "host", "kcp-impersonator");
     fs::write(TARGET.dir().join("host.token"), token).unwrap();
 
-    let server = start("--target-ca DIR/ca.crt --target-impersonate URL DIR/host.token");
+    let server = impersonating("host.token");
     mount(&server.kubectl(), "edge", "Proxy", TARGET.url());
     let token = token_of(&server.kubectl(), "robot", "cluster-admin");
     let url = format!("{}/clusters/root:edge", server.url());

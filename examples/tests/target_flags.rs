@@ -28,7 +28,7 @@ fn files(authority: &Authority) -> TempDir {
         ("ca", authority.pem().as_str()),
         ("crt", &chain),
         ("key", &key),
-        ("other-key", &rcgen::KeyPair::generate().unwrap().serialize_pem()),
+        ("other-key", &authority.issue_client("other", None).unwrap().1),
         ("token", "s3cret\n"),
     ] {
         let contents = format!("\u{feff}{}", contents.replace('\n', "\r\n"));
