@@ -13,6 +13,7 @@ use kube::client::Body;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+pub const JSON: &str = "application/json";
 pub const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 pub const MERGE: &str = "PATCH merge-patch+json";
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/default/configmaps";
@@ -56,7 +57,7 @@ impl Caller {
     }
 
     /// Reads a successful response to its end.
-    pub async fn call(&self, method: &str, path: &str, accept: &str, body: &Value) -> Result<()> {
+    async fn call(&self, method: &str, path: &str, accept: &str, body: &Value) -> Result<()> {
         let mut response = self.send(method, path, accept, body).await?;
         let status = response.status();
         ensure!(status.is_success(), "{path:.200}: {:?}", response.collect().await?.to_bytes());
@@ -68,7 +69,11 @@ impl Caller {
     }
 
     pub async fn write(&self, method: &str, path: &str, body: &Value) -> Result<()> {
-        self.call(method, path, "application/json", body).await
+        self.call(method, path, JSON, body).await
+    }
+
+    pub async fn get(&self, path: &str, accept: &str) -> Result<()> {
+        self.call("GET", path, accept, &Value::Null).await
     }
 
     /// Creates that many objects, eight at a time.
@@ -114,7 +119,7 @@ pub async fn beside_bob<T>(
     let bob = tokio::task::spawn_blocking(move || {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let (bob, mut times) = (Caller::new(&server, "bob"), Vec::new());
-            bob.write("GET", &path, &Value::Null).await?;
+            bob.get(&path, JSON).await?;
             _ = ready.send(());
             while times.is_empty() || !stopped.is_cancelled() {
                 let patch = json!({"data": {"key": times.len().to_string()}});

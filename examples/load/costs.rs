@@ -11,11 +11,11 @@ use kcp_examples::testing::{ExampleServer, MockServer};
 use serde_json::{Value, json};
 
 use crate::caller::{
-    CONFIG_MAPS, Caller, MERGE, TABLE, WORKSPACES, beside_bob, config_map, home, object, workspace,
+    CONFIG_MAPS, Caller, JSON, MERGE, TABLE, WORKSPACES, beside_bob, config_map, home, object,
+    workspace,
 };
 use crate::memory;
 
-const JSON: &str = "application/json";
 const MOUNTS: &str = "mounts.example.com/v1alpha1";
 const REGISTRY: &str = "clusterregistry.k8s.io/v1alpha1";
 const APIS: &str = "apis.kcp.io/v1alpha2";
@@ -88,11 +88,12 @@ async fn measure(input: Input) -> Result<()> {
 async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<()> {
     let at = |path: &str| format!("{home}:n0{path}");
     let targets = at(&format!("/apis/{MOUNTS}/mounttargets"));
+    let mount_target = |number, field, value| object(MOUNTS, "MountTarget", number, field, value);
     let tiny_maps = |bytes: usize| json!({"maps": vec![json!({"a": 1}); bytes / 8]});
-    let mount = async |api_version: &str, kind: &str| {
-        let spec =
-            json!({"mount": {"ref": {"apiVersion": api_version, "kind": kind, "name": "n0"}}});
-        alice.fill(&at(WORKSPACES), 500, |it| workspace(it, spec.clone())).await
+    // That many Workspaces with `spec`, which all mount one object.
+    let mount = async |count, mut spec: Value, api_version: &str, kind: &str| {
+        spec["mount"] = json!({"ref": {"apiVersion": api_version, "kind": kind, "name": "n0"}});
+        alice.fill(&at(WORKSPACES), count, |it| workspace(it, spec.clone())).await
     };
     let delete =
         async || alice.write("DELETE", &format!("{home}{WORKSPACES}/n0"), &Value::Null).await;
@@ -108,14 +109,11 @@ async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<
         Input::SharedCaBundle => {
             let status =
                 json!({"phase": "Ready", "URL": target, "caBundle": "QUJD".repeat(250_000)});
-            alice
-                .write("POST", &targets, &object(MOUNTS, "MountTarget", 0, "status", status))
-                .await?;
-            mount(MOUNTS, "MountTarget").await
+            alice.write("POST", &targets, &mount_target(0, "status", status)).await?;
+            mount(500, json!({}), MOUNTS, "MountTarget").await
         }
         Input::TinyMaps => {
-            let make = |it| object(MOUNTS, "MountTarget", it, "spec", tiny_maps(2_800_000));
-            alice.fill(&targets, 2, make).await
+            alice.fill(&targets, 2, |it| mount_target(it, "spec", tiny_maps(2_800_000))).await
         }
         Input::TinyMapsInWorkspaces => {
             alice.fill(&at(WORKSPACES), 3, |it| workspace(it, tiny_maps(1_000_000))).await
@@ -126,25 +124,20 @@ async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<
             alice.write("POST yaml", &targets, &(head + &"- a: 1\n".repeat(400_000)).into()).await
         }
         Input::TinyMapsPatched => {
-            let (whole, path) = (
-                object(MOUNTS, "MountTarget", 0, "spec", tiny_maps(2_800_000)),
-                targets.clone() + "/n0",
-            );
-            alice.write("POST", &targets, &whole).await?;
+            let path = format!("{targets}/n0");
+            alice.write("POST", &targets, &mount_target(0, "spec", tiny_maps(2_800_000))).await?;
             let add = json!([{"op": "add", "path": "/spec/maps/7/b", "value": 2}]);
             alice.write("PATCH json-patch+json", &path, &add).await?;
             alice.write(MERGE, &path, &json!({"spec": {"b": 2}})).await?;
-            alice.call("GET", &targets, TABLE, &Value::Null).await
+            alice.get(&targets, TABLE).await
         }
         Input::NestedMapsApplied => {
+            let path = format!("{targets}/n0?fieldManager=a");
             for size in 1..3 {
-                let spec =
-                    Value::from_iter((0..80_000).map(|it| (format!("{it:x}"), json!({"a": size}))));
-                let (whole, path) = (
-                    object(MOUNTS, "MountTarget", 0, "spec", spec),
-                    format!("{targets}/n0?fieldManager=a"),
-                );
-                alice.write("PATCH apply-patch+yaml", &path, &whole).await?;
+                let spec = (0..80_000).map(|it| (format!("{it:x}"), json!({"a": size}))).collect();
+                alice
+                    .write("PATCH apply-patch+yaml", &path, &mount_target(0, "spec", spec))
+                    .await?;
             }
             Ok(())
         }
@@ -154,13 +147,13 @@ async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<
             let spec = json!({"containers": [{"name": "a", "image": "a"}], "volumes": volumes});
             let path = at("/api/v1/namespaces/default/pods");
             alice.write("POST", &path, &object("v1", "Pod", 0, "spec", spec)).await?;
-            alice.call("GET", &path, TABLE, &Value::Null).await
+            alice.get(&path, TABLE).await
         }
         Input::LargeDiscovery => {
             let spec =
                 json!({"URL": target, "mount": {"resources": [{"group": "", "resource": "pods"}]}});
             alice.write("POST", &at(WORKSPACES), &workspace(0, spec)).await?;
-            alice.write("GET", &at(":n0/api/v1"), &Value::Null).await
+            alice.get(&at(":n0/api/v1"), JSON).await
         }
         Input::UnreadLists => {
             let data = json!({"key": "x".repeat(1_000_000)});
@@ -178,7 +171,7 @@ async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<
             let spec = json!({"kubernetesApiEndpoints": {"serverEndpoints": endpoints}});
             let path = at(&format!("/apis/{REGISTRY}/namespaces/default/clusters"));
             alice.write("POST", &path, &object(REGISTRY, "Cluster", 0, "spec", spec)).await?;
-            mount(REGISTRY, "Cluster").await?;
+            mount(500, json!({}), REGISTRY, "Cluster").await?;
             alice.write(MERGE, &(path + "/n0"), &json!({"metadata": {"labels": {"a": "b"}}})).await
         }
         Input::LongSelector => {
@@ -187,15 +180,13 @@ async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<
             let path =
                 at(&format!("{CONFIG_MAPS}?watch=1&timeoutSeconds=2&labelSelector={selector}"));
             let events = alice.send("GET", &path, JSON, &Value::Null).await?.collect().await?;
-            ensure!(
-                events.to_bytes().iter().filter(|&&it| it == b'\n').count() >= 5000,
-                "events are missing"
-            );
+            let count = events.to_bytes().iter().filter(|&&it| it == b'\n').count();
+            ensure!(count >= 5000, "events are missing");
             Ok(())
         }
         Input::LargeTable => {
             alice.fill(&at(CONFIG_MAPS), 60_000, config_map).await?;
-            alice.call("GET", &at(CONFIG_MAPS), TABLE, &Value::Null).await
+            alice.get(&at(CONFIG_MAPS), TABLE).await
         }
         Input::DeleteBindings => {
             bind(1000).await?;
@@ -214,12 +205,9 @@ async fn send(input: Input, alice: &Caller, home: &str, target: &str) -> Result<
             bind(1).await
         }
         Input::LargeMounts => {
-            let mut spec = tiny_maps(1_000_000);
-            spec["mount"] =
-                json!({"ref": {"apiVersion": MOUNTS, "kind": "MountTarget", "name": "n0"}});
-            alice.fill(&at(WORKSPACES), 40, |it| workspace(it, spec.clone())).await?;
+            mount(40, tiny_maps(1_000_000), MOUNTS, "MountTarget").await?;
             let status = json!({"phase": "Ready", "URL": target});
-            alice.write("POST", &targets, &object(MOUNTS, "MountTarget", 0, "status", status)).await
+            alice.write("POST", &targets, &mount_target(0, "status", status)).await
         }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 use kcp_examples::terminal::print;
 use kcp_examples::testing::{Endpoint, ExampleServer, KubeApiserver};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::caller::{
     CONFIG_MAPS, Caller, TABLE, WORKSPACES, beside_bob, config_map, home, workspace,
@@ -19,14 +19,8 @@ pub async fn run(kubernetes: bool) -> Result<()> {
     if kubernetes {
         let server = KubeApiserver::start_with(&["--watch-cache=true"]);
         let kubectl = server.kubectl();
-        kubectl.ok(&[
-            "create",
-            "clusterrolebinding",
-            "all",
-            "--clusterrole=cluster-admin",
-            "--user=alice",
-            "--user=bob",
-        ]);
+        let binding = ["create", "clusterrolebinding", "all", "--clusterrole=cluster-admin"];
+        kubectl.ok(&[binding.as_slice(), &["--user=alice", "--user=bob"]].concat());
         let lists = (0..PLACES).map(|number| {
             kubectl.ok(&["create", "namespace", &format!("n{number}")]);
             format!("/api/v1/namespaces/n{number}/configmaps")
@@ -52,7 +46,7 @@ async fn measure(server: &Endpoint, lists: Vec<String>, bobs: &str) -> Result<()
         let (start, done) = (Instant::now(), Cell::new(0u32));
         let client = async |path: &String| {
             while start.elapsed() < Duration::from_secs(seconds) {
-                alice.call("GET", path, TABLE, &Value::Null).await?;
+                alice.get(path, TABLE).await?;
                 done.set(done.get() + 1);
             }
             anyhow::Ok(())
