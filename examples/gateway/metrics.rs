@@ -10,9 +10,11 @@ use kcp_core::workspace::{LogicalCluster, Shard, Workspace};
 use kcp_handlers::{LimitLayer, Revocations};
 use kcp_kube::Reviews;
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, text::encode};
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text::encode};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::metrics::{MetricType, family::Family};
+use prometheus_client::metrics::{
+    MetricType, counter::ConstCounter, family::Family, gauge::ConstGauge,
+};
 use prometheus_client::registry::Registry;
 
 use crate::tree::Tree;
@@ -33,11 +35,8 @@ pub fn new(gauges: Gauges) -> (Requests, Router) {
     let requests =
         Requests::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9)));
     let mut registry = Registry::with_prefix("gateway");
-    registry.register(
-        "request_duration_seconds",
-        "The time until an answer begins",
-        requests.clone(),
-    );
+    let help = "The time until an answer begins";
+    registry.register("request_duration_seconds", help, requests.clone());
     registry.register_collector(Box::new(gauges));
     let registry = Arc::new(registry);
     let show = async move || {
@@ -68,72 +67,53 @@ pub async fn observe(State(requests): State<Requests>, request: Request, next: N
     response
 }
 
-type Series<'a> = (Vec<(&'a str, &'a str)>, u64);
-
 impl Collector for Gauges {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         use MetricType::{Counter, Gauge};
-        let mut put = |name, help, type_, series: Vec<Series<'_>>| {
-            let mut metric = encoder.encode_descriptor(name, help, None, type_)?;
-            series.iter().try_for_each(|(labels, value)| {
-                let mut metric = metric.encode_family(labels)?;
-                match type_ {
-                    Counter => metric
-                        .encode_counter::<prometheus_client::encoding::NoLabelSet, _, u64>(
-                            value, None,
-                        ),
-                    _ => metric.encode_gauge(&value.cast_signed()),
-                }
+        let mut put = |name, help, type_, series: &[(Vec<(&str, &str)>, u64)]| {
+            let mut family = encoder.encode_descriptor(name, help, None, type_)?;
+            series.iter().try_for_each(|(labels, value)| match type_ {
+                Counter => ConstCounter::new(*value).encode(family.encode_family(labels)?),
+                _ => ConstGauge::new(value.cast_signed()).encode(family.encode_family(labels)?),
             })
         };
         let (usage, index, states) = (self.limits.usage(), self.tree.index(), self.tree.states());
-        let one = |value: u64| vec![(Vec::new(), value)];
-        put("requests_running", "Requests that have a seat", Gauge, one(usage.running as u64))?;
-        put("requests_queued", "Requests that wait for a seat", Gauge, one(usage.waiting as u64))?;
-        put("requests_over_limit", "Requests that got 429", Counter, one(usage.refused))?;
-        put(
-            "streams_open",
-            "Watches and other long-running requests",
-            Gauge,
-            one(usage.streams as u64),
-        )?;
-        put(
-            "revocations",
-            "Streams that ended with their permit",
-            Counter,
-            one(self.revocations.count()),
-        )?;
+        let (streams, revoked) = (usage.streams as u64, self.revocations.count());
+        for (name, help, type_, value) in [
+            ("requests_running", "Requests that have a seat", Gauge, usage.running as u64),
+            ("requests_queued", "Requests that wait for a seat", Gauge, usage.waiting as u64),
+            ("requests_over_limit", "Requests that got 429", Counter, usage.refused),
+            ("streams_open", "Watches and other long-running requests", Gauge, streams),
+            ("revocations", "Streams that ended with their permit", Counter, revoked),
+        ] {
+            put(name, help, type_, &[(Vec::new(), value)])?;
+        }
 
         let sizes = [
             ("Shard", index.count::<Shard>()),
             ("LogicalCluster", index.count::<LogicalCluster>()),
             ("Workspace", index.count::<Workspace>()),
         ];
-        put(
-            "index_objects",
-            "Objects in the index",
-            Gauge,
-            sizes.map(|(kind, count)| (vec![("kind", kind)], count as u64)).into(),
-        )?;
-        let sources = states.iter().flat_map(|(source, own)| {
-            ["live", "listing", "failed"].map(|state| {
-                (vec![("source", &**source), ("state", state)], u64::from(state == *own))
-            })
-        });
-        put("source_state", "Whether a watched server is in this state", Gauge, sources.collect())?;
-        let kinds = self
-            .reviews
-            .iter()
-            .flat_map(|it| [("token", it.token_counts()), ("access", it.access_counts())]);
-        let reviews = kinds.flat_map(|(kind, counts)| {
-            let outcomes = [
-                ("allowed", counts.allowed),
-                ("refused", counts.refused),
-                ("failed", counts.failed),
-            ];
-            outcomes.map(|(outcome, count)| (vec![("kind", kind), ("outcome", outcome)], count))
-        });
-        put("reviews", "Reviews that were sent", Counter, reviews.collect())
+        let sizes = sizes.map(|(kind, count)| (vec![("kind", kind)], count as u64));
+        put("index_objects", "Objects in the index", Gauge, &sizes)?;
+
+        let mut sources = Vec::new();
+        for (source, own) in &states {
+            for state in ["live", "listing", "failed"] {
+                sources
+                    .push((vec![("source", &**source), ("state", state)], (state == *own).into()));
+            }
+        }
+        put("source_state", "Whether a watched server is in this state", Gauge, &sources)?;
+
+        let mut reviews = Vec::new();
+        let kinds = |it: &Reviews| [("token", it.token_counts()), ("access", it.access_counts())];
+        for (kind, it) in self.reviews.iter().flat_map(kinds) {
+            let counts = [("allowed", it.allowed), ("refused", it.refused), ("failed", it.failed)];
+            reviews
+                .extend(counts.map(|(how, count)| (vec![("kind", kind), ("outcome", how)], count)));
+        }
+        put("reviews", "Reviews that were sent", Counter, &reviews)
     }
 }
 
