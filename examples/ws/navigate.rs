@@ -22,16 +22,12 @@ pub async fn run(api: &Api, kubeconfig: &Kubeconfig, typed: &str) -> anyhow::Res
     let (asked, server) = enter_first(api, candidates).await?;
 
     if server != *kubeconfig.server() {
+        let (cluster, path) = kubeconfig.cluster_entry();
         let save = || {
-            let file = Locked::open(kubeconfig.cluster_entry().1)?;
-            file.replace(&edit::set_server(
-                &file.read()?,
-                kubeconfig.cluster_entry().0,
-                server.as_str(),
-            )?)
+            let file = Locked::open(path)?;
+            file.replace(&edit::set_server(&file.read()?, cluster, server.as_str())?)
         };
-        save()
-            .with_context(|| format!("cannot update {}", kubeconfig.cluster_entry().1.display()))?;
+        save().with_context(|| format!("cannot update {}", path.display()))?;
         if let Err(error) = previous::write(kubeconfig, &server) {
             terminal::warn(format_args!("`ws use -` will not lead back: {error:#}"));
         }

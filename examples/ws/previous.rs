@@ -33,10 +33,8 @@ pub fn read(kubeconfig: &Kubeconfig) -> anyhow::Result<TargetUrl> {
 
 pub fn write(kubeconfig: &Kubeconfig, to: &TargetUrl) -> anyhow::Result<()> {
     let (path, mut moves) = (path(kubeconfig), moves(kubeconfig));
-    moves.insert(
-        kubeconfig.cluster_entry().0.to_owned(),
-        Move { from: kubeconfig.server().clone(), to: to.clone() },
-    );
+    let last = Move { from: kubeconfig.server().clone(), to: to.clone() };
+    moves.insert(kubeconfig.cluster_entry().0.to_owned(), last);
     files::stage(&path, &serde_json::to_vec_pretty(&moves)?)?.persist(&path)?;
     Ok(())
 }

@@ -36,12 +36,8 @@ pub async fn run(api: &Api, server: &TargetUrl) -> anyhow::Result<()> {
         let phase = workspace.status.phase.as_ref().filter(|phase| **phase != Phase::Ready);
         let mut notes: Vec<_> = mount(&workspace).into_iter().collect();
         notes.extend(phase.map(Phase::to_string));
-        if workspace
-            .spec
-            .cluster
-            .clone()
-            .is_some_and(|own| notes.is_empty() && !visited.insert(own))
-        {
+        let own = workspace.spec.cluster.clone();
+        if notes.is_empty() && own.is_some_and(|own| !visited.insert(own)) {
             notes.push("shown above".to_owned());
         }
         // Each of those makes a leaf. A mount may lead to an ancestor, and the walk would never end.
