@@ -39,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
                 check(&writer, &model, path, uri);
                 asked.push((path, uri));
             }
-            words => _ = model.step(&mut writer, words),
+            words => model.step(&mut writer, words),
         }
     }
     // What the index remembered from the first time must not outlive a change.
@@ -104,23 +104,21 @@ struct Model {
 }
 
 /// Where a path leads.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 enum End {
     Cluster(ClusterName),
     /// A `user:` path, whose hashing the home schemes' own tests cover.
     Home,
-    /// A mount, a loop, or nothing.
-    NoCluster,
 }
 
 impl Model {
     /// Applies one line, here and to the index.
-    fn step(&mut self, writer: &mut IndexWriter, words: [&str; 8]) -> Option<()> {
+    fn step(&mut self, writer: &mut IndexWriter, words: [&str; 8]) {
         let (verb, words) = match words[0] {
             verb @ ("delete" | "relist" | "done") => (verb, &words[1..]),
             _ => ("apply", &words[..]),
         };
-        let &[kind, cluster, name, first, ref rest @ ..] = words else { return None };
+        let &[kind, cluster, name, first, ref rest @ ..] = words else { return };
         let key = cluster.parse().ok().map(|cluster| (cluster, name.to_owned()));
         match kind {
             "shard" => self.shards.step(writer, verb, key, Shard::new(name, first)),
@@ -144,10 +142,10 @@ impl Model {
             }
             _ => {}
         }
-        Some(())
     }
 
     /// Walks without recursion: a link puts its own segments before those that are left.
+    /// `None` is a mount, a loop, or nothing.
     fn walk(&self, mut path: WorkspacePath) -> Option<End> {
         let mut left = VecDeque::new();
         'links: for _ in 0..=MAX_LINKS {
@@ -166,11 +164,8 @@ impl Model {
                 if matches!(status.phase, Some(Phase::Scheduling | Phase::Unavailable)) {
                     return None;
                 }
-                match spec
-                    .mount
-                    .as_ref()
-                    .map(|mount| (mount.mount_type(), mount.resources.is_some()))
-                {
+                let mount = spec.mount.as_ref();
+                match mount.map(|mount| (mount.mount_type(), mount.resources.is_some())) {
                     None => {}
                     Some((MountType::Proxy, true)) => _ = target(spec.url.as_ref()?)?,
                     Some((MountType::LogicalCluster, false)) => {
@@ -235,22 +230,22 @@ fn check(writer: &IndexWriter, model: &Model, path: &str, uri: &str) {
     assert_eq!(resolution, resolver(model).resolve(&asked, &request));
     assert_eq!(resolution, index.explain(&asked, &request).resolution);
 
-    match (model.walk(path).unwrap_or(End::NoCluster), resolution.route(), resolution.scope()) {
-        (End::Home, ..) => {}
+    match (model.walk(path), resolution.route(), resolution.scope()) {
+        (Some(End::Home), ..) => {}
         (end, Route::Serve(_) | Route::Proxy(_), Some(Scope::Cluster(cluster))) => {
-            assert!(matches!(&end, End::Cluster(name) if name == cluster), "{end:?}: {cluster}");
+            assert_eq!(end, Some(End::Cluster(cluster.clone())));
             let is_served = matches!(resolution.route(), Route::Serve(_));
             assert_eq!(is_served, model.cluster(cluster) == Some(Placement::Local));
         }
         // A picked resource may still leave, and a shard may be refused.
-        (End::Cluster(name), route, _) => assert!(
+        (Some(End::Cluster(name)), route, _) => assert!(
             !matches!(
                 route,
                 Route::Redirect(_) | Route::Refuse(Unroutable::Unknown | Unroutable::Loop)
             ),
             "{name}: {route:?}"
         ),
-        (End::NoCluster, route, _) => assert!(!matches!(route, Route::Serve(_) | Route::Wildcard)),
+        (None, route, _) => assert!(!matches!(route, Route::Serve(_) | Route::Wildcard)),
     }
     check_leaving(&resolution, &rest);
 }
