@@ -70,8 +70,7 @@ async fn one_replica_leads_until_it_resigns() {
 async fn a_kubeconfig_that_kubectl_takes_is_taken() {
     let server = Server::start(&[]);
     let (file, token_file) = (server.dir().join("mine"), server.dir().join("token"));
-    let written: Value = serde_json::from_slice(&fs::read(server.kubeconfig()).unwrap()).unwrap();
-    let ca = text(&written["clusters"][0]["cluster"]["certificate-authority-data"]);
+    let ca = server.ca_bundle();
     let wrapped =
         Vec::from_iter(ca.as_bytes().chunks(64).map(|line| str::from_utf8(line).unwrap()))
             .join("\n      ");

@@ -55,19 +55,10 @@ async fn two_tenants_namesakes_stay_apart_on_a_wildcard_watch() {
 
 #[tokio::test]
 async fn the_cluster_annotation_is_not_read_on_a_plain_cluster() {
-    let (shard, client) = start().await;
+    let shard = MockShard::start().await.unwrap();
     shard.put("workspaces", "theirs", "x", json!({}));
-    let transport = client.transport().unwrap().clone();
-    let base = client.url().unwrap().to_string();
-    let plain = tower::ServiceExt::map_request(
-        transport,
-        move |mut request: http::Request<kube::client::Body>| {
-            *request.uri_mut() = format!("{base}{}", request.uri()).parse().unwrap();
-            request
-        },
-    );
-    let mut events = Client::from_kube(kube::Client::new(plain, "default"), Style::Plain)
-        .watch(kind("workspaces"));
+    let plain = Client::from_kube(shard.server.client("gateway"), Style::Plain);
+    let mut events = plain.watch(kind("workspaces"));
     expect(&mut events, &["RelistStart", "listed root|x", "RelistDone"]).await;
 }
 

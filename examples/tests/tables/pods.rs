@@ -1,9 +1,7 @@
 //! Pods in states that nobody would think to write down.
 
-use proptest::{
-    collection::vec, option, prelude::*, sample::select, strategy::ValueTree,
-    test_runner::TestRunner,
-};
+use kcp_core::testing::Runner;
+use proptest::{collection::vec, option, prelude::*, sample::select};
 use serde_json::{Value, json};
 
 fn container_status() -> impl Strategy<Value = Value> {
@@ -73,12 +71,10 @@ prop_compose! {
 }
 
 /// The same Pods on every run.
-pub fn generate(count: usize) -> Vec<Value> {
-    let (mut runner, strategy) = (TestRunner::deterministic(), pod());
-    let numbered = |number| {
-        let mut pod = strategy.new_tree(&mut runner).unwrap().current();
+pub fn generate(count: u32) -> Vec<Value> {
+    let numbered = |(number, mut pod): (usize, Value)| {
         pod["metadata"]["name"] = format!("generated-{number}").into();
         pod
     };
-    (0..count).map(numbered).collect()
+    Runner::new().cases(count).generate(pod()).enumerate().map(numbered).collect()
 }

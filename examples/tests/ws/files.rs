@@ -8,17 +8,16 @@ use std::{
 };
 
 use axum::response::{IntoResponse, Redirect};
-use kcp_examples::testing::{Process, eventually, example, run};
-use kcp_hyper::{Authority, Listener};
+use kcp_examples::testing::{MockServer, Process, eventually, example, run};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::ws::{refused, server_of, ws};
 
-/// Two servers with one authority. `home` redirects `root:away` to `other`; all else exists.
+/// Two servers, whose CAs are both in `ca.crt`. `home` redirects `root:away` to `other`; all else exists.
 struct World {
-    home: String,
-    other: String,
+    home: MockServer,
+    other: MockServer,
     tokens_at_other: Arc<Mutex<Vec<String>>>,
     dir: TempDir,
     _runtime: Runtime,
@@ -27,33 +26,26 @@ struct World {
 impl World {
     fn new() -> Self {
         let (runtime, dir) = (Runtime::new().unwrap(), TempDir::new().unwrap());
-        let authority = Authority::generate().unwrap();
-        std::fs::write(dir.path().join("ca.crt"), authority.pem()).unwrap();
-        let serve = |router: axum::Router| {
-            let listener = Listener::bind(([127, 0, 0, 1], 0).into(), &authority);
-            let listener = runtime.block_on(listener).unwrap();
-            let url = listener.url();
-            runtime.spawn(listener.serve(router, std::future::pending()));
-            url
-        };
+        let serve = |router| runtime.block_on(MockServer::start(router)).unwrap();
         let tokens_at_other = Arc::<Mutex<Vec<String>>>::default();
         let tokens = tokens_at_other.clone();
         let other = serve(axum::Router::new().fallback(async move |headers: http::HeaderMap| {
             tokens.lock().unwrap().push(headers["authorization"].to_str().unwrap().to_owned());
         }));
-        let location = format!("{other}/clusters/there/api");
+        let location = format!("{}/api", other.at("there").url());
         let home =
             serve(axum::Router::new().fallback(async move |uri: http::Uri| match uri.path() {
                 "/clusters/root:away/api" => Redirect::permanent(&location).into_response(),
                 _ => ().into_response(),
             }));
+        let pems = [&home, &other].map(|server| fs::read(server.file("ca.crt")).unwrap());
+        fs::write(dir.path().join("ca.crt"), pems.concat()).unwrap();
         Self { home, other, tokens_at_other, dir, _runtime: runtime }
     }
 
     /// The template with `@` as the URL of a workspace, and `$` as that of `root`.
     fn fill(&self, template: &str, path: &str) -> String {
-        let url = |path| format!("{}/clusters/{path}", self.home);
-        template.replace('@', &url(path)).replace('$', &url("root"))
+        template.replace('@', self.home.at(path).url()).replace('$', self.home.at("root").url())
     }
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -198,13 +190,13 @@ fn a_broken_kubeconfig_is_refused_without_showing_its_token() {
 #[test]
 fn the_token_follows_a_redirect_only_to_a_host_that_was_allowed() {
     let world = World::new();
-    let (file, host) = (world.kubeconfig(), world.other.trim_start_matches("https://"));
+    let (file, host) = (world.kubeconfig(), world.other.address());
     assert!(refused(&file, &["use", "away"]).contains(&format!("--allow-target {host}")));
     assert!(world.tokens_at_other.lock().unwrap().is_empty());
 
     ws(&file, &["--allow-target", host, "use", "away"]).success();
     assert_eq!(*world.tokens_at_other.lock().unwrap(), ["Bearer s3cret"]);
-    assert_eq!(server_of(&file, "mine"), format!("{}/clusters/there", world.other));
+    assert_eq!(server_of(&file, "mine"), world.other.at("there").url());
 
     ws(&file, &["use", "-"]).success();
     assert_eq!(server_of(&file, "mine"), world.fill("@", "root"));
@@ -214,6 +206,6 @@ fn the_token_follows_a_redirect_only_to_a_host_that_was_allowed() {
 fn the_last_workspace_is_forgotten_once_the_kubeconfig_names_another_server() {
     let world = World::new();
     ws(&world.kubeconfig(), &["use", "a"]).success();
-    let file = world.write("config", world.fill(&YAML.replace('@', &world.other), "root"));
+    let file = world.write("config", world.fill(&YAML.replace('@', world.other.url()), "root"));
     assert!(refused(&file, &["use", "-"]).contains("no previous workspace"));
 }
