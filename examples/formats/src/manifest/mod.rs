@@ -95,7 +95,7 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Vec<Object>, ManifestError> {
 pub fn parse_one(body: &[u8]) -> crate::Result<JsonBuf> {
     const FILE: &str = "the body";
     let documents = documents::parse(body, 2).map_err(|cause| ManifestError::new(FILE, cause));
-    Ok(documents.and_then(|it| object::only(FILE, it)).map_err(bad_request)?.into_json())
+    documents.and_then(|it| object::only(FILE, it)).map_err(bad_request)
 }
 
 fn too_large(file: &str) -> ManifestError {

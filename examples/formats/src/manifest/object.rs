@@ -112,11 +112,6 @@ impl Object {
         &self.value
     }
 
-    /// The object as JSON.
-    pub fn into_json(self) -> JsonBuf {
-        self.value
-    }
-
     /// The object as a tree.
     pub fn into_value(self) -> serde_json::Value {
         self.value.to_value()
@@ -204,11 +199,11 @@ pub(super) fn collect(file: &str, documents: Vec<JsonBuf>) -> Result<Vec<Object>
 }
 
 /// The only document, which is not opened if it is a list.
-pub(super) fn only(file: &str, mut documents: Vec<JsonBuf>) -> Result<Object, ManifestError> {
+pub(super) fn only(file: &str, mut documents: Vec<JsonBuf>) -> Result<JsonBuf, ManifestError> {
     documents.retain(|document| !is_nothing(document));
     let [value] =
         documents.try_into().map_err(|_| ManifestError::new(file, "must be one object"))?;
-    Object { file: file.into(), number: 1, value }.checked()
+    Ok(Object { file: file.into(), number: 1, value }.checked()?.value)
 }
 
 pub(super) fn is_nothing(document: &Json) -> bool {
