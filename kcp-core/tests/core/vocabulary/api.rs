@@ -163,6 +163,13 @@ fn a_selection_keeps_to_its_cluster_namespace_name_and_identity() {
 }
 
 #[test]
+fn a_field_selector_reads_no_deeper_than_its_paths() {
+    let json = format!(r#"{{"a":{}{},"b":{{"c":1}}}}"#, "[".repeat(1000), "]".repeat(1000));
+    let object = StoredObject::new(ObjectKey::new(ClusterName::root(), Some("shop"), "a"), json);
+    assert!(call("GET @?fieldSelector=b.c%3D1,a!%3D").unwrap().selection().matches(&object));
+}
+
+#[test]
 fn an_object_must_agree_with_its_url_and_have_sound_metadata() {
     for (sent, expected, cause) in [
         (json!([]), 400, "must be objects"),
