@@ -148,7 +148,9 @@ fn check_path(resource: &ApiResource, request: &RequestInfo) -> Result<()> {
         return Err(Status::no_such_resource().into());
     }
     let is_served = match request.subresource() {
-        Some(name) => resource.subresource(name).ok_or_else(Status::no_such_resource)?.serves(verb),
+        Some(name) => {
+            resource.subresource_serves(name, verb).ok_or_else(Status::no_such_resource)?
+        }
         // The name in the body could be another than the one that was authorized.
         None if *verb == Verb::Create => resource.serves(verb) && path_name.is_none(),
         None if matches!(verb, Verb::Update | Verb::Patch) => {

@@ -13,12 +13,8 @@ use crate::json::Words;
 ///
 /// One that is [read](Self::parse) keeps the fields that clients act on, and no others.
 #[derive(Clone, Debug, Serialize)]
-#[serde(transparent)]
-pub struct Listing(Envelope);
-
-#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope {
+pub struct Listing {
     api_version: &'static str,
     #[serde(flatten)]
     content: Content,
@@ -79,7 +75,7 @@ impl Listing {
                 ("v1", Content::Resources { group_version, resources: Vec::new() })
             }
         };
-        Self(Envelope { api_version, content })
+        Self { api_version, content }
     }
 
     /// Reads what another server gave for `document`, in either form. It takes at most about ten
@@ -90,7 +86,7 @@ impl Listing {
         let is_aggregated = root.as_ref().is_some_and(|root| root.kind == AGGREGATED);
         let mut listing =
             Self::empty(document, if is_aggregated { Form::Aggregated } else { Form::Legacy });
-        match (&mut listing.0.content, root) {
+        match (&mut listing.content, root) {
             (Content::Aggregated { items }, Some(root)) => {
                 *items = root.items;
                 items.retain(|group| document.lists(&group.metadata.name, None));
@@ -112,7 +108,7 @@ impl Listing {
 
     /// Its form.
     pub fn form(&self) -> Form {
-        match self.0.content {
+        match self.content {
             Content::Aggregated { .. } => Form::Aggregated,
             _ => Form::Legacy,
         }
@@ -123,7 +119,7 @@ impl Listing {
         fn legacy(group: &LegacyGroup) -> impl Iterator<Item = (&str, &str)> {
             group.versions.iter().map(|it| (&*group.name, &*it.version))
         }
-        let all: Box<dyn Iterator<Item = _> + Send> = match &self.0.content {
+        let all: Box<dyn Iterator<Item = _> + Send> = match &self.content {
             Content::Core { versions, .. } => {
                 Box::new(versions.iter().map(|version| ("", version)))
             }
@@ -142,7 +138,7 @@ impl Listing {
     /// Each group and version whose resources its server failed to learn. Only the aggregated form says.
     pub fn stale_versions(&self) -> impl Iterator<Item = (&str, &str)> {
         let groups =
-            if let Content::Aggregated { items } = &self.0.content { &items[..] } else { &[] };
+            if let Content::Aggregated { items } = &self.content { &items[..] } else { &[] };
         groups.iter().flat_map(|group| {
             let stale = group.versions.iter().filter(|it| &*it.freshness == "Stale");
             stale.map(|it| (&*group.metadata.name, &*it.version))
@@ -151,7 +147,7 @@ impl Listing {
 
     /// How many resources and subresources it holds. A legacy list of groups or versions holds none.
     pub fn entries(&self) -> usize {
-        match &self.0.content {
+        match &self.content {
             Content::Resources { resources, .. } => resources.len(),
             Content::Aggregated { items } => {
                 let versions = items.iter().flat_map(|group| &group.versions);
@@ -163,7 +159,7 @@ impl Listing {
 
     /// Keeps the resources, with their subresources, whose group, version and name `keep` takes.
     pub fn retain(&mut self, keep: impl Fn(&str, &str, &str) -> bool) {
-        match &mut self.0.content {
+        match &mut self.content {
             Content::Resources { group_version, resources } => {
                 let (group, version) = split(group_version);
                 resources.retain(|it| keep(group, version, it.plural()));
@@ -182,22 +178,22 @@ impl Listing {
     /// The resources that it holds.
     pub fn into_resources(self) -> Vec<ApiResource> {
         let mut all = Vec::new();
-        match self.0.content {
+        let mut add =
+            |api_version: &str, entry| all.push(ApiResource::from_entry(api_version, entry));
+        match self.content {
             Content::Resources { group_version, resources } => {
                 let mut by_name = BTreeMap::<String, Resource>::new();
                 for entry in resources {
                     let resource = by_name.entry(entry.plural().into()).or_default();
                     entry.fold_into(resource);
                 }
-                all.extend(by_name.into_values().map(|it| it.into_model(&group_version)));
+                by_name.into_values().for_each(|entry| add(&group_version, entry));
             }
             Content::Aggregated { items } => {
                 for Group { metadata, versions } in items {
                     for version in versions.into_iter().filter(|it| !it.resources.is_empty()) {
                         let api_version = join(&metadata.name, &version.version);
-                        all.extend(
-                            version.resources.into_iter().map(|it| it.into_model(&api_version)),
-                        );
+                        version.resources.into_iter().for_each(|entry| add(&api_version, entry));
                     }
                 }
             }
@@ -211,7 +207,7 @@ impl Listing {
     pub fn extend(&mut self, resources: &[ApiResource]) {
         for run in resources.chunk_by(|a, b| a.api_version() == b.api_version()) {
             let [first, ..] = run else { continue };
-            match &mut self.0.content {
+            match &mut self.content {
                 Content::Core { versions, .. } => {
                     if !versions.iter().any(|own| own == first.version()) {
                         *versions = Words::new(versions.iter().chain([first.version()]));

@@ -1,6 +1,7 @@
 use std::hash::{Hash, Hasher};
 use std::{fmt, sync::Arc};
 
+use super::wire::{self, Kind, Resource, Sub};
 use crate::Verb;
 use crate::json::Words;
 use crate::workspace::TenancyApi;
@@ -15,15 +16,9 @@ pub struct ApiResource(pub(super) Arc<Fields>);
 #[derive(Clone, Debug)]
 pub(super) struct Fields {
     pub(super) api_version: String,
-    pub(super) kind: String,
-    pub(super) plural: String,
-    pub(super) singular: String,
-    pub(super) is_namespaced: bool,
-    pub(super) verbs: Words,
-    pub(super) short_names: Words,
-    pub(super) categories: Words,
-    pub(super) subresources: Vec<Subresource>,
-    pub(super) names: NameRule,
+    /// As the aggregated form lists it.
+    pub(super) entry: Resource,
+    names: NameRule,
 }
 
 /// What the objects of a resource may be called.
@@ -45,18 +40,20 @@ impl ApiResource {
     pub fn new(api_version: &str, kind: &str, plural: &str) -> Self {
         let verbs =
             ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
-        Self(Arc::new(Fields {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            plural: plural.into(),
-            singular: kind.to_lowercase(),
-            is_namespaced: true,
+        let entry = Resource {
+            resource: plural.into(),
+            response_kind: Some(Kind::new("", kind)),
+            scope: wire::scope(true),
+            singular_resource: kind.to_lowercase().into(),
             verbs: Words::new(verbs),
-            short_names: Words::default(),
-            categories: Words::default(),
-            subresources: Vec::new(),
-            names: NameRule::default(),
-        }))
+            ..Resource::default()
+        };
+        Self::from_entry(api_version, entry)
+    }
+
+    pub(super) fn from_entry(api_version: &str, entry: Resource) -> Self {
+        let (api_version, entry) = (api_version.into(), entry.normalized());
+        Self(Arc::new(Fields { api_version, entry, names: NameRule::default() }))
     }
 
     /// Workspaces.
@@ -97,25 +94,25 @@ impl ApiResource {
     /// Says that its objects are in no namespace.
     #[must_use]
     pub fn cluster_scoped(self) -> Self {
-        self.edit(|it| it.is_namespaced = false)
+        self.edit(|it| it.entry.scope = wire::scope(false))
     }
 
     /// Replaces the verbs that it serves.
     #[must_use]
     pub fn with_verbs(self, verbs: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.edit(|it| it.verbs = Words::new(verbs))
+        self.edit(|it| it.entry.verbs = Words::new(verbs))
     }
 
     /// Sets what kubectl also takes for it, such as `deploy`.
     #[must_use]
     pub fn with_short_names(self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.edit(|it| it.short_names = Words::new(names))
+        self.edit(|it| it.entry.short_names = Words::new(names))
     }
 
     /// Sets the groups of resources that it is listed with, such as `all`.
     #[must_use]
     pub fn with_categories(self, categories: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.edit(|it| it.categories = Words::new(categories))
+        self.edit(|it| it.entry.categories = Words::new(categories))
     }
 
     /// Sets what its objects may be called.
@@ -126,8 +123,9 @@ impl ApiResource {
 
     /// Adds a subresource.
     #[must_use]
-    pub fn with_subresource(self, subresource: Subresource) -> Self {
-        self.edit(|it| it.subresources.push(subresource))
+    pub fn with_subresource(self, Subresource(mut entry): Subresource) -> Self {
+        entry.response_kind.get_or_insert_with(|| Kind::new("", self.kind()));
+        self.edit(|it| it.entry.subresources.push(entry))
     }
 
     /// Adds the `status` subresource, through which alone a status is then written.
@@ -153,22 +151,22 @@ impl ApiResource {
 
     /// The `kind` of its objects.
     pub fn kind(&self) -> &str {
-        &self.0.kind
+        self.0.entry.response_kind.as_ref().map_or("", |it| &it.kind)
     }
 
     /// Its name in URLs and in RBAC's rules.
     pub fn plural(&self) -> &str {
-        &self.0.plural
+        &self.0.entry.resource
     }
 
     /// Whether its objects are in namespaces.
     pub fn is_namespaced(&self) -> bool {
-        self.0.is_namespaced
+        self.0.entry.is_namespaced()
     }
 
     /// Whether it serves `verb`.
     pub fn serves(&self, verb: &Verb) -> bool {
-        self.0.verbs.iter().any(|own| own == verb.as_str())
+        has(&self.0.entry.verbs, verb)
     }
 
     /// Whether it has the `status` subresource.
@@ -176,13 +174,22 @@ impl ApiResource {
         self.subresource("status").is_some()
     }
 
-    pub(crate) fn subresource(&self, name: &str) -> Option<&Subresource> {
-        self.0.subresources.iter().find(|it| it.name == name)
+    /// Whether the subresource `name` serves `verb`, if there is one of that name.
+    pub(crate) fn subresource_serves(&self, name: &str, verb: &Verb) -> Option<bool> {
+        self.subresource(name).map(|it| has(&it.verbs, verb))
+    }
+
+    fn subresource(&self, name: &str) -> Option<&Sub> {
+        self.0.entry.subresources.iter().find(|it| *it.subresource == *name)
     }
 
     pub(crate) fn names(&self) -> NameRule {
         self.0.names
     }
+}
+
+fn has(verbs: &Words, verb: &Verb) -> bool {
+    verbs.iter().any(|own| own == verb.as_str())
 }
 
 /// An `apiVersion`'s group and version.
@@ -215,32 +222,24 @@ impl fmt::Display for ApiResource {
 
 /// A path below each object of an [`ApiResource`], such as `scale`.
 #[derive(Clone, Debug)]
-pub struct Subresource {
-    pub(super) name: String,
-    /// Its `apiVersion` and `kind`, unless they are the resource's.
-    pub(super) kind: Option<(String, String)>,
-    pub(super) verbs: Words,
-}
+pub struct Subresource(Sub);
 
 impl Subresource {
     /// A subresource of the resource's own kind that serves `get`, `update` and `patch`.
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), kind: None, verbs: Words::new(["get", "patch", "update"]) }
+        let verbs = Words::new(["get", "patch", "update"]);
+        Self(Sub { subresource: name.into(), response_kind: None, verbs })
     }
 
     /// Sets the kind that it takes and gives.
     #[must_use]
     pub fn with_kind(self, api_version: &str, kind: &str) -> Self {
-        Self { kind: Some((api_version.into(), kind.into())), ..self }
+        Self(Sub { response_kind: Some(Kind::new(api_version, kind)), ..self.0 })
     }
 
     /// Replaces the verbs that it serves.
     #[must_use]
     pub fn with_verbs(self, verbs: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        Self { verbs: Words::new(verbs), ..self }
-    }
-
-    pub(crate) fn serves(&self, verb: &Verb) -> bool {
-        self.verbs.iter().any(|own| own == verb.as_str())
+        Self(Sub { verbs: Words::new(verbs), ..self.0 })
     }
 }

@@ -4,8 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::named::{Named, entry, named};
-use super::resource::{Fields, split};
-use super::{ApiResource, NameRule, Subresource};
+use super::{ApiResource, resource::split};
 use crate::json::Words;
 
 type Text = Box<str>;
@@ -63,23 +62,22 @@ pub(super) struct LegacyResource {
 
 impl LegacyResource {
     pub(super) fn all_of(resource: &ApiResource) -> impl Iterator<Item = Self> {
-        let it = &*resource.0;
+        let (it, namespaced) = (&resource.0.entry, resource.is_namespaced());
         // A server may list `nodes/proxy` and no `nodes`.
-        let own = (!it.kind.is_empty() || it.subresources.is_empty()).then(|| Self {
-            name: it.plural.as_str().into(),
-            singular_name: it.singular.as_str().into(),
-            namespaced: it.is_namespaced,
-            kind: it.kind.as_str().into(),
+        let own = (it.response_kind.is_some() || it.subresources.is_empty()).then(|| Self {
+            name: it.resource.clone(),
+            singular_name: it.singular_resource.clone(),
+            namespaced,
+            kind: resource.kind().into(),
             verbs: it.verbs.clone(),
             short_names: it.short_names.clone(),
             categories: it.categories.clone(),
             ..Self::default()
         });
-        own.into_iter().chain(it.subresources.iter().map(|subresource| {
-            let Kind { group, version, kind } = Kind::of(subresource, resource);
-            let name = format!("{}/{}", it.plural, subresource.name).into();
-            let (namespaced, verbs) = (it.is_namespaced, subresource.verbs.clone());
-            Self { name, namespaced, group, version, kind, verbs, ..Self::default() }
+        own.into_iter().chain(it.subresources.iter().cloned().map(move |sub| {
+            let Kind { group, version, kind } = *sub.response_kind.unwrap_or_default();
+            let name = format!("{}/{}", it.resource, sub.subresource).into();
+            Self { name, namespaced, group, version, kind, verbs: sub.verbs, ..Self::default() }
         }))
     }
 
@@ -142,7 +140,7 @@ impl Group {
             resources: Vec::new(),
             freshness: "Current".into(),
         });
-        version.resources.extend(resources.iter().map(Resource::of));
+        version.resources.extend(resources.iter().map(|it| it.0.entry.clone()));
     }
 }
 
@@ -152,14 +150,14 @@ impl Group {
 pub(super) struct Resource {
     pub(super) resource: Text,
     #[serde(skip_serializing_if = "Option::is_none")]
-    response_kind: Option<Box<Kind>>,
-    scope: Text,
-    singular_resource: Text,
-    verbs: Words,
+    pub(super) response_kind: Option<Box<Kind>>,
+    pub(super) scope: Text,
+    pub(super) singular_resource: Text,
+    pub(super) verbs: Words,
     #[serde(skip_serializing_if = "Words::is_empty")]
-    short_names: Words,
+    pub(super) short_names: Words,
     #[serde(skip_serializing_if = "Words::is_empty")]
-    categories: Words,
+    pub(super) categories: Words,
     #[serde(deserialize_with = "named", skip_serializing_if = "Vec::is_empty")]
     pub(super) subresources: Vec<Sub>,
 }
@@ -167,33 +165,31 @@ pub(super) struct Resource {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Sub {
-    subresource: Text,
+    pub(super) subresource: Text,
     #[serde(skip_serializing_if = "Option::is_none")]
-    response_kind: Option<Box<Kind>>,
-    verbs: Words,
+    pub(super) response_kind: Option<Box<Kind>>,
+    pub(super) verbs: Words,
 }
 
 /// An empty group and version stand for those of the list.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Kind {
+pub(super) struct Kind {
     group: Text,
     version: Text,
-    kind: Text,
+    pub(super) kind: Text,
 }
 
 impl Kind {
-    fn of(subresource: &Subresource, resource: &ApiResource) -> Self {
-        let own =
-            subresource.kind.as_ref().map(|(api_version, kind)| (split(api_version), &**kind));
-        let ((group, version), kind) = own.unwrap_or((("", ""), resource.kind()));
-        Self { group: group.into(), version: version.into(), kind: kind.into() }
+    pub(super) fn new(api_version: &str, kind: &str) -> Box<Self> {
+        let (group, version) = split(api_version);
+        Box::new(Self { group: group.into(), version: version.into(), kind: kind.into() })
     }
 }
 
 const NAMESPACED: &str = "Namespaced";
 
-fn scope(is_namespaced: bool) -> Text {
+pub(super) fn scope(is_namespaced: bool) -> Text {
     if is_namespaced { NAMESPACED } else { "Cluster" }.into()
 }
 
@@ -203,45 +199,20 @@ pub(super) fn join(group: &str, version: &str) -> String {
 }
 
 impl Resource {
-    fn of(resource: &ApiResource) -> Self {
-        let it = &*resource.0;
-        let subresources = it.subresources.iter().map(|subresource| Sub {
-            subresource: subresource.name.as_str().into(),
-            response_kind: Some(Box::new(Kind::of(subresource, resource))),
-            verbs: subresource.verbs.clone(),
-        });
-        let kind = Kind { kind: it.kind.as_str().into(), ..Kind::default() };
-        Self {
-            resource: it.plural.as_str().into(),
-            response_kind: (!it.kind.is_empty()).then(|| Box::new(kind)),
-            scope: scope(it.is_namespaced),
-            singular_resource: it.singular.as_str().into(),
-            verbs: it.verbs.clone(),
-            short_names: it.short_names.clone(),
-            categories: it.categories.clone(),
-            subresources: subresources.collect(),
-        }
+    pub(super) fn is_namespaced(&self) -> bool {
+        &*self.scope == NAMESPACED
     }
 
-    pub(super) fn into_model(self, api_version: &str) -> ApiResource {
-        let subresources = self.subresources.into_iter().map(|it| {
-            let Kind { group, version, kind } = *it.response_kind.unwrap_or_default();
-            let kind = Some((join(&group, &version), kind.into()));
-            Subresource { name: it.subresource.into(), kind, verbs: it.verbs }
-        });
-        let fields = Fields {
-            api_version: api_version.into(),
-            kind: self.response_kind.unwrap_or_default().kind.into(),
-            plural: self.resource.into(),
-            singular: self.singular_resource.into(),
-            is_namespaced: &*self.scope == NAMESPACED,
-            verbs: self.verbs,
-            short_names: self.short_names,
-            categories: self.categories,
-            subresources: subresources.collect(),
-            names: NameRule::default(),
-        };
-        ApiResource(fields.into())
+    /// As we list it, whatever another server wrote: with one of the two scopes, a kind of the
+    /// list's own group and version, and a kind for each subresource.
+    pub(super) fn normalized(mut self) -> Self {
+        self.scope = scope(self.is_namespaced());
+        let own = self.response_kind.filter(|it| !it.kind.is_empty());
+        self.response_kind = own.map(|it| Kind::new("", &it.kind));
+        for subresource in &mut self.subresources {
+            subresource.response_kind.get_or_insert_default();
+        }
+        self
     }
 }
 
