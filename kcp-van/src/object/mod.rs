@@ -17,7 +17,7 @@ pub use status::{SkupperStatus, StatusType};
 use std::fmt;
 
 use kcp_core::{ClusterName, ObjectMeta};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Kind, ResourceKey};
 use resource::Document;
@@ -49,7 +49,8 @@ pub type MultiTenantSite = Resource<MultiTenantSiteSpec>;
 /// assert_eq!(serde_json::to_value(&object)?, json);
 /// # Ok::<(), serde_json::Error>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
 #[non_exhaustive]
 pub enum Object {
     /// One of the four kinds of endpoint.
@@ -129,12 +130,6 @@ into_object!(Endpoint, Site, Van, NetworkAttach, MultiTenantSite);
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.document().fmt(f)
-    }
-}
-
-impl Serialize for Object {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.document().serialize(serializer)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{Kind, ResourceKey, SkupperStatus};
 #[derive(Clone, PartialEq, Eq)]
 pub struct Resource<S> {
     pub(super) document: Document,
-    spec: Result<S, SpecError>,
+    pub(crate) spec: Result<S, SpecError>,
 }
 
 impl<S> Resource<S> {

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use kcp_core::{ClusterName, ObjectKey};
+use kcp_core::ClusterName;
 use smol_str::SmolStr;
 
 use super::error::{Fault, Origin};
 use super::sites::{Sites, Why};
 use super::step::{Finding, Found, Step};
-use super::topology::Namespace;
+use super::topology::{Fact, Namespace};
 use super::{Attachment, Binding, Join, Question, SelectError, Selection, Target, Topology};
-use crate::{DEFAULT, Endpoint, EndpointSpec, VanSpec};
+use crate::{DEFAULT, Endpoint, EndpointSpec, Kind, ResourceKey, SiteRef, VanSpec};
 
 /// All of an endpoint that its target depends on. Endpoints with the same request share a target.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,17 +26,19 @@ impl Request {
 
     /// What was asked of the topology in a step of deciding this request.
     pub fn question(&self, step: &Step) -> Option<Question> {
-        let key = |namespace, name| ObjectKey::new(self.namespace.cluster.clone(), namespace, name);
-        match &step.0 {
-            Finding::Malformed | Finding::Asked(_) | Finding::Policy(_) => None,
-            Finding::Site(_) => Some(Question::Site(self.namespace.clone())),
-            Finding::VanObject(_) => Some(Question::Van(self.namespace.clone())),
-            Finding::Attach { name, .. } => Some(Question::Attach(key(None, name))),
-            Finding::MultiTenantSite(site, _) => {
-                Some(Question::MultiTenantSite(key(Some(site.namespace()), site.name())))
-            }
-        }
+        let namespace = &self.namespace;
+        Some(match &step.0 {
+            Finding::Malformed | Finding::Asked(_) | Finding::Policy(_) => return None,
+            Finding::Site(_) => namespace.site_question(),
+            Finding::VanObject(_) => namespace.key(Kind::Van, DEFAULT),
+            Finding::Attach { name, .. } => namespace.key(Kind::NetworkAttach, name),
+            Finding::MultiTenantSite(site, _) => key_of(site, &namespace.cluster),
+        })
     }
+}
+
+fn key_of(site: &SiteRef, cluster: &ClusterName) -> ResourceKey {
+    ResourceKey::new(Kind::MultiTenantSite, cluster.clone(), Some(site.namespace()), site.name())
 }
 
 impl Topology {
@@ -81,7 +83,10 @@ impl Topology {
             None => {}
         }
 
-        let van = self.vans.get(namespace);
+        let van = match self.fact(&namespace.key(Kind::Van, DEFAULT)) {
+            Some(Fact::Van(spec)) => Some(spec),
+            _ => None,
+        };
         note(Finding::VanObject(Found::of(van, |van| van.name().clone())));
         match van {
             Some(Ok(van)) => self.join(namespace, van, Origin::VanObject, note),
@@ -97,11 +102,13 @@ impl Topology {
         origin: Origin,
         note: &mut impl FnMut(Finding),
     ) -> Result<Target, Fault> {
-        let cluster = &namespace.cluster;
         let defaulted = van.network_attach().is_none();
         let name = SmolStr::from(van.network_attach().unwrap_or(DEFAULT));
 
-        let attach = self.attaches.get(&ObjectKey::new(cluster.clone(), None, &name));
+        let attach = match self.fact(&namespace.key(Kind::NetworkAttach, &name)) {
+            Some(Fact::Attach(spec)) => Some(spec),
+            _ => None,
+        };
         let found = Found::of(attach, |attach| attach.site_ref().clone());
         note(Finding::Attach { name: name.clone(), defaulted, found });
         let site = match attach {
@@ -111,8 +118,7 @@ impl Topology {
             None => return Err(Fault::NoNamedAttach(name, origin)),
         };
 
-        let key = ObjectKey::new(cluster.clone(), Some(site.namespace()), site.name());
-        let exists = self.multi_tenant_sites.contains(&key);
+        let exists = self.fact(&key_of(&site, &namespace.cluster)).is_some();
         note(Finding::MultiTenantSite(site.clone(), exists));
         if !exists {
             return Err(Fault::NoSite(name, site));

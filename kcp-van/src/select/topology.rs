@@ -1,13 +1,14 @@
-use std::collections::{HashMap, HashSet};
-use std::{fmt, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
-use kcp_core::{ClusterName, ObjectKey};
+use kcp_core::ClusterName;
 use smol_str::SmolStr;
 
 use super::Attachment;
 use super::sites::{Rank, Sites, Why};
-use crate::key::namespace_or_default;
-use crate::{DEFAULT, Kind, NetworkAttachSpec, Object, ResourceKey, SpecError, VanSpec};
+use crate::{
+    DEFAULT, EndpointSpec, Kind, NetworkAttachSpec, Object, ResourceKey, SpecError, VanSpec,
+};
+use crate::{key::namespace_or_default, kind::PerKind};
 
 type Policy = dyn Fn(&Join<'_>) -> bool + Send + Sync;
 
@@ -19,10 +20,8 @@ type Policy = dyn Fn(&Join<'_>) -> bool + Send + Sync;
 #[derive(Clone, Default)]
 pub struct Topology {
     pub(super) sites: HashMap<Namespace, Sites>,
-    /// Only those named `default`.
-    pub(super) vans: HashMap<Namespace, Result<VanSpec, SpecError>>,
-    pub(super) attaches: HashMap<ObjectKey, Result<NetworkAttachSpec, SpecError>>,
-    pub(super) multi_tenant_sites: HashSet<ObjectKey>,
+    /// The NetworkAttaches, the MultiTenantSites, and the VAN objects named `default`.
+    facts: PerKind<HashMap<ResourceKey, Fact>>,
     pub(super) policy: Option<Arc<Policy>>,
 }
 
@@ -61,11 +60,22 @@ impl Namespace {
     pub fn new(cluster: &ClusterName, name: Option<&str>) -> Self {
         Self { cluster: cluster.clone(), name: namespace_or_default(name).into() }
     }
+
+    /// The key of an object in it, or for a cluster-scoped kind, in its cluster.
+    pub fn key(&self, kind: Kind, name: &str) -> ResourceKey {
+        ResourceKey::new(kind, self.cluster.clone(), Some(&self.name), name)
+    }
+
+    /// Which of its Sites wins. No one Site decides that, so the key has no name.
+    pub fn site_question(&self) -> Question {
+        self.key(Kind::Site, "")
+    }
 }
 
-/// All that selection reads of an object other than an endpoint.
-#[derive(Clone, Debug)]
+/// All that selection reads of an object.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Fact {
+    Endpoint(Result<EndpointSpec, SpecError>),
     Site(Rank),
     Van(Result<VanSpec, SpecError>),
     Attach(Result<NetworkAttachSpec, SpecError>),
@@ -73,26 +83,20 @@ pub(crate) enum Fact {
 }
 
 impl Fact {
-    pub fn of(object: &Object) -> Option<Self> {
-        Some(match object {
-            Object::Endpoint(_) => return None,
+    pub fn of(object: &Object) -> Self {
+        match object {
+            Object::Endpoint(it) => Self::Endpoint(it.spec.clone()),
             Object::Site(site) => Self::Site(Rank::of(site, object.is_unreadable())),
-            Object::Van(van) => Self::Van(van.spec().cloned().map_err(Clone::clone)),
-            Object::NetworkAttach(to) => Self::Attach(to.spec().cloned().map_err(Clone::clone)),
+            Object::Van(van) => Self::Van(van.spec.clone()),
+            Object::NetworkAttach(to) => Self::Attach(to.spec.clone()),
             Object::MultiTenantSite(_) => Self::MultiTenantSite,
-        })
+        }
     }
 }
 
-/// One thing that selection can ask of a topology. A result can change only when the answer to a
-/// question that it asked does.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Question {
-    Site(Namespace),
-    Van(Namespace),
-    Attach(ObjectKey),
-    MultiTenantSite(ObjectKey),
-}
+/// What selection asks of a topology: the key that it looks up. A result can change only when the
+/// answer to a question that it asked does.
+pub(crate) type Question = ResourceKey;
 
 impl Topology {
     /// An empty topology, in which any namespace may join any VAN.
@@ -119,7 +123,7 @@ impl Topology {
 
     /// Adds an object, or replaces the one of its key. An endpoint adds nothing.
     pub fn insert(&mut self, cluster: &ClusterName, object: &Object) {
-        self.put(&object.key(cluster), Fact::of(object));
+        self.put(&object.key(cluster), Some(Fact::of(object)));
     }
 
     /// Removes an object, if it is there.
@@ -137,35 +141,24 @@ impl Topology {
 
     /// Adds, changes or removes an object, and gives the question whose answer changed, if one did.
     pub(crate) fn put(&mut self, key: &ResourceKey, fact: Option<Fact>) -> Option<Question> {
-        let (kind, key) = (key.kind(), key.object());
-        let namespace = Namespace::new(key.cluster(), key.namespace());
-        match (kind, fact) {
-            (Kind::Van, _) if key.name() != DEFAULT => None,
-            (_, Some(Fact::Site(rank))) => {
-                self.edit_sites(namespace, |sites| sites.put(key.name(), Some(rank)))
-            }
-            (_, Some(Fact::Van(spec))) => {
-                let old = self.vans.insert(namespace.clone(), spec.clone());
-                (old != Some(spec)).then_some(Question::Van(namespace))
-            }
-            (_, Some(Fact::Attach(spec))) => {
-                let old = self.attaches.insert(key.clone(), spec.clone());
-                (old != Some(spec)).then(|| Question::Attach(key.clone()))
-            }
-            (_, Some(Fact::MultiTenantSite)) => {
-                let added = self.multi_tenant_sites.insert(key.clone());
-                added.then(|| Question::MultiTenantSite(key.clone()))
-            }
-            (Kind::Site, None) => self.edit_sites(namespace, |sites| sites.put(key.name(), None)),
-            (Kind::Van, None) => self.vans.remove(&namespace).map(|_| Question::Van(namespace)),
-            (Kind::NetworkAttach, None) => {
-                self.attaches.remove_entry(key).map(|(key, _)| Question::Attach(key))
-            }
-            (Kind::MultiTenantSite, None) => {
-                self.multi_tenant_sites.take(key).map(Question::MultiTenantSite)
-            }
-            (_, None) => None,
+        let (kind, object) = (key.kind(), key.object());
+        if kind == Kind::Site {
+            let rank = if let Some(Fact::Site(rank)) = fact { Some(rank) } else { None };
+            let namespace = Namespace::new(object.cluster(), object.namespace());
+            return self.edit_sites(namespace, |sites| sites.put(object.name(), rank));
         }
+        if kind.is_endpoint() || (kind == Kind::Van && object.name() != DEFAULT) {
+            return None;
+        }
+        let old = match &fact {
+            Some(fact) => self.facts[kind].insert(key.clone(), fact.clone()),
+            None => self.facts[kind].remove(key),
+        };
+        (old != fact).then(|| key.clone())
+    }
+
+    pub(super) fn fact(&self, key: &ResourceKey) -> Option<&Fact> {
+        self.facts[key.kind()].get(key)
     }
 
     pub(crate) fn put_active(
@@ -192,25 +185,16 @@ impl Topology {
         if sites.is_empty() {
             self.sites.remove(&namespace);
         }
-        changed.then_some(Question::Site(namespace))
+        changed.then(|| namespace.site_question())
     }
 
     /// The objects of one kind that count.
     pub(crate) fn keys(&self, kind: Kind) -> Vec<ResourceKey> {
-        let inside = |namespace: &Namespace, name: &str| {
-            ResourceKey::new(kind, namespace.cluster.clone(), Some(&namespace.name), name)
-        };
-        let of = |key: &ObjectKey| {
-            ResourceKey::new(kind, key.cluster().clone(), key.namespace(), key.name())
-        };
         match kind {
             Kind::Site => (self.sites.iter())
-                .flat_map(|(namespace, sites)| sites.names().map(|name| inside(namespace, name)))
+                .flat_map(|(namespace, sites)| sites.names().map(|name| namespace.key(kind, name)))
                 .collect(),
-            Kind::Van => self.vans.keys().map(|namespace| inside(namespace, DEFAULT)).collect(),
-            Kind::NetworkAttach => self.attaches.keys().map(of).collect(),
-            Kind::MultiTenantSite => self.multi_tenant_sites.iter().map(of).collect(),
-            _ => Vec::new(),
+            _ => self.facts[kind].keys().cloned().collect(),
         }
     }
 }
@@ -219,9 +203,7 @@ impl fmt::Debug for Topology {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Topology")
             .field("sites", &self.sites)
-            .field("vans", &self.vans)
-            .field("attaches", &self.attaches)
-            .field("multi_tenant_sites", &self.multi_tenant_sites)
+            .field("facts", &self.facts)
             .field("has_policy", &self.policy.is_some())
             .finish()
     }

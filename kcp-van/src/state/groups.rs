@@ -78,35 +78,35 @@ impl Groups {
         &mut self,
         topology: &Topology,
         questions: impl IntoIterator<Item = Question>,
-        changes: &mut Vec<Change>,
-    ) {
+    ) -> Vec<Change> {
         let askers = questions.into_iter().filter_map(|question| self.askers.get(&question));
-        let requests: BTreeSet<_> = askers.flatten().cloned().collect();
-        requests.iter().for_each(|request| self.decide_again(topology, request, changes));
+        self.decide_again(topology, askers.flatten().cloned().collect())
     }
 
-    pub fn reconsider_all(&mut self, topology: &Topology, changes: &mut Vec<Change>) {
-        let requests: Vec<_> = self.groups.keys().cloned().collect();
-        requests.iter().for_each(|request| self.decide_again(topology, request, changes));
+    pub fn reconsider_all(&mut self, topology: &Topology) -> Vec<Change> {
+        self.decide_again(topology, self.groups.keys().cloned().collect())
     }
 
     fn decide_again(
         &mut self,
         topology: &Topology,
-        request: &Arc<Request>,
-        changes: &mut Vec<Change>,
-    ) {
-        let Some(group) = self.groups.get_mut(request) else { return };
-        let old = std::mem::replace(&mut group.decision, Decision::new(topology, request));
-        let new = &group.decision;
-        link(&mut self.askers, request, &old.asked, &new.asked);
-        if old.target != new.target {
-            changes.extend(group.members.iter().map(|(key, keys)| Change {
-                key: key.clone(),
-                before: Some(old.outcome(keys)),
-                after: Some(new.outcome(keys)),
-            }));
+        requests: BTreeSet<Arc<Request>>,
+    ) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for request in &requests {
+            let Some(group) = self.groups.get_mut(request) else { continue };
+            let old = std::mem::replace(&mut group.decision, Decision::new(topology, request));
+            let new = &group.decision;
+            link(&mut self.askers, request, &old.asked, &new.asked);
+            if old.target != new.target {
+                changes.extend(group.members.iter().map(|(key, keys)| Change {
+                    key: key.clone(),
+                    before: Some(old.outcome(keys)),
+                    after: Some(new.outcome(keys)),
+                }));
+            }
         }
+        changes
     }
 }
 

@@ -39,7 +39,7 @@ pub struct VanState {
     topology: Topology,
     endpoints: PerKind<HashMap<ResourceKey, Result<EndpointSpec, SpecError>>>,
     groups: Groups,
-    relists: PerKind<Relist<ResourceKey, Option<Entry>>>,
+    relists: PerKind<Relist<ResourceKey, Fact>>,
 }
 
 /// An endpoint whose result changed.
@@ -67,22 +67,6 @@ impl Change {
     }
 }
 
-/// All that is kept of an object.
-#[derive(Clone, Debug)]
-enum Entry {
-    Endpoint(Result<EndpointSpec, SpecError>),
-    Fact(Fact),
-}
-
-impl Entry {
-    fn of(object: &Object) -> Option<Self> {
-        match object {
-            Object::Endpoint(it) => Some(Self::Endpoint(it.spec().cloned().map_err(Clone::clone))),
-            _ => Fact::of(object).map(Self::Fact),
-        }
-    }
-}
-
 impl VanState {
     /// An empty state, in which any namespace may join any VAN.
     pub fn new() -> Self {
@@ -95,11 +79,11 @@ impl VanState {
     /// half-read list would give. An object always counts as the kind that it says it is.
     pub fn apply(&mut self, kind: Kind, event: WatchEvent<Object>) -> Vec<Change> {
         let kind = event.object().map_or(kind, |(_, object)| object.kind());
-        let read = |cluster, object: Object| (object.key(&cluster), Entry::of(&object));
+        let read = |cluster, object: Object| (object.key(&cluster), Fact::of(&object));
         let held =
             || self.topology.keys(kind).into_iter().chain(self.endpoints[kind].keys().cloned());
         let edits = self.relists[kind].apply(event, read, held);
-        self.commit(edits.into_iter().map(|(key, entry)| (key, entry.flatten())))
+        self.commit(edits)
     }
 
     /// As [`Topology::set_active_site`].
@@ -109,10 +93,8 @@ impl VanState {
         namespace: &str,
         site: Option<&str>,
     ) -> Vec<Change> {
-        let mut changes = Vec::new();
         let question = self.topology.put_active(cluster, namespace, site);
-        self.groups.reconsider(&self.topology, question, &mut changes);
-        sorted(changes)
+        sorted(self.groups.reconsider(&self.topology, question))
     }
 
     /// Sets or replaces the [policy](Topology::with_policy). Answers are remembered, so call this
@@ -122,9 +104,7 @@ impl VanState {
         allows: impl Fn(&Join<'_>) -> bool + Send + Sync + 'static,
     ) -> Vec<Change> {
         self.topology = std::mem::take(&mut self.topology).with_policy(allows);
-        let mut changes = Vec::new();
-        self.groups.reconsider_all(&self.topology, &mut changes);
-        sorted(changes)
+        sorted(self.groups.reconsider_all(&self.topology))
     }
 
     /// Whether each kind that results depend on has been listed, and no kind is being listed again.
@@ -157,20 +137,16 @@ impl VanState {
     }
 
     /// Takes edits to distinct objects of one kind, so no endpoint is reported twice.
-    fn commit(
-        &mut self,
-        edits: impl IntoIterator<Item = (ResourceKey, Option<Entry>)>,
-    ) -> Vec<Change> {
+    fn commit(&mut self, edits: Vec<(ResourceKey, Option<Fact>)>) -> Vec<Change> {
         let (mut changes, mut questions) = (Vec::new(), HashSet::new());
-        for (key, entry) in edits {
-            match entry {
-                Some(Entry::Endpoint(spec)) => changes.extend(self.put_endpoint(key, Some(spec))),
+        for (key, fact) in edits {
+            match fact {
+                Some(Fact::Endpoint(spec)) => changes.extend(self.put_endpoint(key, Some(spec))),
                 None if key.kind().is_endpoint() => changes.extend(self.put_endpoint(key, None)),
-                Some(Entry::Fact(fact)) => questions.extend(self.topology.put(&key, Some(fact))),
-                None => questions.extend(self.topology.put(&key, None)),
+                fact => questions.extend(self.topology.put(&key, fact)),
             }
         }
-        self.groups.reconsider(&self.topology, questions, &mut changes);
+        changes.extend(self.groups.reconsider(&self.topology, questions));
         sorted(changes)
     }
 
