@@ -12,9 +12,13 @@ use crate::{Cluster, GlobalNamespace};
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     pub(crate) global: GlobalNamespace,
-    live: Shelves,
+    clusters: Shelves,
+    len: usize,
     relist: Relist<ObjectKey, Cluster>,
 }
+
+/// Nested, so that a view finds its two namespaces without meeting any other. No map is left empty.
+type Shelves = BTreeMap<ClusterName, BTreeMap<String, Names>>;
 
 impl Catalog {
     /// An empty catalog.
@@ -32,13 +36,13 @@ impl Catalog {
     /// removed, in order. A relist shows only when it is done, and then all at once.
     pub fn apply(&mut self, event: WatchEvent<Cluster>) -> Vec<ObjectKey> {
         let read = |cluster, object: Cluster| (key_of(&cluster, &object), object);
-        let held = || self.live.iter().map(|(cluster, object)| key_of(cluster, object));
+        let held = || all(&self.clusters).map(|(cluster, object)| key_of(cluster, object));
         let mut edits = self.relist.apply(event, read, held);
         edits.sort_by(|(a, _), (b, _)| a.cmp(b));
         let changed = edits.into_iter().filter_map(|(key, object)| {
             let is_change = match object {
-                Some(object) => self.live.insert(key.cluster(), object),
-                None => self.live.remove(&key).is_some(),
+                Some(object) => self.insert(key.cluster(), object),
+                None => self.remove(&key).is_some(),
             };
             is_change.then_some(key)
         });
@@ -52,54 +56,32 @@ impl Catalog {
 
     /// What the tenant of `namespace` sees: that namespace and the global one, both of `cluster`.
     pub fn view<'a>(&'a self, cluster: &ClusterName, namespace: &str) -> View<'a> {
-        View::new(
-            self.live.names(cluster, namespace),
-            self.live.names(cluster, self.global.as_str()),
-        )
+        View::new(self.names(cluster, namespace), self.names(cluster, self.global.as_str()))
     }
 
     /// One Cluster of any tenant.
     pub fn get(&self, cluster: &ClusterName, namespace: &str, name: &str) -> Option<&Cluster> {
-        self.live.names(cluster, namespace)?.1.get(name).map(Box::as_ref)
+        self.names(cluster, namespace)?.1.get(name).map(Box::as_ref)
     }
 
     /// The Clusters of all tenants, by logical cluster, then namespace, then name.
     pub fn iter(&self) -> impl Iterator<Item = (&ClusterName, &Cluster)> {
-        self.live.iter()
+        all(&self.clusters)
     }
 
     /// How many Clusters there are.
     pub fn len(&self) -> usize {
-        self.live.len
+        self.len
     }
 
     /// Whether there is none.
     pub fn is_empty(&self) -> bool {
-        self.live.clusters.is_empty()
+        self.clusters.is_empty()
     }
-}
 
-fn key_of(cluster: &ClusterName, object: &Cluster) -> ObjectKey {
-    ObjectKey::new(cluster.clone(), Some(object.namespace()), object.name())
-}
-
-/// Nested, so that a view finds its two namespaces without meeting any other. No map is left empty.
-#[derive(Clone, Debug, Default)]
-struct Shelves {
-    clusters: BTreeMap<ClusterName, BTreeMap<String, Names>>,
-    len: usize,
-}
-
-impl Shelves {
     fn names(&self, cluster: &ClusterName, namespace: &str) -> Shelf<'_> {
         let (namespace, names) = self.clusters.get(cluster)?.get_key_value(namespace)?;
         Some((namespace, names))
-    }
-
-    fn iter(&self) -> impl Iterator<Item = (&ClusterName, &Cluster)> {
-        self.clusters.iter().flat_map(|(cluster, namespaces)| {
-            namespaces.values().flat_map(Names::values).map(move |object| (cluster, &**object))
-        })
     }
 
     /// Says whether that changed anything.
@@ -124,4 +106,14 @@ impl Shelves {
         self.len -= 1;
         Some(old)
     }
+}
+
+fn all(shelves: &Shelves) -> impl Iterator<Item = (&ClusterName, &Cluster)> {
+    shelves.iter().flat_map(|(cluster, namespaces)| {
+        namespaces.values().flat_map(Names::values).map(move |object| (cluster, &**object))
+    })
+}
+
+fn key_of(cluster: &ClusterName, object: &Cluster) -> ObjectKey {
+    ObjectKey::new(cluster.clone(), Some(object.namespace()), object.name())
 }
