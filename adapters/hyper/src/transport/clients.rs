@@ -1,8 +1,7 @@
 //! Chooses a connection for each request, so that no caller's request can hold up another's.
 
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
-use std::{pin::Pin, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, Request, Response, Uri, header::UPGRADE};
@@ -16,10 +15,10 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kcp_core::BoxError;
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::time::timeout;
-use tower::{Service, ServiceExt};
+use tower::{Service, ServiceExt, util::BoxCloneSyncService};
 
 use super::stall::{Slot, TimedOut};
-use crate::error::{Context as _, Result};
+use crate::error::{Context, Result};
 use crate::lock;
 
 /// The most open requests on one HTTP/2 connection: the least that RFC 9113 asks a server to allow.
@@ -40,6 +39,8 @@ const IDLE: Duration = Duration::from_secs(60);
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
 type OutBody = UnsyncBoxBody<Bytes, BoxError>;
+type Connection = <HttpsConnector<HttpConnector> as Service<Uri>>::Response;
+type Connector = BoxCloneSyncService<Uri, Connection, BoxError>;
 type Client = legacy::Client<Connector, OutBody>;
 
 /// The clients for one set of TLS settings. Dropping them closes the idle connections, and each of
@@ -54,7 +55,7 @@ pub(super) struct Clients {
 }
 
 impl Clients {
-    pub(super) fn new(tls: ClientConfig, name: Option<&str>, timeout: Duration) -> Result<Self> {
+    pub(super) fn new(tls: ClientConfig, name: Option<&str>, limit: Duration) -> Result<Self> {
         let name: Arc<dyn ResolveServerName + Send + Sync> = match name {
             Some(name) => Arc::new(FixedServerNameResolver::new(
                 ServerName::try_from(name.to_owned()).context("bad TLS server name")?,
@@ -70,7 +71,11 @@ impl Clients {
         let offering = |protocols: &[&str]| {
             let mut tls = tls.clone();
             tls.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
-            Connector { https: HttpsConnector::new(tcp.clone(), tls, false, name.clone()), timeout }
+            let https = HttpsConnector::new(tcp.clone(), tls, false, name.clone());
+            // hyper-util's own connect timeout would leave out the name look-up and the TLS handshake.
+            Connector::new(https.map_future(move |connecting| async move {
+                timeout(limit, connecting).await.map_err(|_| TimedOut("a connection", limit))?
+            }))
         };
         Ok(Self {
             connector: offering(&["h2", "http/1.1"]),
@@ -154,28 +159,4 @@ fn head_size(request: &Request<OutBody>) -> usize {
     let headers = request.headers().iter();
     let headers: usize = headers.map(|(name, value)| name.as_str().len() + value.len() + 32).sum();
     headers + request.uri().path_and_query().map_or(0, |path| path.as_str().len())
-}
-
-/// hyper-util's own connect timeout would leave out the name look-up and the TLS handshake.
-#[derive(Clone)]
-struct Connector {
-    https: HttpsConnector<HttpConnector>,
-    timeout: Duration,
-}
-
-impl Service<Uri> for Connector {
-    type Response = <HttpsConnector<HttpConnector> as Service<Uri>>::Response;
-    type Error = BoxError;
-    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, uri: Uri) -> Self::Future {
-        let (connecting, limit) = (self.https.clone().oneshot(uri), self.timeout);
-        Box::pin(async move {
-            timeout(limit, connecting).await.map_err(|_| TimedOut("a connection", limit))?
-        })
-    }
 }

@@ -1,9 +1,7 @@
 //! Opens a connection to a server: directly, or through the proxy that kubectl would use.
 
-use std::task::{Context, Poll};
 use std::{env, net::IpAddr, sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
 use http::{Uri, uri::Scheme};
 use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -13,7 +11,7 @@ use hyper_util::rt::TokioIo;
 use kcp_core::BoxError;
 use rustls::ClientConfig;
 use tokio::net::TcpStream;
-use tower::{Service, ServiceExt};
+use tower::ServiceExt;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// With three probes, a watch on a host that has vanished ends in 20 seconds.
@@ -41,7 +39,7 @@ impl Dialer {
         Self { tcp, tls: tls.into(), proxy_url: proxy_url.map(Into::into) }
     }
 
-    async fn dial(self, server: Uri) -> Result<Connection, BoxError> {
+    pub(super) async fn dial(self, server: Uri) -> Result<Connection, BoxError> {
         let Some(proxy) = choose(self.proxy_url.as_deref(), &server, |name| env::var(name).ok())
         else {
             return Ok(self.tcp.oneshot(server).await?.into());
@@ -59,20 +57,6 @@ impl Dialer {
             socks = socks.with_auth(user.to_owned(), password.to_owned());
         }
         Ok(socks.oneshot(server).await?.into())
-    }
-}
-
-impl Service<Uri> for Dialer {
-    type Response = Connection;
-    type Error = BoxError;
-    type Future = BoxFuture<'static, Result<Connection, BoxError>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, server: Uri) -> Self::Future {
-        Box::pin(self.clone().dial(server))
     }
 }
 

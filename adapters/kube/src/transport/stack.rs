@@ -11,7 +11,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kcp_core::BoxError;
 use kube::client::{AuthError, Body, ConfigExt};
 use rustls::{ClientConfig, crypto::CryptoProvider, pki_types::ServerName};
-use tower::{ServiceBuilder, util::BoxCloneSyncService};
+use tower::{ServiceBuilder, service_fn, util::BoxCloneSyncService};
 
 use super::proxy::{self, Dialer};
 use crate::{ConfigError, Kubeconfig, error::cause};
@@ -48,12 +48,13 @@ pub(super) fn build(kubeconfig: &Kubeconfig) -> Result<Stack, ConfigError> {
         }
         _ => DefaultServerNameResolver::default().resolve(uri),
     };
+    let dialer = Dialer::new(settings.proxy_url.as_deref(), tls.clone());
     let connector = HttpsConnectorBuilder::new()
-        .with_tls_config(tls.clone())
+        .with_tls_config(tls)
         .https_or_http()
         .with_server_name_resolver(name_of)
         .enable_http1()
-        .wrap_connector(Dialer::new(settings.proxy_url.as_deref(), tls));
+        .wrap_connector(service_fn(move |server| dialer.clone().dial(server)));
     let client = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(IDLE_TIMEOUT)
