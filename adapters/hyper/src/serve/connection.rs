@@ -1,19 +1,13 @@
 //! One connection, from its handshake to its end.
 
-use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Context, Poll};
-use std::{
-    future::pending,
-    net::SocketAddr,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::sync::{Arc, OnceLock};
+use std::{future::pending, net::SocketAddr, pin::pin, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
-use http_body_util::{Either, Full};
-use hyper::body::{Body, Frame, Incoming, SizeHint};
+use http_body_util::{BodyExt, Either, Full};
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -139,7 +133,7 @@ where
                         true => too_many_headers().map(Either::Right),
                         false => service.oneshot(request).await?.map(Either::Left),
                     };
-                    Ok::<_, S::Error>(response.map(|body| OpenBody { body, _open: open }))
+                    Ok::<_, S::Error>(response.map(|body| holding(body, open)))
                 }
             }
         });
@@ -203,31 +197,11 @@ impl Activity {
     }
 }
 
-pin_project_lite::pin_project! {
-    /// Keeps its request open in the eyes of [`Activity`].
-    struct OpenBody<B> {
-        #[pin]
-        body: B,
-        _open: Arc<()>,
-    }
-}
-
-impl<B: Body> Body for OpenBody<B> {
-    type Data = B::Data;
-    type Error = B::Error;
-
-    fn poll_frame(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
-        self.project().body.poll_frame(cx)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
+/// Keeps a request open in the eyes of [`Activity`] until `body` is dropped. Unlike `map_frame`,
+/// `map_err` passes on the body's size.
+fn holding<B: Body>(body: B, open: Arc<()>) -> impl Body<Data = B::Data, Error = B::Error> {
+    body.map_err(move |error| {
+        let _held = &open;
+        error
+    })
 }
