@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::AtomicBool, atomic::Ordering::Relaxed};
 use std::{future::pending, net::SocketAddr};
 
 use axum::body::Body;
-use http::Request;
+use http::{Request, Response};
 use kcp_core::auth::{Attributes, Decision};
 use kcp_hyper::Authority;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -107,22 +107,17 @@ async fn no_byte_crosses_an_upgrade_whose_right_is_gone() {
         let share = move |_: &Attributes<'_>| Decision::allow_if(read.load(Relaxed));
         let (mut caller, mut backend) = spliced(|url| {
             let service = front_with(proxy(), &[mount(url, None)], share);
-            Service::new(
-                service
-                    .map_future(move |answer| async move {
-                        let mut response: http::Response<Body> = answer.await?;
-                        if !has_peer {
-                            response.extensions_mut().remove::<kcp_handlers::Lease>();
-                        }
-                        Ok(response)
-                    })
-                    .map_request(move |mut request: Request<Body>| {
-                        if !has_peer {
-                            request.extensions_mut().remove::<kcp_hyper::Peer>();
-                        }
-                        request
-                    }),
-            )
+            if has_peer {
+                return service;
+            }
+            let service = service.map_request(|mut request: Request<Body>| {
+                request.extensions_mut().remove::<kcp_hyper::Peer>();
+                request
+            });
+            Service::new(service.map_response(|mut response: Response<Body>| {
+                response.extensions_mut().remove::<kcp_handlers::Lease>();
+                response
+            }))
         })
         .await;
         backend.write_all(b"1").await.unwrap();
