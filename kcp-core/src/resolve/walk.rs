@@ -98,12 +98,14 @@ impl<'a, L: Lookup, T: Trace> Walk<'a, L, T> {
         Ok(Position::Cluster(Inside { name, cluster, picker: None }))
     }
 
-    /// The `owner` of `cluster`, if it names that cluster in turn and picks resources.
+    /// The `owner` of `cluster`, if it picks resources and names no other cluster. One that could not
+    /// be read may name none.
     pub(super) fn picker(&mut self, owner: &WorkspaceRef, cluster: &ClusterName) -> Option<Picker> {
         let Entry::Special(special) = self.workspace(owner.parent(), owner.name())? else {
             return None;
         };
-        (special.picks.is_some() && special.cluster.as_ref() == Some(cluster)).then(|| {
+        let names_it = special.cluster.as_ref().is_none_or(|own| own == cluster);
+        (special.picks.is_some() && names_it).then(|| {
             let (parent, name) = (owner.parent(), owner.name());
             self.trace.note(format_args!(
                 "cluster {cluster} belongs to workspace {name} in {parent}, which picks resources"

@@ -117,8 +117,10 @@ impl Workspace {
     pub fn unreadable(name: &str, json: &[u8], cause: impl Display) -> Self {
         let outline =
             Outline::of("spec.cluster spec.mount.resources.group spec.mount.resources.resource");
-        let spec =
-            &Reader::new().only(&outline).max_depth(5).parse(json).unwrap_or_default()["spec"];
+        let read = Reader::new().only(&outline).max_depth(5).parse(json).unwrap_or_default();
+        // A spec that cannot be read may hold a mount that cannot be.
+        let unknown = JsonBuf::from(json!({"mount": "unknown"}));
+        let spec = if read["spec"].is_object() { &read["spec"] } else { &*unknown };
         let pick = |it: &Json| match it["group"].is_string() || it["group"].is_null() {
             true => PickedResource::new(it["group"].text(), it["resource"].text()),
             false => PickedResource::new("", ""),

@@ -295,10 +295,14 @@ fn the_picks_of_an_unreadable_workspace_do_not_fall_to_its_cluster() {
         ("/spec/mount/resources", secrets.clone(), false),
         ("/spec/mount/resources/0", json!({"resource": "secrets", "group": ["apps"]}), false),
         ("/spec/mount", json!("secrets"), false),
+        ("/spec", json!([spec]), false),
+        ("/spec/cluster", json!([cluster]), true),
+        ("/spec/mount/resources", json!([secrets, "HUGE"]), false),
+        ("/spec/mount/resources", json!([secrets, {"resource": "HALF"}]), false),
     ] {
         let (mut broken, key) = (stored.clone(), ObjectKey::new(name("root"), None, "kid"));
         *broken.pointer_mut(pointer).unwrap() = fault;
-        let json = broken.to_string();
+        let json = broken.to_string().replace(r#""HUGE""#, "1e999").replace("HALF", r"\ud800");
         lifecycle.feed(&mut index, lifecycle.workspaces(), &key, Some(json.as_bytes()));
         let resolve = |path| {
             let request = RequestInfo::parse(&http::Method::GET, path).unwrap();
