@@ -83,24 +83,18 @@ fn api_in(root: &Client, cluster: &ClusterName, group: &str, kind: &str) -> Api<
 async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
     let mut events = root.watch_raw(kcp_kube::Kind::of::<kcp_kube::Workspace>());
     let (mut listed, mut reports) = (HashSet::new(), tokio::task::JoinSet::new());
+    let (mut waiting, mut is_listing) = (Vec::new(), false);
     while let Some(event) = events.next().await {
         match event.map(|object| object.decode::<JsonBuf>().unwrap_or_default()) {
-            WatchEvent::RelistStart => listed.clear(),
+            WatchEvent::RelistStart => {
+                (listed, waiting, is_listing) = (HashSet::new(), vec![], true)
+            }
             WatchEvent::Apply(parent, workspace) | WatchEvent::RelistApply(parent, workspace) => {
                 listed.insert(workspace["metadata"]["uid"].text().to_owned());
                 if location(&workspace) == Some(shard)
                     && workspace["status"]["phase"] == Phase::Scheduling.as_str()
                 {
-                    let (workspaces, name) = (
-                        api_in(root, &parent, "tenancy.kcp.io", "Workspace"),
-                        workspace["metadata"]["name"].text().to_owned(),
-                    );
-                    match adopt(store, parent, workspace).await {
-                        Ok(()) => _ = reports.spawn(report_ready(workspaces, name)),
-                        Err(status) if status.code >= 500 => return Err(status.into()),
-                        Err(status) => tracing::warn!("cannot place {}: {status}", Quoted(&name)),
-                    }
-                    while reports.try_join_next().is_some() {}
+                    waiting.push((parent, workspace));
                 }
             }
             WatchEvent::Delete(_, workspace) => {
@@ -110,7 +104,19 @@ async fn follow(store: &Store, shard: &str, root: &Client) -> Result<()> {
             _ => {
                 let listed = listed.clone();
                 store.transact(false, move |it| remove_orphans(it, &listed)).await?;
+                is_listing = false;
             }
+        }
+        // The files can give a new Workspace the cluster's name of an orphan, which must go first.
+        while let Some((parent, workspace)) = waiting.pop_if(|_| !is_listing) {
+            let workspaces = api_in(root, &parent, "tenancy.kcp.io", "Workspace");
+            let name = workspace["metadata"]["name"].text().to_owned();
+            match adopt(store, parent, workspace).await {
+                Ok(()) => _ = reports.spawn(report_ready(workspaces, name)),
+                Err(status) if status.code >= 500 => return Err(status.into()),
+                Err(status) => tracing::warn!("cannot place {}: {status}", Quoted(&name)),
+            }
+            while reports.try_join_next().is_some() {}
         }
     }
     Ok(())
@@ -121,38 +127,12 @@ async fn adopt(store: &Store, parent: ClusterName, workspace: JsonBuf) -> api::R
     let path = path.parse::<WorkspacePath>().map_err(Status::bad_request)?;
     let owner =
         tenant_of(&Workspace::read_outline(&workspace).map_err(Status::bad_request)?.metadata);
-    // The files can give a new Workspace the cluster's name of the one that it replaces.
-    let (at, new) = (parent.clone(), workspace.clone());
-    store.transact(false, move |it| remove_predecessor(it, &at, new)).await?;
     let create = move |it: &mut Transaction<'_>| {
-        let new = NewCluster::new();
-        let puts = it.settings.lifecycle.create_cluster(
-            &it.state,
-            (&parent, &path),
-            &workspace,
-            new,
-            &mut it.stamp,
-        )?;
+        let (lifecycle, place, new) = (&it.settings.lifecycle, (&parent, &path), NewCluster::new());
+        let puts = lifecycle.create_cluster(&it.state, place, &workspace, new, &mut it.stamp)?;
         it.put_new(puts, owner.map(Into::into))
     };
     store.transact(false, create).await
-}
-
-fn remove_predecessor(
-    it: &mut Transaction<'_>,
-    parent: &ClusterName,
-    mut workspace: JsonBuf,
-) -> api::Result<()> {
-    let name = workspace["spec"]["cluster"].text().parse().map_err(Status::bad_request)?;
-    let key = ObjectKey::new(name, None, "cluster");
-    let cluster = it.state.get(Kind::named("LogicalCluster")?, &key)?.unwrap_or_default();
-    let (owner, metadata) = (&cluster["spec"]["owner"], &workspace["metadata"]);
-    let is_its_place = owner["cluster"] == parent.as_str() && owner["name"] == metadata["name"];
-    if is_its_place && owner["uid"] != metadata["uid"] {
-        workspace.set(&["metadata", "uid"], &owner["uid"]);
-        it.remove_clusters_below(&workspace)?;
-    }
-    Ok(())
 }
 
 /// It runs beside the watch, since a tenant's picks can send this request to a target that hangs.

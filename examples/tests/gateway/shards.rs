@@ -177,11 +177,16 @@ fn kubectl_as_works_through_a_gateway_that_allows_it_for_those_with_the_right() 
 
 #[cfg(target_os = "linux")]
 #[tokio::test(flavor = "multi_thread")]
-async fn a_workspace_that_the_files_make_anew_gets_a_new_cluster_on_its_shard() {
+async fn a_workspace_that_the_files_make_anew_with_its_parent_gets_a_new_cluster_on_its_shard() {
     let dir = TempDir::new().unwrap();
-    let (file, far) = (path(&dir, "far.json"), format!("/clusters/root{WORKSPACES}/far"));
+    let (file, far) = (path(&dir, "far.json"), format!("/clusters/root:team{WORKSPACES}/far"));
+    let team = format!("/clusters/root{WORKSPACES}/team");
     let location = json!({"selector": {"matchLabels": {"name": "two"}}});
-    let objects = [workspace("far", json!({"cluster": "farc", "location": location}))];
+    let mut objects = [
+        workspace("far", json!({"cluster": "farc", "location": location})),
+        workspace("team", json!({})),
+    ];
+    objects[0]["metadata"]["annotations"] = json!({"kcp.io/cluster": "root:team"});
     fs::write(&file, list(&objects)).unwrap();
     let root = root_shard(&dir, "127.0.18.8:0", &[]);
     let (two, token) = (second_shard(&dir, "127.0.0.1:0"), root.token("admin"));
@@ -193,8 +198,8 @@ async fn a_workspace_that_the_files_make_anew_gets_a_new_cluster_on_its_shard() 
     let [admin, there] = [&root, &two].map(|it| Caller::new(it, &token));
     admin.until(&far, 200, "Ready").await;
     there.make(&maps("farc"), "old").await;
-    admin.patch(&far, MERGE, json!({"metadata": {"finalizers": ["example.com/keep"]}})).await.ok();
-    admin.delete(&far).await.ok();
+    admin.patch(&team, MERGE, json!({"metadata": {"finalizers": ["example.com/keep"]}})).await.ok();
+    admin.delete(&team).await.ok();
     drop(root);
 
     let root = root_shard(&dir, &at, &["-f", &file]);

@@ -92,7 +92,8 @@ impl Lifecycle {
     }
 
     /// Makes the [deferred](NewCluster::deferred) cluster of an admitted `workspace`, which is in
-    /// `parent` and at `path`, unless it exists. Of `new`, only the admins count.
+    /// `parent` and at `path`, unless it exists. Of `new`, only the admins count. It fails with 409
+    /// if another Workspace's cluster has that name.
     pub fn create_cluster(
         &self,
         objects: &dyn Objects,
@@ -101,11 +102,14 @@ impl Lifecycle {
         new: NewCluster,
         stamp: &mut Stamp,
     ) -> Result<Vec<Put>> {
+        if self.cluster_of(objects, workspace)?.is_some() {
+            return Ok(Vec::new());
+        }
         let workspace: Workspace = read(workspace)?;
         let name = workspace.spec.cluster.as_ref();
         let name = name.ok_or_else(|| Status::internal("the Workspace names no cluster"))?;
         if self.logical_cluster(objects, name)?.is_some() {
-            return Ok(Vec::new());
+            return Err(Status::already_exists(&self.logical_clusters, name.as_str()).into());
         }
         let owner = owner_of(&workspace.metadata).map(Subject::user);
         let new = owner.into_iter().fold(new, NewCluster::with_admin);

@@ -236,6 +236,12 @@ fn another_shard_makes_a_deferred_cluster_once() {
         shard.store(puts);
     }
     assert!(shard.inside(&far, "LogicalCluster", "cluster").is_object());
+
+    let (mut other, place) = (JsonBuf::from(&far), (&ClusterName::root(), &path));
+    other.set(&["metadata", "uid"], "another");
+    let Host { lifecycle, store, stamp, .. } = &mut shard;
+    let taken = lifecycle.create_cluster(store, place, &other, NewCluster::new(), stamp);
+    assert_eq!(taken.err().map(|status| status.code), Some(409));
 }
 
 #[test]
