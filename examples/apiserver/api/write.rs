@@ -17,7 +17,7 @@ use super::read::{scale_of, stream_list};
 use crate::draft::{Draft, Old, parse, stamp};
 use crate::kinds::{DISCOVERY, Kind};
 use crate::store::{Author, Transaction, cost};
-use crate::users::is_admin;
+use crate::users::{ADMIN, is_admin};
 
 impl Exchange<'_> {
     /// Makes its draft outside the store, and starts again if another write got in between.
@@ -121,6 +121,9 @@ impl Exchange<'_> {
         let forbidden = |why| Err(Status::forbidden(self.kind, draft.key.name(), why).into());
         if (parent.as_str(), draft.key.name()) == ("root", "users") && !is_admin(user) {
             return forbidden("the homes are below it");
+        }
+        if user.name() == ADMIN && user.impersonator().is_some_and(|caller| !is_admin(caller)) {
+            return forbidden("it would pass for one of the admin's own");
         }
         if let Some(groups) = new.metadata.annotations.get(REQUIRED_GROUPS_ANNOTATION) {
             let (state, key) =

@@ -10,7 +10,7 @@ use kcp_core::rbac::REQUIRED_GROUPS_ANNOTATION;
 use kcp_core::{ClusterName, ObjectKey, WorkspacePath, auth::User};
 use kcp_formats::manifest::{ManifestError, Object};
 
-use super::places::Places;
+use super::places::{Places, cluster_in};
 use crate::draft::{Draft, Old};
 use crate::kinds::Kind;
 use crate::store::{Author, Transaction, exports};
@@ -26,15 +26,21 @@ pub struct Placed<'a> {
     pub object: &'a Object,
 }
 
-/// The objects whose workspace or export is not there, in the order of the load.
-type Missing = BTreeMap<usize, ManifestError>;
+/// What could not be put.
+#[derive(Default)]
+pub struct Skipped {
+    /// Why, for each object, in the order of the load.
+    pub errors: BTreeMap<usize, ManifestError>,
+    /// The stored Workspaces that are in the way of the files' own.
+    pub namesakes: Vec<ObjectKey>,
+}
 
 pub struct Loader<'t, 's> {
     it: &'t mut Transaction<'s>,
     places: Places,
     /// The index of what was put under each key, since two paths may lead to one cluster.
     indexes: HashMap<(usize, ObjectKey), usize>,
-    missing: Missing,
+    skipped: Skipped,
 }
 
 impl<'t, 's> Loader<'t, 's> {
@@ -42,19 +48,19 @@ impl<'t, 's> Loader<'t, 's> {
     pub fn run(
         it: &'t mut Transaction<'s>,
         objects: &[Placed<'_>],
-    ) -> Result<Missing, ManifestError> {
+    ) -> Result<Skipped, ManifestError> {
         let (mut pending, others): (Vec<_>, Vec<_>) =
             objects.iter().enumerate().partition(|(_, it)| it.kind.kind() == "Workspace");
+        let places = Places::new(pending.iter().map(|(_, it)| it.object.json()));
         // First, since each takes along what is below it.
-        let mut before = Places::default();
+        let mut before = places.clone();
         for (_, Placed { path, kind, object, .. }) in &pending {
             if let Some(parent) = before.locate(it, path) {
                 let key = ObjectKey::new(parent, None, object.name());
                 remaining(it, kind, &key).map_err(|status| object.error("", status))?;
             }
         }
-        let (places, indexes, missing) = Default::default();
-        let mut loader = Self { it, places, indexes, missing };
+        let mut loader = Self { it, places, indexes: HashMap::new(), skipped: Skipped::default() };
         for (_, Placed { path, object, .. }) in &pending {
             if let Some(parent) = loader.locate(path) {
                 let key = ObjectKey::new(parent, None, object.name());
@@ -76,7 +82,7 @@ impl<'t, 's> Loader<'t, 's> {
             }
         }
         pending.into_iter().chain(others).try_for_each(|(at, placed)| loader.put(at, placed))?;
-        Ok(loader.missing)
+        Ok(loader.skipped)
     }
 
     fn locate(&mut self, path: &WorkspacePath) -> Option<ClusterName> {
@@ -86,16 +92,19 @@ impl<'t, 's> Loader<'t, 's> {
     fn put(&mut self, at: usize, placed: &Placed<'_>) -> Result<(), ManifestError> {
         let &Placed { index, ref path, kind, object } = placed;
         let Some(cluster) = self.locate(path) else {
-            let why = format_args!("no Workspace in the files makes {path} on this server");
-            self.missing.insert(at, object.error(PLACE, why));
+            let why = format_args!(
+                "no Workspace in the files makes {path} on this server; one that a tenant made is \
+                 reached only by its cluster's name"
+            );
+            self.skipped.errors.insert(at, object.error(PLACE, why));
             return Ok(());
         };
         let fault = |status| object.error("", status);
         let (key, sent) = identify(self.it, &cluster, kind, object).map_err(fault)?;
         if kind.kind() == "Workspace" && self.places.is_foreign(&key) {
-            let why =
-                "a tenant has made a Workspace of that name: give its spec.cluster to take it";
-            self.missing.insert(at, object.error("", why));
+            let why = "another Workspace has that name now: give its spec.cluster to take it";
+            self.skipped.errors.insert(at, object.error("", why));
+            self.skipped.namesakes.push(key);
             return Ok(());
         }
         let latest = self.indexes.entry((kind.index, key.clone())).or_default();
@@ -112,7 +121,7 @@ impl<'t, 's> Loader<'t, 's> {
             let export =
                 ObjectKey::new(from.unwrap_or_else(ClusterName::system_admin), None, &name);
             if let Err(status) = self.it.state.bind(&mut draft, &export) {
-                self.missing.insert(at, fault(status));
+                self.skipped.errors.insert(at, fault(status));
                 // What is stored binds another export, which the files have taken away.
                 return self.it.remove_at_once(kind, &draft.key).map_err(fault);
             }
@@ -145,7 +154,7 @@ impl<'t, 's> Loader<'t, 's> {
         let sent = object.json();
         let groups = sent["metadata"]["annotations"][REQUIRED_GROUPS_ANNOTATION].as_str();
         let new = NewCluster::new().owned_by(&User::new(crate::users::ADMIN));
-        let new = sent["spec"]["cluster"].text().parse().into_iter().fold(new, NewCluster::named);
+        let new = cluster_in(sent).into_iter().fold(new, NewCluster::named);
         let cluster = groups.into_iter().fold(new, NewCluster::with_required_groups);
         self.it.save(&mut draft, &Author { cluster, account: None }).map(drop)
     }

@@ -68,26 +68,22 @@ pub async fn load(store: &Store, objects: Vec<Object>) -> Result<()> {
 }
 
 /// A tenant can make a Workspace anew, with another cluster. That must not stop the start, so an
-/// object whose place is missing is an error only if an empty store would lack that place too.
+/// object whose place is missing is an error only if it would be so without such namesakes.
 fn load_in(it: &mut Transaction<'_>, objects: &[Object]) -> api::Result<()> {
     let objects = in_order(objects).map_err(Status::bad_request)?;
-    let missing = Loader::run(it, &objects).map_err(Status::bad_request)?;
-    if missing.is_empty() {
+    let skipped = Loader::run(it, &objects).map_err(Status::bad_request)?;
+    if skipped.errors.is_empty() {
         return Ok(());
     }
-    let mut empty = it.on_an_empty_store()?;
-    if places::exists(it, &ClusterName::root()) {
-        make_root(&mut empty)?;
+    let mut trial = it.trial()?;
+    for namesake in &skipped.namesakes {
+        trial.remove_at_once(Kind::named("Workspace")?, namesake)?;
     }
-    let shards = Kind::named("Shard")?;
-    for shard in it.state.within(shards, (Some(&ClusterName::root()), None), None) {
-        empty.put(shards, &shard.key, &mut parse(shard)?);
-    }
-    let always = Loader::run(&mut empty, &objects).map_err(Status::bad_request)?;
-    if let Some((_, error)) = missing.iter().find(|(at, _)| always.contains_key(at)) {
+    let always = Loader::run(&mut trial, &objects).map_err(Status::bad_request)?;
+    if let Some((_, error)) = skipped.errors.iter().find(|(at, _)| always.errors.contains_key(at)) {
         return Err(Status::bad_request(error).into());
     }
-    for error in missing.values() {
+    for error in skipped.errors.values() {
         eprintln!("{}", terminal::safe(&format!("skipped, since the tree was changed: {error}")));
     }
     Ok(())

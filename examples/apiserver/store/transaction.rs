@@ -59,10 +59,10 @@ impl Transaction<'_> {
         self.carry_out(kind, key, &mut value, Outcome::Remove).map(drop)
     }
 
-    /// For a trial: nothing of it is kept.
-    pub fn on_an_empty_store(&self) -> Result<Self> {
+    /// A copy, of which nothing is kept.
+    pub fn trial(&self) -> Result<Self> {
         let (changes, chores) = Default::default();
-        Ok(Self { state: State::new(0), stamp: stamp()?, changes, chores, ..*self })
+        Ok(Self { state: self.state.clone(), stamp: stamp()?, changes, chores, ..*self })
     }
 
     /// Stores a draft. `None` says that another write has replaced what it was made from.

@@ -52,6 +52,11 @@ async fn hold(caller: &Caller, path: &str) {
     caller.delete(path).await.ok();
 }
 
+async fn remake(caller: &Caller, workspace: &str) {
+    caller.delete(&format!("{WORKSPACES}/{workspace}")).await.ok();
+    caller.workspace(workspace).await;
+}
+
 #[tokio::test]
 async fn the_files_replace_what_is_immutable_or_full() {
     let dir = TempDir::new().unwrap();
@@ -152,10 +157,8 @@ async fn nothing_of_the_files_goes_into_a_workspace_that_a_tenant_has_made_in_pl
         map("unnamed", "root:c"),
     ];
     let server = start(&dir, &objects);
-    let alice = server.caller("alice", "root");
     for name in ["a", "c"] {
-        alice.delete(&format!("{WORKSPACES}/{name}")).await.ok();
-        alice.workspace(name).await;
+        remake(&server.caller("alice", "root"), name).await;
     }
     drop(server);
 
@@ -175,6 +178,62 @@ async fn nothing_of_the_files_goes_into_a_workspace_that_a_tenant_has_made_in_pl
         let error = refusal(&dir, &objects);
         assert!(error.contains(words) && !error.contains("skipped"), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_path_passes_no_workspace_that_a_tenant_made_but_a_home() {
+    let dir = TempDir::new().unwrap();
+    let server = start(&dir, &[admin_binding("alice", "root")]);
+    let team = server.caller("alice", "root").workspace("team").await;
+    let home = server.home("alice").await;
+    server.at_home("alice").await.make(MAPS, "own").await;
+    drop(server);
+    assert!(refusal(&dir, &[map("x", "root:team")]).contains("only by its cluster's name"));
+
+    let mut kid = named_cluster("kid", "first");
+    kid["metadata"]["annotations"] = json!({"kcp.io/cluster": home});
+    let objects = [map("x", &team), map("x", &home), kid, map("x", "first")];
+    let server = start(&dir, &objects);
+    assert_eq!(server.admin("root:team").names(MAPS).await, ["x"]);
+    let alice = server.at_home("alice").await;
+    assert_eq!(alice.names(MAPS).await, ["own", "x"]);
+    remake(&alice, "kid").await;
+    drop(server);
+    assert!(start(&dir, &objects).admin(&format!("{home}:kid")).names(MAPS).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_tenants_namesake_keeps_even_what_is_being_deleted_in_it() {
+    let dir = TempDir::new().unwrap();
+    let kid = object("tenancy.kcp.io/v1alpha1", "Workspace", "kid", "root:a");
+    let objects = [admin_binding("alice", "root"), workspace("a", json!({})), kid];
+    let server = start(&dir, &objects);
+    remake(&server.caller("alice", "root"), "a").await;
+    server.caller("alice", "root:a").workspace("kid").await;
+    server.caller("alice", "root:a:kid").make(MAPS, "mine").await;
+    hold(&server.caller("alice", "root:a"), &format!("{WORKSPACES}/kid")).await;
+    drop(server);
+    assert_eq!(start(&dir, &objects).caller("alice", "root:a:kid").names(MAPS).await, ["mine"]);
+}
+
+#[tokio::test]
+async fn no_tenant_makes_a_namesake_that_passes_for_the_admins() {
+    let dir = TempDir::new().unwrap();
+    let mut objects = [admin_binding("alice", "root"), named_cluster("users", "homes")];
+    objects[0]["subjects"] =
+        ["alice", "admin"].map(|it| json!({"kind": "User", "name": it})).into();
+    let server =
+        Server::start_in(dir.path(), &["--allow-impersonation", "-f", &write(&dir, &objects)]);
+    let (alice, body) = (server.caller("alice", "root"), named("c").to_string().into_bytes());
+    let as_admin = http::Request::post(WORKSPACES).header("impersonate-user", "admin");
+    let as_admin = as_admin.header("content-type", "application/json").body(body).unwrap();
+    alice.request(as_admin).await.fails(403, "admin's own");
+
+    // The server makes it anew for her home.
+    alice.delete(&format!("{WORKSPACES}/users")).await.ok();
+    server.at_home("alice").await.make(MAPS, "mine").await;
+    drop(server);
+    assert_eq!(start(&dir, &objects).at_home("alice").await.names(MAPS).await, ["mine"]);
 }
 
 #[tokio::test]
@@ -212,9 +271,7 @@ async fn a_tenants_namesake_that_goes_with_its_parent_keeps_nothing_of_the_files
     let kid = object("tenancy.kcp.io/v1alpha1", "Workspace", "kid", "first");
     let objects = [named_cluster("team", "first"), admin_binding("alice", "first"), kid];
     let server = start(&dir, &objects);
-    let alice = server.caller("alice", "first");
-    alice.delete(&format!("{WORKSPACES}/kid")).await.ok();
-    alice.workspace("kid").await;
+    remake(&server.caller("alice", "first"), "kid").await;
     hold(&server.admin("root"), &format!("{WORKSPACES}/team")).await;
     drop(server);
     assert_eq!(start(&dir, &objects).admin("first").names(WORKSPACES).await, ["kid"]);
