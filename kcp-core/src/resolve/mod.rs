@@ -38,7 +38,6 @@ mod trace;
 mod walk;
 
 pub use crate::workspace::WorkspaceRef;
-#[cfg(feature = "index")]
 pub(crate) use cluster::Access;
 pub use cluster::ClusterEntry;
 pub use entry::WorkspaceEntry;
