@@ -88,23 +88,27 @@ impl Places {
         let named = cluster_in(sent);
         let groups = &sent["metadata"]["annotations"][GROUPS];
         let metadata = ObjectMeta::read_outline(&stored["metadata"]).map_err(Status::internal)?;
-        let fault = match named.as_ref().map(|named| (named, named == own)) {
-            Some((named, false)) if exists(it, named) => {
-                ("spec.cluster", format!("{} is taken", Quoted(named.as_str())))
+        let is_theirs = named.as_ref().is_some_and(|named| named == own)
+            || owner_of(&metadata).as_deref() == Some(ADMIN);
+        let invalid = |fault| Err(Status::invalid(kind, key.name(), [fault]).into());
+        let conflict = match named.filter(|named| named != own) {
+            Some(named) if exists(it, &named) => {
+                return invalid(("spec.cluster", format!("{} is taken", Quoted(named.as_str()))));
             }
-            Some((_, false)) if owner_of(&metadata).as_deref() == Some(ADMIN) => {
-                ("spec.cluster", format!("the stored Workspace keeps {}", Quoted(own)))
+            Some(_) => {
+                Some(("spec.cluster", format!("the stored Workspace keeps {}", Quoted(own))))
             }
-            other if other.map_or_else(|| self.is_a_tenants(it, &stored), |(_, same)| !same) => {
-                self.closed.insert(key, Closed::Foreign);
-                return Ok(());
+            None if groups.is_string() && *groups != stored["metadata"]["annotations"][GROUPS] => {
+                Some((GROUPS, "a stored Workspace keeps the groups that it was made with".into()))
             }
-            _ if groups.is_string() && *groups != stored["metadata"]["annotations"][GROUPS] => {
-                (GROUPS, "a stored Workspace keeps the groups that it was made with".into())
-            }
-            _ => return Ok(()),
+            None => None,
         };
-        Err(Status::invalid(kind, key.name(), [fault]).into())
+        match conflict {
+            Some(fault) if is_theirs => return invalid(fault),
+            None if !self.is_a_tenants(it, &stored) => {}
+            _ => _ = self.closed.insert(key, Closed::Foreign),
+        }
+        Ok(())
     }
 }
 

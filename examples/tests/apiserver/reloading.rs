@@ -233,7 +233,11 @@ async fn no_tenant_makes_a_namesake_that_passes_for_the_admins() {
     alice.delete(&format!("{WORKSPACES}/users")).await.ok();
     server.at_home("alice").await.make(MAPS, "mine").await;
     drop(server);
-    assert_eq!(start(&dir, &objects).at_home("alice").await.names(MAPS).await, ["mine"]);
+    let mut closed = workspace("users", json!({}));
+    closed["metadata"]["annotations"] = json!({"authorization.kcp.io/required-groups": "staff"});
+    for users in [named_cluster("users", "homes"), closed] {
+        assert_eq!(start(&dir, &[users]).at_home("alice").await.names(MAPS).await, ["mine"]);
+    }
 }
 
 #[tokio::test]
