@@ -28,8 +28,10 @@ pub(super) struct Details {
 
 impl Resolution {
     #[inline]
-    pub(super) fn new(route: Route) -> Self {
-        Self { route, details: None }
+    pub(super) fn new(route: Route, discovery: Option<PickedDiscovery>) -> Self {
+        let details =
+            discovery.map(|it| Details { discovery: Some(it), ..Details::default() }.into());
+        Self { route, details }
     }
 
     pub(super) fn refuse(
@@ -102,12 +104,6 @@ impl Resolution {
 pub struct PickedDiscovery {
     pub(super) forward: Forward,
     pub(super) resources: Arc<[PickedResource]>,
-}
-
-impl From<PickedDiscovery> for Details {
-    fn from(discovery: PickedDiscovery) -> Self {
-        Self { discovery: Some(discovery), ..Self::default() }
-    }
 }
 
 impl PickedDiscovery {

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 use super::entry::{Backend, Destination};
-use super::resolution::Details;
 use super::route::Via;
 use super::trace::Trace;
 use super::walk::{Exit, Inside, Picker, Position, Walk, extend};
@@ -104,7 +103,7 @@ impl<L: Lookup> Resolver<L> {
     ) -> Resolution {
         let RequestedCluster::Path(path) = cluster else {
             trace.note(format_args!("the wildcard stands for every cluster that is served here"));
-            return Resolution::new(Route::Wildcard);
+            return Resolution::new(Route::Wildcard, None);
         };
         if !self.lookup.is_synced() {
             trace.note(format_args!("the tree has not been read in full yet"));
@@ -115,7 +114,7 @@ impl<L: Lookup> Resolver<L> {
             Ok(Position::Cluster(inside)) => self.enter(inside, request, &mut walk),
             Ok(Position::Mount { workspace, exit: Exit::Proxy(backend), below }) => self
                 .proxy(workspace, backend, below, request)
-                .map(|forward| Resolution::new(Route::Proxy(forward))),
+                .map(|forward| Resolution::new(Route::Proxy(forward), None)),
             Ok(Position::Mount { workspace, exit: Exit::Redirect(destination), below }) => self
                 .redirect(
                     Redirect { destination, workspace, below },
@@ -134,7 +133,7 @@ impl<L: Lookup> Resolver<L> {
         request: &RequestInfo,
         walk: &mut Walk<'_, L, impl Trace>,
     ) -> Result<Resolution, Resolution> {
-        let (placement, details) = match (cluster, picker) {
+        let (placement, discovery) = match (cluster, picker) {
             (Some(ClusterEntry { placement, access: Access::Open, owner: None }), None) => {
                 (placement, None)
             }
@@ -151,12 +150,12 @@ impl<L: Lookup> Resolver<L> {
             }
             (_, Placement::Local) => {
                 walk.trace.note(format_args!("cluster {name} is served here"));
-                return Ok(Resolution { route: Route::Serve(ResolvedCluster(name)), details });
+                return Ok(Resolution::new(Route::Serve(ResolvedCluster(name)), discovery));
             }
         };
         check_leaving(self.policy.check_shard(&url), request, None, Some(&name))?;
         let forward = Forward { backend: Backend { url, ca_bundle: None }, via: via(name) };
-        Ok(Resolution { route: Route::Proxy(forward), details })
+        Ok(Resolution::new(Route::Proxy(forward), discovery))
     }
 
     /// Where the cluster is, unless its state or a pick decides the request. Inlined, its large
@@ -169,7 +168,7 @@ impl<L: Lookup> Resolver<L> {
         picker: Option<Picker>,
         request: &RequestInfo,
         walk: &mut Walk<'_, L, impl Trace>,
-    ) -> Result<(Placement, Option<Arc<Details>>), Resolution> {
+    ) -> Result<(Placement, Option<PickedDiscovery>), Resolution> {
         // The owner's picks hold on every way in. Any other Workspace's hold only on its own path, and
         // learn nothing from the cluster that it names.
         let owner = cluster.as_ref().and_then(|cluster| cluster.owner.as_ref());
@@ -184,8 +183,7 @@ impl<L: Lookup> Resolver<L> {
             return Err(Resolution::refuse(why, None, Some(name.clone())));
         }
         owner.iter().try_for_each(|it| self.pick(it, request, walk.trace))?;
-        let discovery = other.or(owner).and_then(|picker| self.discovery(picker, request));
-        Ok((cluster.placement, discovery.map(|it| Arc::new(it.into()))))
+        Ok((cluster.placement, other.or(owner).and_then(|picker| self.discovery(picker, request))))
     }
 
     /// Ends the walk of a request for one of the picked resources.
@@ -204,7 +202,7 @@ impl<L: Lookup> Resolver<L> {
         let refuse = |why| Resolution::refuse(why, Some(workspace.clone()), None);
         let backend = special.backend().map_err(refuse)?.clone();
         let forward = self.proxy(workspace.clone(), backend, SmolStr::default(), request)?;
-        Err(Resolution::new(Route::Proxy(forward)))
+        Err(Resolution::new(Route::Proxy(forward), None))
     }
 
     /// A target that may not be dialled must not hide the workspace's own resources.
