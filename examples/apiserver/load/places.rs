@@ -39,9 +39,7 @@ impl Places {
     /// if a tenant has made it a mount.
     pub fn locate(&mut self, it: &Transaction<'_>, path: &WorkspacePath) -> Option<ClusterName> {
         let (lifecycle, kind) = (&it.settings.lifecycle, Kind::named("Workspace").ok()?);
-        let below = path.as_str().split_once(':').filter(|_| path.parent().is_some());
-        let (start, below) = below.unwrap_or((path.as_str(), ""));
-        let start = start.parse().ok().filter(|start| exists(it, start))?;
+        let (start, below) = Some(path.split_start()).filter(|(start, _)| exists(it, start))?;
         below.split_terminator(':').try_fold(start, |parent, name| {
             let key = ObjectKey::new(parent, None, name);
             if !self.known.contains_key(&key) {

@@ -79,9 +79,9 @@ impl WorkspacePath {
         below.is_empty().then_some(name)
     }
 
-    /// The cluster that a walk starts from, and the segments that follow it.
+    /// The name that it starts with, and the segments that follow, still joined by `:`.
     #[inline]
-    pub(crate) fn split_start(&self) -> (ClusterName, &str) {
+    pub fn split_start(&self) -> (ClusterName, &str) {
         if let Some(below) = self.0.strip_prefix("root:") {
             return (ClusterName::root(), below);
         }
