@@ -69,7 +69,7 @@ impl<'a> Attributes<'a> {
     pub fn for_mount_check(user: &'a User, mount: &'a WorkspaceRef, api: TenancyApi) -> Self {
         let scope = Scope::Cluster(mount.parent());
         let get = Self::new(user, scope, &Verb::Get, api.group(), TenancyApi::RESOURCE);
-        Self { is_mount_check: true, ..get.with_name(mount.name()) }
+        get.with_name(mount.name()).with_mount_check(true)
     }
 
     /// The question that a request poses.
@@ -119,6 +119,12 @@ impl<'a> Attributes<'a> {
     #[must_use]
     pub fn with_identity(self, identity: &'a Identity) -> Self {
         Self { identity: Some(identity), ..self }
+    }
+
+    /// Sets whether it is a [mount check](Self::is_mount_check), for a question that is asked again.
+    #[must_use]
+    pub fn with_mount_check(self, is_mount_check: bool) -> Self {
+        Self { is_mount_check, ..self }
     }
 
     /// Who asks.

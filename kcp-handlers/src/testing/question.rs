@@ -16,6 +16,7 @@ pub struct Question {
     name: Option<String>,
     identity: Option<Identity>,
     request: Option<RequestInfo>,
+    is_mount_check: bool,
     decision: Option<Decision>,
 }
 
@@ -55,12 +56,12 @@ impl Question {
             name: asked.name().map(Into::into),
             identity: asked.identity().cloned(),
             request: asked.request().cloned(),
+            is_mount_check: asked.is_mount_check(),
             decision,
         }
     }
 
-    /// The question, as the authorizer saw it, but never marked as a
-    /// [mount check](Attributes::is_mount_check).
+    /// The question, as the authorizer saw it.
     pub fn attributes(&self) -> Attributes<'_> {
         let (Self { user, verb, .. }, scope) = (self, self.place.scope());
         let asked = match (&self.request, &self.path) {
@@ -71,7 +72,8 @@ impl Question {
         let asked = self.subresource.as_deref().map_or(asked, |it| asked.with_subresource(it));
         let asked = self.namespace.as_deref().map_or(asked, |it| asked.with_namespace(it));
         let asked = self.name.as_deref().map_or(asked, |it| asked.with_name(it));
-        self.identity.as_ref().map_or(asked, |it| asked.with_identity(it))
+        let asked = self.identity.as_ref().map_or(asked, |it| asked.with_identity(it));
+        asked.with_mount_check(self.is_mount_check)
     }
 
     /// The answer; `None` if the authorizer failed.

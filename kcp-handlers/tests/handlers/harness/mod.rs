@@ -4,8 +4,8 @@
 mod faults;
 
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use futures_util::TryFutureExt;
@@ -13,9 +13,9 @@ use http::{Request, Response, StatusCode, request::Parts};
 use http_body::Frame;
 use kcp_core::auth::{Attributes, Authorizer, Decision, Scope, User};
 use kcp_core::home::{HomeFormat, HomeScheme};
-use kcp_core::resolve::{Lookup, Resolver};
+use kcp_core::resolve::{Lookup, Resolver, WorkspaceRef};
 use kcp_core::testing::{Failure, Runner};
-use kcp_core::{BoxError, Verb, WorkspacePath, index::IndexWriter};
+use kcp_core::{BoxError, ClusterName, Verb, WorkspacePath, index::IndexWriter};
 use kcp_handlers::home::{Grant, HomeLayer, HomeStore, NewWorkspace, StoredWorkspace};
 use kcp_handlers::proxy::{Binding, ProxyLayer, RequestBody};
 use kcp_handlers::testing::{Harness, Law, Observation, TestBody, World};
@@ -146,14 +146,20 @@ fn a_law_and_an_authorizer_of_ones_own_are_checked() {
 }
 
 #[test]
-fn a_law_sees_the_subresource_and_the_path_of_a_side_question() {
-    fn questions(user: &User) -> [Attributes<'_>; 2] {
+fn a_law_sees_a_side_question_as_it_was_asked() {
+    static MOUNT: LazyLock<WorkspaceRef> =
+        LazyLock::new(|| WorkspaceRef::new(ClusterName::root(), "edge"));
+    fn questions(user: &User) -> [Attributes<'_>; 3] {
         let pods = Attributes::new(user, Scope::Wildcard, &Verb::Get, "", "pods");
         let metrics = Attributes::non_resource(user, Scope::Wildcard, &Verb::Get, "/metrics");
-        [pods.with_subresource("log"), metrics]
+        [
+            pods.with_subresource("log"),
+            metrics,
+            Attributes::for_mount_check(user, &MOUNT, Default::default()),
+        ]
     }
     let law = Law::new("as-asked", |seen| {
-        let noted = Vec::from_iter(seen.questions()[..2].iter().map(|it| it.attributes()));
+        let noted = Vec::from_iter(seen.questions()[..3].iter().map(|it| it.attributes()));
         (noted == questions(&User::new("carol"))).then_some(()).ok_or(format!("{noted:?}"))
     });
     let check = Harness::from_laws([law]).runner(Runner::new().cases(100)).check(|world| {
