@@ -177,7 +177,8 @@ fn kubectl_as_works_through_a_gateway_that_allows_it_for_those_with_the_right() 
 
 #[cfg(target_os = "linux")]
 #[tokio::test(flavor = "multi_thread")]
-async fn a_workspace_that_the_files_make_anew_with_its_parent_gets_a_new_cluster_on_its_shard() {
+async fn a_workspace_that_the_files_make_anew_alone_or_with_its_parent_gets_a_new_cluster_on_its_shard()
+ {
     let dir = TempDir::new().unwrap();
     let (file, far) = (path(&dir, "far.json"), format!("/clusters/root:team{WORKSPACES}/far"));
     let team = format!("/clusters/root{WORKSPACES}/team");
@@ -194,17 +195,24 @@ async fn a_workspace_that_the_files_make_anew_with_its_parent_gets_a_new_cluster
     fs::copy(root.dir().join("ca.crt"), two.dir().join("ca.crt")).unwrap();
     let (at, _) = (root.address().to_owned(), drop(root));
 
-    let root = root_shard(&dir, &at, &["-f", &file]);
+    let mut root = root_shard(&dir, &at, &["-f", &file]);
     let [admin, there] = [&root, &two].map(|it| Caller::new(it, &token));
     admin.until(&far, 200, "Ready").await;
-    there.make(&maps("farc"), "old").await;
-    admin.patch(&team, MERGE, json!({"metadata": {"finalizers": ["example.com/keep"]}})).await.ok();
-    admin.delete(&team).await.ok();
-    drop(root);
+    for held in [&far, &team] {
+        let admin = Caller::new(&root, &token);
+        there.make(&maps("farc"), "old").await;
+        admin
+            .patch(held, MERGE, json!({"metadata": {"finalizers": ["example.com/keep"]}}))
+            .await
+            .ok();
+        admin.delete(held).await.ok();
+        drop(root);
 
-    let root = root_shard(&dir, &at, &["-f", &file]);
-    let made = Caller::new(&root, &token).until(&far, 200, "Ready").await.body;
-    let own = there.get("/clusters/farc/apis/core.kcp.io/v1alpha1/logicalclusters/cluster").await;
-    assert_eq!(own.ok()["spec"]["owner"]["uid"], made["metadata"]["uid"]);
-    assert!(there.names(&maps("farc")).await.is_empty());
+        root = root_shard(&dir, &at, &["-f", &file]);
+        let made = Caller::new(&root, &token).until(&far, 200, "Ready").await.body;
+        let own =
+            there.get("/clusters/farc/apis/core.kcp.io/v1alpha1/logicalclusters/cluster").await;
+        assert_eq!(own.ok()["spec"]["owner"]["uid"], made["metadata"]["uid"]);
+        assert!(there.names(&maps("farc")).await.is_empty());
+    }
 }
